@@ -1,0 +1,19 @@
+import { rm } from 'node:fs/promises';
+import { build } from 'esbuild';
+
+await rm('dist', { recursive: true, force: true });
+await build({
+  entryPoints: ['scripts/teams-presence.ts'],
+  outdir: 'dist',
+  bundle: true,
+  // Each command loads only its own chunks.
+  splitting: true,
+  minify: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  mainFields: ['module', 'main'],
+  external: ['@photostructure/sqlite'],
+  // Bundled CommonJS libraries still call require() for Node's own modules.
+  banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
+});

@@ -1,0 +1,19 @@
+export interface Channel {
+  teamId: string;
+  channelId: string;
+}
+
+/** Where a post goes: a channel (as a new thread), a thread in it, or a chat. */
+export type Address = (Channel & { kind: 'channel'; threadId?: string }) | { kind: 'chat'; chatId: string };
+
+/** The channel or chat. Message ids are unique only within it. */
+export function conversationOf(address: Address): string {
+  return address.kind === 'chat' ? address.chatId : address.channelId;
+}
+
+/** Equal for two addresses exactly when they name the same thread, chat or channel. */
+export function addressKey(address: Address): string {
+  return address.kind === 'channel' && address.threadId
+    ? `${address.channelId};${address.threadId}`
+    : conversationOf(address);
+}

@@ -1,0 +1,50 @@
+import type { Person } from './message.ts';
+
+/** `answer`, `failure` and `reply` end an instruction; the others do not. */
+export type PostKind = 'acknowledgment' | 'answer' | 'failure' | 'reply' | 'request' | 'notice';
+
+export type Block =
+  /** Shown exactly as written, line breaks included. */
+  | { type: 'text' | 'heading'; text: string }
+  | { type: 'markdown'; text: string }
+  | { type: 'code'; text: string; language?: string };
+
+/** What a transport needs to show how a request is answered, or how it was. */
+export interface RequestForm {
+  /** A `permission` is an approval that also takes "all"; a `command` takes "always" too. */
+  type: 'question' | 'approval' | 'permission' | 'command';
+  code: string;
+  /** Once it is closed: a sentence such as "Approved by Dana." */
+  outcome?: string;
+}
+
+/** What a post means. Each transport renders it. */
+export interface Post {
+  kind: PostKind;
+  blocks: Block[];
+  mentions?: Person[];
+  request?: RequestForm;
+}
+
+/** The last line of every post: it tells people that an agent wrote it, and programs which post it is. */
+export interface Signature {
+  name: string;
+  kind: PostKind;
+  /** Lower-case letters and digits, unique to this part of this post. */
+  key: string;
+  /** A digest, in the same alphabet, of the id of the message that it answers. */
+  about: string | null;
+}
+
+/** As much of a post as fits in one Teams message. */
+export interface Part {
+  post: Post;
+  /** This part's share of the post's blocks, as safe HTML. */
+  html: string;
+  first: boolean;
+  last: boolean;
+  /** Null for text that its reader will forward as their own. */
+  signature: Signature | null;
+}
+
+export const text = (value: string): Block => ({ type: 'text', text: value });
