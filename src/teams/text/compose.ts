@@ -1,0 +1,32 @@
+import type { Person } from '../message.ts';
+import type { Part, RequestForm } from '../post.ts';
+import { escapeHtml } from './escape.ts';
+import { signatureHtml } from './signature.ts';
+
+/** The text inside a person's `<at>`. Graph refuses a post whose `mentionText` differs from it. */
+export function mentionText(person: Person): string {
+  return person.name?.trim() || 'colleague';
+}
+
+/** One whole Teams message. The `<at>` with id `i` stands for `mentions[i]`. */
+export function composeHtml(part: Part, options: { reactions: boolean }): { html: string; mentions: Person[] } {
+  const { request, mentions: people = [] } = part.post;
+  const mentioning = request ? part.last && !request.outcome : part.first;
+  const mentions = mentioning ? people : [];
+  const names = mentions.map((person, id) => `<at id="${id}">${escapeHtml(mentionText(person))}</at>`).join(', ');
+  const leadIn = names && !request ? `<p>${names}</p>` : '';
+  const closing = request && part.last ? requestHtml(request, names, options.reactions) : '';
+  return { html: leadIn + part.html + closing + (part.signature ? signatureHtml(part.signature) : ''), mentions };
+}
+
+function requestHtml({ type, code, outcome }: RequestForm, names: string, reactions: boolean): string {
+  if (outcome) return `<p><strong>${escapeHtml(outcome)}</strong></p>`;
+  const words = (reply: string): string => `<code>${escapeHtml(reply)}</code>`;
+  const reply = names ? `${names}: reply` : 'Reply';
+  if (type === 'question') return `<p>${reply} here. If several questions are open, start with ${words(code)}.</p>`;
+  const react = reactions ? ', or react to this post with 👍 or 👎' : '';
+  const lines = [`${reply} ${words(`approve ${code}`)} or ${words(`reject ${code}`)}${react}.`];
+  if (type !== 'approval') lines.push(`${words(`approve ${code} all`)} also allows the rest of this task.`);
+  if (type === 'command') lines.push(`${words(`always ${code}`)} allows this exact command from now on.`);
+  return `<p>${lines.join('<br>')}</p>`;
+}

@@ -1,0 +1,214 @@
+import type { Body } from '../message.ts';
+import { parseSignature } from './signature.ts';
+import { type Element, type Node, parseHtml, TOO_DEEP } from './tree.ts';
+import { CODE_PLACEHOLDER, QUOTE_PLACEHOLDER, withoutTypedMarkup } from './typed.ts';
+
+interface Reading {
+  /** Leave out all but the writer's own words. */
+  prose: boolean;
+  /** A bot activity's text has no markup but `<at>`, so its line breaks are real. */
+  literalSpace: boolean;
+  mentioned: Map<string, string>;
+  images: string[];
+}
+
+/** Marks the edge of a block. Adjacent edges make one line break, where each `<br>` makes its own. */
+const EDGE = '\r';
+const BLOCKS = new Set([
+  'p',
+  'div',
+  'li',
+  'tr',
+  'caption',
+  'section',
+  'figure',
+  'dl',
+  'dt',
+  'dd',
+  'details',
+  'summary',
+]);
+const NOT_PROSE = new Map([
+  ['code', CODE_PLACEHOLDER],
+  ['pre', block(CODE_PLACEHOLDER)],
+  ['codeblock', block(CODE_PLACEHOLDER)],
+  ['blockquote', block(QUOTE_PLACEHOLDER)],
+  [TOO_DEEP, block(QUOTE_PLACEHOLDER)],
+]);
+
+/** `mentioned` maps the id of an `<at>` to the id of whom it mentions. */
+export function readBody(content: string, contentType: 'html' | 'text', mentioned = new Map<string, string>()): Body {
+  const source = content.replace(/\r\n?/g, '\n');
+  const images: string[] = [];
+  let text = source;
+  let prose = source;
+  if (contentType === 'html') {
+    const nodes = parseHtml(source);
+    const literalSpace = !/<(?!\/?at\b)/i.test(source);
+    text = layOut(readAll(nodes, { prose: false, literalSpace, mentioned, images }));
+    prose = layOut(readAll(nodes, { prose: true, literalSpace, mentioned, images: [] }));
+  }
+  [text, prose] = [finish(text), finish(prose)];
+  // Typed markup is still in place, so that a stray fence in one of our posts cannot hide its signature.
+  const signature = lastLine(text) === lastLine(prose) ? parseSignature(lastLine(text)) : null;
+  if (signature) [text, prose] = [withoutLastLine(text), withoutLastLine(prose)];
+  return { text, prose: withoutTypedMarkup(prose), images, signature };
+}
+
+const finish = (text: string): string => text.replaceAll('\u00a0', ' ').trim();
+const lastLine = (text: string): string => text.slice(text.lastIndexOf('\n') + 1);
+const withoutLastLine = (text: string): string => text.slice(0, text.lastIndexOf('\n') + 1).trimEnd();
+
+function block(text: string): string {
+  return EDGE + text + EDGE;
+}
+
+/** Spaces that must outlive HTML's collapsing are no-break spaces until the end. */
+const fixed = (text: string): string => text.replaceAll(' ', '\u00a0');
+
+/** Collapses space as a browser does, and turns edges into line breaks. */
+function layOut(text: string): string {
+  return text
+    .split(EDGE)
+    .map((run) => run.replace(/ +/g, ' ').replace(/^ | $/gm, ''))
+    .filter((run) => run !== '')
+    .map((run) => run.replace(/\n$/, '').replace(/^\u00a0$/gm, ''))
+    .join('\n');
+}
+
+function readAll(nodes: Node[], reading: Reading): string {
+  let text = '';
+  let mentioning: string | undefined;
+  let gap = '';
+  for (const node of nodes) {
+    if (typeof node === 'string' && mentioning && node.trim() === '') {
+      gap += read(node, reading);
+      continue;
+    }
+    const isMention = typeof node !== 'string' && node.name === 'at';
+    const whom = isMention ? reading.mentioned.get(node.attributes.get('id') ?? '') : undefined;
+    // Teams gives each word of a name its own tag.
+    text += whom && whom === mentioning ? ` ${read(node, reading).slice(1)}` : gap + read(node, reading);
+    mentioning = whom;
+    gap = '';
+  }
+  return text + gap;
+}
+
+function read(node: Node, reading: Reading): string {
+  if (typeof node === 'string') return reading.literalSpace ? fixed(node) : node.replace(/[\n\r]/g, ' ');
+  const { name, attributes } = node;
+  const placeholder = reading.prose && NOT_PROSE.get(name);
+  if (placeholder) return placeholder;
+  const inner = (): string => readAll(node.children, reading);
+  switch (name) {
+    case 'br':
+      return '\n';
+    case 'at':
+      return `@${inner().trim().replace(/^@/, '')}`;
+    case 'emoji':
+      return attributes.get('alt') || inner() || `:${attributes.get('title') ?? 'emoji'}:`;
+    case 'customemoji':
+      return `:${attributes.get('alt') ?? 'emoji'}:`;
+    case 'img':
+      return image(node, reading);
+    case 'script':
+    case 'style':
+      return '';
+    case 'code':
+    case 'pre':
+    case 'codeblock':
+      return code(node);
+  }
+  if (reading.prose) return BLOCKS.has(name) || /^(h[1-6r]|t[dh]|[ou]l)$/.test(name) ? block(inner()) : inner();
+  return formatted(node, reading, inner);
+}
+
+/** Bold and italics get no marks: they would break up a handle or a file name that is partly styled. */
+function formatted(node: Element, reading: Reading, inner: () => string): string {
+  if (/^h[1-6]$/.test(node.name)) return block(`${'#'.repeat(Number(node.name[1]))} ${inner()}`);
+  switch (node.name) {
+    case 'a':
+      return link(inner(), node.attributes.get('href'));
+    case 's':
+    case 'del':
+    case 'strike':
+      return `~~${inner()}~~`;
+    case 'sup':
+      return `^${inner()}`;
+    case 'hr':
+      return block('---');
+    case 'blockquote':
+      return block(`${layOut(inner()).replace(/^/gm, '> ')}\n\n`);
+    case 'ul':
+    case 'ol':
+      return block(list(node, reading));
+    case 'table':
+      return table(node, reading);
+    default:
+      return BLOCKS.has(node.name) ? block(inner()) : inner();
+  }
+}
+
+function image({ attributes }: Element, reading: Reading): string {
+  if (attributes.get('itemtype')?.endsWith('/Emoji')) return attributes.get('alt') ?? '';
+  const source = attributes.get('src');
+  if (source) reading.images.push(source);
+  return '[image]';
+}
+
+function link(label: string, target: string | undefined): string {
+  const shown = label.trim();
+  if (!target || [shown, `${shown}/`, `mailto:${shown}`].includes(target)) return label;
+  return shown ? `[${label}](${target})` : target;
+}
+
+function code(node: Element): string {
+  const source = fixed(verbatim(node).replace(/\r+/g, '\n'));
+  const longestRun = (source.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
+  if (node.name === 'code' && !source.includes('\n')) {
+    const mark = '`'.repeat(longestRun + 1);
+    return longestRun ? `${mark} ${source} ${mark}` : mark + source + mark;
+  }
+  const fence = '`'.repeat(Math.max(3, longestRun + 1));
+  const style = node.attributes.get('class')?.toLowerCase() ?? '';
+  const language = /^(?:language-)?(?!plaintext$)([\w+#]+)$/.exec(style)?.[1] ?? '';
+  return block(`${fence}${language}\n${source.replace(/^\n|\n$/g, '')}\n${fence}`);
+}
+
+function verbatim(node: Node): string {
+  if (typeof node === 'string') return node;
+  if (node.name === 'br') return '\n';
+  const text = node.attributes.get('alt') ?? node.children.map(verbatim).join('');
+  return BLOCKS.has(node.name) ? block(text) : text;
+}
+
+function list(node: Element, reading: Reading): string {
+  const start = Number.parseInt(node.attributes.get('start') ?? '', 10);
+  let number = Number.isSafeInteger(start) ? start : 1;
+  const items = node.children.map((child) => {
+    const isItem = typeof child !== 'string' && child.name === 'li';
+    const text = layOut(read(child, reading));
+    if (!isItem && !text) return '';
+    const marker = !isItem ? '  ' : node.name === 'ol' ? `${number++}. ` : '- ';
+    return block(fixed(marker) + text.replaceAll('\n', fixed('\n'.padEnd(marker.length + 1))));
+  });
+  return items.join('');
+}
+
+function table(node: Element, reading: Reading): string {
+  const lines = rows(node).map((row) =>
+    (typeof row !== 'string' && row.name === 'tr' ? row.children.filter(isContent) : [row]).map((cell) =>
+      layOut(read(cell, reading)).replaceAll('\n', ' '),
+    ),
+  );
+  if (lines[0]) lines.splice(1, 0, new Array(lines[0].length).fill('---'));
+  return block(`${lines.map((cells) => `| ${cells.join(' | ')} |\n`).join('')}\n`);
+}
+
+const isContent = (node: Node): boolean => (typeof node === 'string' ? node.trim() !== '' : node.name !== 'colgroup');
+
+function rows(node: Node): Node[] {
+  const isGroup = typeof node !== 'string' && /^t(able|head|body|foot)$/.test(node.name);
+  return isGroup ? node.children.filter(isContent).flatMap(rows) : [node];
+}

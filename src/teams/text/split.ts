@@ -1,0 +1,167 @@
+/** An element that is open at some point, with what it takes to carry it on in another part. */
+interface Open {
+  name: string;
+  tag: string;
+  /** Repeated after the tag: a table's header, or blanks for the cells that a row has had. */
+  lead: string;
+  /** In a numbered list, the number of the item under way. */
+  number: number;
+  start: number;
+  parent: Open | null;
+}
+
+interface Cut {
+  at: number;
+  /** The part's length up to here, before `closers`. */
+  length: number;
+  closers: string;
+  bytes: number;
+}
+
+interface Slice {
+  html: string;
+  next: number | null;
+}
+
+/** Shares of a part. With the longest link that is ever rendered, they still leave room for text in 2,000 bytes. */
+const NESTING_SHARE = 0.2;
+const LEAD_SHARE = 0.15;
+/** A better boundary is worth leaving a quarter of a part empty. */
+const FULL_ENOUGH = 0.75;
+
+/** What a cut may follow, best first. */
+const BOUNDARIES = [/^<\/(p|[ou]l|table|codeblock|blockquote)>|^<hr>/, /^<\/(tr|li)>|^<br>/, /^[ \t。、]|^<\/t[dh]>/];
+const INLINE = new Set(['a', 'strong', 'em', 's', 'code']);
+
+const size = (html: string): number => Math.max(html.length * 2, Buffer.byteLength(html));
+const tagName = (tag: string): string => /\w+/.exec(tag)?.[0] ?? '';
+const opens = (piece: string): boolean => /^<(?!\/|[bh]r>)/.test(piece);
+
+/**
+ * Cuts the output of `renderBlocks` into well-formed parts. A part depends only on its offset (0, then each `next`)
+ * and on `maxBytes`, which is 2,000 or more and holds for both UTF-16 and UTF-8.
+ */
+export function splitter(html: string): (offset: number, maxBytes: number) => Slice {
+  let openAt: ((offset: number) => Open[]) | undefined;
+  return (offset, maxBytes) => {
+    if (offset === 0 && size(html) <= maxBytes) return { html, next: null };
+    openAt ??= indexElements(html);
+    return slice(html, offset, maxBytes, openAt(offset));
+  };
+}
+
+/** Answers which elements are open at an offset, outermost first, without reading from the start each time. */
+function indexElements(html: string): (offset: number) => Open[] {
+  const changes: { at: number; open: Open | null }[] = [];
+  let open: Open | null = null;
+  for (const { 0: tag, index: start } of html.matchAll(/<[^<>]*>/g)) {
+    const at = start + tag.length;
+    if (opens(tag)) {
+      const number = Number(/^<ol start="(\d+)"/.exec(tag)?.[1] ?? 1);
+      open = { name: tagName(tag), tag, lead: '', number, start, parent: open };
+    } else if (open && tag.startsWith('</')) open = after(open, html.slice(open.start, at));
+    changes.push({ at, open });
+  }
+  return (offset) => {
+    let [low, high] = [0, changes.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((changes[middle]?.at ?? 0) <= offset) low = middle + 1;
+      else high = middle;
+    }
+    const chain: Open[] = [];
+    for (let link = changes[low - 1]?.open; link; link = link.parent) chain.unshift(link);
+    return chain;
+  };
+}
+
+/** The parent, as it stands once this child has ended. */
+function after({ name, parent }: Open, childHtml: string): Open | null {
+  if (parent?.name === 'ol') return { ...parent, number: parent.number + 1, tag: `<ol start="${parent.number + 1}">` };
+  if (parent?.name === 'tr') return { ...parent, lead: `${parent.lead}<${name}></${name}>` };
+  return parent && name === 'thead' ? { ...parent, lead: childHtml } : parent;
+}
+
+/** A part under way. `bytes` includes the closing tags that it still owes. */
+class Draft {
+  html = '';
+  bytes = 0;
+  closers = '';
+  private readonly open: { closer: string; nestingBytes: number }[] = [];
+  private readonly maxNestingBytes: number;
+
+  constructor(maxBytes: number) {
+    this.maxNestingBytes = maxBytes * NESTING_SHARE;
+  }
+
+  /** False if it was a tag nested too deep for a part of this size, and was left out. */
+  add(piece: string): boolean {
+    if (piece.startsWith('</')) {
+      const closer = this.open.pop()?.closer ?? '';
+      this.html += closer;
+      this.closers = this.closers.slice(closer.length);
+      return true;
+    }
+    if (!opens(piece)) {
+      this.write(piece);
+      return true;
+    }
+    const name = tagName(piece);
+    const nestingBytes = (this.open.at(-1)?.nestingBytes ?? 0) + (name === 'a' ? 0 : size(`${piece}</${name}>`));
+    const kept = name === 'a' || nestingBytes <= this.maxNestingBytes;
+    const gap = INLINE.has(name) || this.html.endsWith('<br>') ? '' : '<br>';
+    const closer = kept ? `</${name}>` : '';
+    this.write(kept ? piece : gap);
+    this.open.push({ closer, nestingBytes });
+    this.closers = closer + this.closers;
+    this.bytes += size(closer);
+    return kept;
+  }
+
+  write(html: string): void {
+    this.html += html;
+    this.bytes += size(html);
+  }
+}
+
+function slice(html: string, offset: number, maxBytes: number, open: Open[]): Slice {
+  const draft = new Draft(maxBytes);
+  let leadBytes = maxBytes * LEAD_SHARE;
+  for (const { tag, lead } of open) {
+    if (!draft.add(tag) || lead.length > leadBytes || size(lead) > leadBytes) continue;
+    draft.write(lead);
+    leadBytes -= size(lead);
+  }
+
+  const best: (Cut | undefined)[] = [];
+  let latest: Cut | undefined;
+  let textStart = offset;
+  let latestTextStart = offset;
+  const pieces = /<[^<>]*>|&\w{1,8};|./suy;
+  pieces.lastIndex = offset;
+  for (let piece = pieces.exec(html)?.[0]; piece; piece = pieces.exec(html)?.[0]) {
+    draft.add(piece);
+    if (latest && draft.bytes > maxBytes) {
+      const cut =
+        best.find((candidate) => candidate && candidate.bytes >= maxBytes * FULL_ENOUGH) ??
+        betweenGraphemes(html, latest, latestTextStart, offset);
+      return { html: draft.html.slice(0, cut.length) + cut.closers, next: cut.at };
+    }
+    const at = pieces.lastIndex;
+    if (/^[<&]/.test(piece)) textStart = at;
+    // Neither side of a cut is left with an empty element.
+    if (opens(piece) || html.startsWith('</', at)) continue;
+    latest = { at, length: draft.html.length, closers: draft.closers, bytes: draft.bytes };
+    latestTextStart = textStart;
+    const rank = BOUNDARIES.findIndex((boundary) => boundary.test(piece));
+    if (rank >= 0) best[rank] = latest;
+  }
+  return { html: draft.html, next: null };
+}
+
+/** Moves a cut back to the start of the character that it would break, unless that character fills the part. */
+function betweenGraphemes(html: string, cut: Cut, textStart: number, offset: number): Cut {
+  const graphemes = new Intl.Segmenter('en').segment(html.slice(textStart, cut.at + 2));
+  const at = textStart + (graphemes.containing(cut.at - textStart)?.index ?? 0);
+  return at > offset && cut.at - at < 64 ? { ...cut, at, length: cut.length - (cut.at - at) } : cut;
+}
