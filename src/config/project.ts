@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { ourCommand } from '../runtime/invocation.ts';
+import { Problem } from '../runtime/problem.ts';
+
+export const CONFIG_FILE = 'federate.config.json';
+
+/** Where a project's files are. */
+export interface Project {
+  root: string;
+  config: string;
+  watermark: string;
+  pid: string;
+  log: string;
+  /** Our own folder: the database, the locks and the daemon's status. */
+  state: string;
+}
+
+export function projectAt(root: string): Project {
+  const squad = join(root, '.squad');
+  return {
+    root,
+    config: join(root, CONFIG_FILE),
+    watermark: join(squad, 'teams-watermark.json'),
+    pid: join(squad, 'presence.pid'),
+    log: join(squad, 'presence.log'),
+    state: join(squad, 'presence'),
+  };
+}
+
+/** The nearest folder, from here up, that holds the config file. */
+export function findProject(folder = process.cwd()): Project | null {
+  if (existsSync(join(folder, CONFIG_FILE))) return projectAt(folder);
+  return dirname(folder) === folder ? null : findProject(dirname(folder));
+}
+
+export function requireProject(): Project {
+  const project = findProject();
+  if (!project) throw new Problem(`There is no ${CONFIG_FILE} in this folder or above it.`, gettingStarted());
+  return project;
+}
+
+export function gettingStarted(): string {
+  return `Run ${ourCommand('setup')} to connect a channel, or ${ourCommand('demo')} to try it without Teams.`;
+}

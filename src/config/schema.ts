@@ -1,0 +1,74 @@
+import * as z from 'zod';
+import { channelIdFrom, parseChannelLink } from './channel-link.ts';
+
+const name = z
+  .string()
+  .transform((value) => value.trim().replace(/^@/, '').replace(/\s+/g, ' ').normalize())
+  .pipe(
+    z
+      .string()
+      .regex(
+        /^[\p{L}\p{N}][\p{L}\p{M}\p{N} ._-]{0,39}$/u,
+        'must be 1 to 40 letters, digits, spaces, dots, dashes or underscores',
+      ),
+  );
+
+const id = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[\w.-]+$/, 'must be an id such as 6f1c2a9e-0b7d-4c55-9a3e-1d2f3a4b5c6d');
+
+const channelId = z
+  .string()
+  .transform(channelIdFrom)
+  .pipe(z.string().regex(/^19:[\w=.-]+@thread\.\w+$/, 'must look like 19:…@thread.tacv2'));
+
+const channelLink = z.string().transform((link, context) => {
+  const channel = parseChannelLink(link);
+  if (!channel) context.addIssue('must be a link from "Get link to channel" in Teams');
+  return channel ?? z.NEVER;
+});
+
+const people = z.array(
+  z
+    .string()
+    .trim()
+    .toLowerCase()
+    .regex(/^[^\s<>,;]+$/, 'must be one user id or mail address'),
+);
+
+const command = z.union([z.string().trim().min(1), z.array(z.string()).min(1)], {
+  error: 'must be a command line, or a list of its words',
+});
+
+export const teamsConfigSchema = z.strictObject({
+  teamId: id.describe("The team's id: groupId in a link to the channel."),
+  channelId: channelId.describe("The channel's id."),
+  channels: z
+    .array(
+      z.union([channelLink, z.strictObject({ teamId: id, channelId })], {
+        error: 'must be a link to a channel, or its teamId and channelId',
+      }),
+    )
+    .default([])
+    .describe('More channels, by link or by ids.'),
+  allow: z
+    .union([z.literal('members'), people], { error: 'must be "members" or a list of user ids or mail addresses' })
+    .default('members')
+    .describe("Who may instruct: the owner's organisation without its guests, or these people."),
+  approvers: people.min(1).optional().describe('Who may approve a tool call. By default, the signed-in user.'),
+  permissions: z.enum(['ask', 'allow', 'deny']).default('ask').describe("How the agent's tool calls are decided."),
+  sessions: z.enum(['shared', 'thread']).default('shared').describe('One session for each channel, or each thread.'),
+  agentCommand: command.optional().describe('Any ACP agent, run as given, in place of Copilot.'),
+  maxAgeHours: z.number().positive().default(24).describe('An older instruction waits for "retry".'),
+  auth: z.strictObject({ clientId: id, tenantId: id }).optional().describe('Your own app registration, in place of az.'),
+  bot: z.strictObject({ appId: id, tenantId: id }).optional().describe('A registered bot, in place of polling.'),
+});
+
+/** Other top-level keys belong to the federation. */
+export const configSchema = z.looseObject({
+  federationName: name.describe('The handle that people mention.'),
+  copilotCommand: command.default('copilot').describe('How Copilot CLI is started.'),
+  teamsConfig: teamsConfigSchema,
+});

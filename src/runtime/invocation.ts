@@ -1,0 +1,20 @@
+import { relative } from 'node:path';
+
+function program(): string {
+  const script = process.argv[1] ?? '';
+  const path = relative(process.cwd(), script).replaceAll('\\', '/');
+  const quoted = path.includes(' ') ? `"${path}"` : path;
+  if (script.endsWith('.ts')) return `npx tsx ${quoted}`;
+  if (script.endsWith('.js') && !script.includes('node_modules')) return `node ${quoted}`;
+  return process.env.npm_command === 'exec' ? 'npx teams-presence' : 'teams-presence';
+}
+
+/** One of our commands in backticks, spelled as the user started us, for a cure to name. */
+export function ourCommand(args = ''): string {
+  return `\`${`${program()} ${args}`.trim()}\``;
+}
+
+/** The command line that starts this program again. */
+export function selfArgv(): [string, ...string[]] {
+  return [process.execPath, ...process.execArgv, process.argv[1] ?? ''];
+}

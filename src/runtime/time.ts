@@ -1,0 +1,44 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+/** Wakes whoever waits for a change. */
+export class Bell {
+  readonly #waiters = new Set<() => void>();
+
+  ring(): void {
+    for (const wake of this.#waiters) wake();
+  }
+
+  /** Resolves at the next ring, after `ms`, or on abort, whichever comes first. */
+  wait(ms: number, signal?: AbortSignal): Promise<void> {
+    if (signal?.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        clearTimeout(timer);
+        this.#waiters.delete(wake);
+        signal?.removeEventListener('abort', wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, ms);
+      this.#waiters.add(wake);
+      signal?.addEventListener('abort', wake);
+    });
+  }
+}
+
+/** Resolves after `ms`, or early on abort. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Bell().wait(ms, signal);
+}
+
+/** What `work` gives, or undefined once `ms` have passed. The work itself goes on. */
+export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  const timer = new Bell();
+  try {
+    return await Promise.race([work, timer.wait(ms).then(() => undefined)]);
+  } finally {
+    timer.ring();
+  }
+}

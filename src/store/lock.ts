@@ -1,0 +1,29 @@
+import { DatabaseSync } from '@photostructure/sqlite';
+import { explain } from '../runtime/problem.ts';
+
+/**
+ * Takes a lock that the system frees the moment its holder dies, and never while it sleeps.
+ * Returns its release, or null if another holds it. Keep the release: the lock lasts only while it is reachable.
+ */
+export function tryLock(path: string, patienceMs = 0): (() => void) | null {
+  return holding(path, patienceMs, 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+}
+
+/** Only reads, so that two who look at the same moment do not take each other for the holder. */
+export function isLocked(path: string): boolean {
+  const release = holding(path, 0, 'PRAGMA schema_version');
+  release?.();
+  return !release;
+}
+
+function holding(path: string, patienceMs: number, sql: string): (() => void) | null {
+  const db = new DatabaseSync(path, { timeout: patienceMs });
+  try {
+    db.exec(sql);
+    return () => db.close();
+  } catch (error) {
+    db.close();
+    if (/is locked/.test(explain(error))) return null;
+    throw error;
+  }
+}

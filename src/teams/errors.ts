@@ -1,0 +1,76 @@
+import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { configuredProxy } from '../runtime/proxy.ts';
+import { SECOND } from '../runtime/time.ts';
+
+export type Failure =
+  | 'throttled'
+  /** The call never left this machine. */
+  | 'unsent'
+  /** The call may or may not have been carried out. */
+  | 'doubt'
+  | 'signed-out'
+  | 'forbidden'
+  | 'gone'
+  | 'too-big'
+  | 'refused';
+
+export class TeamsError extends Problem {
+  constructor(
+    readonly failure: Failure,
+    message: string,
+    cure?: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message, cure);
+  }
+
+  /** Trying again cannot help until a person acts. */
+  get lasting(): boolean {
+    return !['throttled', 'unsent', 'doubt'].includes(this.failure);
+  }
+}
+
+export function failedAs(error: unknown, ...failures: Failure[]): error is TeamsError {
+  return error instanceof TeamsError && failures.includes(error.failure);
+}
+
+const BY_STATUS: Record<number, Failure> = {
+  401: 'signed-out',
+  403: 'forbidden',
+  404: 'gone',
+  407: 'unsent',
+  408: 'doubt',
+  410: 'gone',
+  412: 'throttled',
+  413: 'too-big',
+  429: 'throttled',
+};
+
+export function failureOf(status: number): Failure {
+  return BY_STATUS[status] ?? (status >= 500 ? 'doubt' : 'refused');
+}
+
+export function retryAfterMs(response: Response): number | undefined {
+  const seconds = Number(response.headers.get('retry-after'));
+  return seconds > 0 ? seconds * SECOND : undefined;
+}
+
+/** For a `fetch` that gave no response. */
+export function networkError(service: string, error: unknown): TeamsError {
+  let cause = error;
+  while (cause instanceof Error && cause.cause) cause = cause.cause;
+  const detail = explain(cause) || String(codeOf(cause));
+  const marks = `${codeOf(cause)} ${detail}`;
+  if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(marks)) {
+    const cure = "If your company inspects traffic, set NODE_EXTRA_CA_CERTS to its certificate's PEM file.";
+    return new TeamsError('unsent', `${service}'s certificate is not trusted: ${detail}.`, cure);
+  }
+  const unsent = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|connect E|Proxy response/.test(marks);
+  return new TeamsError(
+    unsent ? 'unsent' : 'doubt',
+    `${service} ${unsent ? 'cannot be reached' : 'did not answer'}: ${detail}.`,
+    configuredProxy()
+      ? 'Check the network, and the proxy that HTTPS_PROXY names.'
+      : 'Check the network. Behind a proxy, set HTTPS_PROXY.',
+  );
+}

@@ -1,0 +1,168 @@
+import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { MINUTE } from '../../runtime/time.ts';
+import { type Address, addressKey, type Channel } from '../address.ts';
+import { failedAs, TeamsError } from '../errors.ts';
+import type { Listener, TeamsEvent, Watch } from '../teams.ts';
+import { digest } from '../text/signature.ts';
+import type { GraphClient, Page } from './client.ts';
+import { createdAt, toEvent } from './convert.ts';
+import { messagesPath, PAGE_SIZE, readBack, reading } from './messages.ts';
+import { readWatched, watchedEvents } from './watched.ts';
+
+type Root = ChatMessage & { 'replies@odata.count'?: number; 'replies@odata.nextLink'?: string };
+
+/** How many of the newest threads the sweep covers. */
+const HORIZON = 500;
+/** Paging goes back this far past the last read, for messages that show up late. */
+const OVERLAP_MS = 2 * MINUTE;
+const POLLS_PER_SWEEP = 4;
+const INLINE_REPLIES = 200;
+
+export interface Reading {
+  events: TeamsEvent[];
+  readAt: number;
+  /** Why a watched thread could not be read. */
+  error?: TeamsError;
+}
+
+/** One poll's progress. Nothing of it is remembered unless the whole poll succeeds. */
+interface Poll extends Reading {
+  /** The watched threads that no page has shown yet. */
+  unread: Map<string, Watch>;
+  versions: Map<string, Version>;
+  floor: number;
+}
+
+interface Version {
+  fingerprint: string;
+  readAt: number;
+}
+
+/**
+ * Finds what changed in a channel. Graph cannot filter by time, a reply does not touch its root, and threads may be
+ * listed by creation or by activity. So this pages back to the last read, and sweeps deeper pages now and then.
+ */
+export class ChannelReader {
+  readonly #address: Address;
+  readonly #versions = new Map<string, Version>();
+  #readAt: number | null = null;
+  #sweep: { path: string; depth: number } | null = null;
+  #sweptAt = 0;
+
+  constructor(
+    private readonly graph: GraphClient,
+    private readonly channel: Channel,
+    private readonly listener: Listener,
+  ) {
+    this.#address = { kind: 'channel', ...channel };
+  }
+
+  async read(watches: Watch[]): Promise<Reading> {
+    const cursor = this.listener.cursor(this.channel.channelId);
+    const first = await this.#page(`${messagesPath(this.#address)}?$top=${PAGE_SIZE}&$expand=replies`);
+    const readAt = this.graph.now();
+    const unread = new Map(watches.map((watch) => [addressKey(watch.address), watch]));
+    const poll: Poll = { events: [], readAt, unread, versions: new Map(), floor: cursor?.floor ?? readAt };
+    const back = (this.#readAt ?? cursor?.watermark ?? readAt) - OVERLAP_MS;
+    const away = readAt - (this.#readAt ?? 0) > Math.max(5 * MINUTE, 3 * this.listener.intervalMs);
+    const sweepAll = cursor !== null && away;
+
+    let depth = 0;
+    let next: string | undefined;
+    for (let page = first; ; page = await this.#page(next)) {
+      for (const root of page.value) await this.#take(root, poll);
+      depth += page.value.length;
+      next = page['@odata.nextLink'] && this.graph.pathOf(page['@odata.nextLink']);
+      const last = page.value.at(-1);
+      const behind = !last || lastActivity(last) >= back;
+      // A page costs less than reading several watched threads one by one.
+      if (!next || !(behind || (depth < HORIZON && (sweepAll || unread.size > 2)))) break;
+    }
+
+    if (sweepAll || this.#readAt === null) this.#sweptAt = readAt;
+    if (next && readAt - this.#sweptAt >= POLLS_PER_SWEEP * this.listener.intervalMs) {
+      await this.#sweepOnce(this.#sweep ?? { path: next, depth }, poll);
+    }
+    for (const watch of unread.values()) {
+      await tolerating(poll, async () => poll.events.push(...(await readWatched(this.graph, watch))));
+    }
+    this.#remember(poll);
+    return poll;
+  }
+
+  #page(path: string): Promise<Page<Root>> {
+    return this.graph.get(path, reading(this.#address));
+  }
+
+  async #sweepOnce({ path, depth }: { path: string; depth: number }, poll: Poll): Promise<void> {
+    this.#sweptAt = poll.readAt;
+    // If this fails, as on a page link that has expired, the next sweep starts from the top.
+    this.#sweep = null;
+    await tolerating(poll, async () => {
+      const page = await this.#page(path);
+      for (const root of page.value) await this.#take(root, poll);
+      const link = page['@odata.nextLink'];
+      const reached = depth + page.value.length;
+      if (link && reached < HORIZON) this.#sweep = { path: this.graph.pathOf(link), depth: reached };
+    });
+  }
+
+  /** Hands over a whole thread if any of it changed, since its other messages tell what is already taken. */
+  async #take(root: Root, poll: Poll): Promise<void> {
+    const address: Address = { ...this.channel, kind: 'channel', threadId: root.id ?? '' };
+    const key = addressKey(address);
+    const watch = poll.unread.get(key);
+    poll.unread.delete(key);
+    const known = poll.versions.get(key) ?? this.#versions.get(key);
+    let replies = root.replies ?? [];
+    const fingerprint = fingerprintOf([root, ...replies]);
+    const changed = known?.fingerprint !== fingerprint;
+
+    await tolerating(poll, async () => {
+      const news = changed ? (known?.readAt ?? poll.floor) - OVERLAP_MS : Infinity;
+      const since = Math.min(news, watch?.since ?? Infinity);
+      const reread = mayBeCut(root) && replies.every((reply) => createdAt(reply) > since);
+      if (reread) replies = await readBack(this.graph, address, () => since);
+      const messages = [root, ...replies];
+      if (changed || reread) for (const raw of messages) poll.events.push(toEvent(raw, address));
+      if (watch) poll.events.push(...watchedEvents(watch, messages));
+      poll.versions.set(key, { fingerprint, readAt: poll.readAt });
+    });
+  }
+
+  #remember(poll: Poll): void {
+    this.#readAt = poll.readAt;
+    for (const [key, version] of poll.versions) {
+      this.#versions.delete(key);
+      this.#versions.set(key, version);
+    }
+    for (const key of this.#versions.keys()) {
+      if (this.#versions.size <= 2 * HORIZON) break;
+      this.#versions.delete(key);
+    }
+  }
+}
+
+/** One thread that cannot be read must not hold up the channel. */
+async function tolerating(poll: Poll, read: () => Promise<unknown>): Promise<void> {
+  try {
+    await read();
+  } catch (error) {
+    if (!(error instanceof TeamsError)) throw error;
+    if (!failedAs(error, 'gone')) poll.error = error;
+  }
+}
+
+function lastActivity(root: Root): number {
+  return Math.max(Date.parse(root.lastModifiedDateTime ?? '') || createdAt(root), ...(root.replies ?? []).map(createdAt));
+}
+
+/** The link and the count are sometimes both missing from a thread that was cut short. */
+function mayBeCut(root: Root): boolean {
+  const inline = root.replies?.length ?? 0;
+  return 'replies@odata.nextLink' in root || inline >= INLINE_REPLIES || (root['replies@odata.count'] ?? 0) !== inline;
+}
+
+function fingerprintOf(messages: ChatMessage[]): string {
+  return digest(messages.map((raw) => `${raw.id} ${raw.etag} ${raw.lastModifiedDateTime} ${raw.deletedDateTime}`).join());
+}

@@ -1,0 +1,132 @@
+import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { DAY, MINUTE } from '../../runtime/time.ts';
+import { type Address, addressKey } from '../address.ts';
+import { TeamsError } from '../errors.ts';
+import type { Author, Message, Person } from '../message.ts';
+import type { Part } from '../post.ts';
+import type { Batch, Image, Listener, Receipt, Teams } from '../teams.ts';
+import { composeHtml, mentionText } from '../text/compose.ts';
+import { readBody } from '../text/read.ts';
+import type { GraphClient } from './client.ts';
+import { createdAt, oldestFirst, toMessage } from './convert.ts';
+import { Directory } from './directory.ts';
+import { messagesPath, readBack, readThread } from './messages.ts';
+import { poll } from './poll.ts';
+
+const KEPT_THREADS = 250;
+const MAX_IMAGE_BYTES = 5 << 20;
+
+/** Teams as the signed-in user sees it, through Microsoft Graph. */
+export class GraphTeams implements Teams {
+  readonly #directory: Directory;
+  /** The threads that changed last, so that a turn starts without another read. */
+  readonly #threads = new Map<string, Message[]>();
+
+  constructor(private readonly graph: GraphClient) {
+    this.#directory = new Directory(graph);
+  }
+
+  listen(listener: Listener, signal: AbortSignal): Promise<void> {
+    const hear = (batch: Batch): Promise<void> => {
+      this.#keepThreads(batch);
+      return listener.hear(batch);
+    };
+    return poll(this.graph, { ...listener, hear }, signal);
+  }
+
+  now(): number {
+    return this.graph.now();
+  }
+
+  async ready(signal: AbortSignal): Promise<void> {
+    await this.graph.tokens.get();
+    await this.graph.writable(signal);
+  }
+
+  async post(address: Address, part: Part): Promise<Receipt> {
+    const raw = await this.graph.post<ChatMessage>(messagesPath(address), payloadOf(part), `post in the ${address.kind}`);
+    return receiptOf(raw);
+  }
+
+  edit(address: Address, messageId: string, part: Part): Promise<void> {
+    return this.graph.patch(`${messagesPath(address)}/${encodeURIComponent(messageId)}`, payloadOf(part), 'edit a post');
+  }
+
+  async find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent'> {
+    const me = await this.me();
+    const since = (): number => this.now() - ageMs - MINUTE;
+    const words = readBody(part.html, 'html').text;
+    const found = (await readBack(this.graph, address, since)).find((raw) => {
+      const { author, signature, text } = toMessage(raw, address);
+      if (author?.id !== me.id) return false;
+      return part.signature ? signature?.key === part.signature.key : text === words && createdAt(raw) > since();
+    });
+    return found ? receiptOf(found) : 'absent';
+  }
+
+  async thread(address: Address): Promise<Message[]> {
+    const kept = this.#threads.get(addressKey(address));
+    if (kept) return kept;
+    const messages = await readThread(this.graph, address, this.now() - DAY);
+    return messages
+      .filter((raw) => !raw.deletedDateTime)
+      .sort(oldestFirst)
+      .map((raw) => toMessage(raw, address));
+  }
+
+  async image(src: string): Promise<Image> {
+    const path = this.graph.pathOf(src);
+    if (!/\/hostedContents\/[^/?]+\/(\$|%24)value$/.test(path)) throw new TeamsError('refused', 'It was not pasted.');
+    const { body, type } = await this.graph.download(path, { doing: 'read an image', allowances: ['read'] });
+    if (!/^image\/(png|jpeg|gif|webp)\b/.test(type)) throw new TeamsError('refused', 'Its format is not supported.');
+    if (body.byteLength > MAX_IMAGE_BYTES) throw new TeamsError('too-big', 'It is over 5 MB.');
+    return { mimeType: type.replace(/;.*/, ''), base64: Buffer.from(body).toString('base64') };
+  }
+
+  me(): Promise<Person> {
+    return this.#directory.me();
+  }
+
+  person(idOrAddress: string): Promise<Person | null> {
+    return this.#directory.person(idOrAddress);
+  }
+
+  isMember(author: Author): Promise<boolean> {
+    return this.#directory.isMember(author);
+  }
+
+  chatWith(userId: string): Promise<Address> {
+    return this.#directory.chatWith(userId);
+  }
+
+  #keepThreads({ events }: Batch): void {
+    const fresh = new Map<string, Message[]>();
+    for (const event of events) {
+      if (event.type !== 'message') continue;
+      const key = addressKey(event.message.address);
+      const thread = fresh.get(key) ?? [];
+      thread.push(event.message);
+      fresh.set(key, thread);
+      this.#threads.delete(key);
+      this.#threads.set(key, thread);
+    }
+    for (const key of this.#threads.keys()) {
+      if (this.#threads.size <= KEPT_THREADS) break;
+      this.#threads.delete(key);
+    }
+  }
+}
+
+const receiptOf = (raw: ChatMessage): Receipt => ({ id: raw.id ?? '', at: createdAt(raw) });
+
+function payloadOf(part: Part): ChatMessage {
+  const { html, mentions } = composeHtml(part, { reactions: true });
+  return {
+    body: { contentType: 'html', content: html },
+    mentions: mentions.map((person, id) => ({
+      id,
+      mentionText: mentionText(person),
+      mentioned: { user: { id: person.id, displayName: mentionText(person), userIdentityType: 'aadUser' } },
+    })),
+  };
+}

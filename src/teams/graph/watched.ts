@@ -1,0 +1,23 @@
+import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { failedAs } from '../errors.ts';
+import type { TeamsEvent, Watch } from '../teams.ts';
+import type { GraphClient } from './client.ts';
+import { toEvent, verdictsOn } from './convert.ts';
+import { readThread } from './messages.ts';
+
+/** The reactions to a watch's messages, and the deletion of those that a whole read no longer shows. */
+export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent[] {
+  return watch.messageIds.flatMap((messageId): TeamsEvent[] => {
+    const raw = messages.find((one) => one.id === messageId);
+    return raw && !raw.deletedDateTime ? verdictsOn(raw) : [{ type: 'deletion', messageId }];
+  });
+}
+
+/** Reads one watched thread or chat through its own endpoint. */
+export async function readWatched(graph: GraphClient, watch: Watch): Promise<TeamsEvent[]> {
+  const messages = await readThread(graph, watch.address, watch.since).catch((error: unknown) => {
+    if (failedAs(error, 'gone')) return [];
+    throw error;
+  });
+  return [...messages.map((raw) => toEvent(raw, watch.address)), ...watchedEvents(watch, messages)];
+}

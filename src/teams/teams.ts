@@ -1,0 +1,85 @@
+import type { Address, Channel } from './address.ts';
+import type { Author, Message, Person } from './message.ts';
+import type { Part } from './post.ts';
+
+/** How far a yes reaches: this call, the rest of this turn, or this command from now on. */
+export type Reach = 'once' | 'turn' | 'always';
+
+export type TeamsEvent =
+  /** A message, new or edited. It may be handed over again at any time. `direct`: written to us alone. */
+  | { type: 'message'; message: Message; direct?: boolean }
+  | { type: 'deletion'; messageId: string }
+  /** A reaction to, or a button on, one of our posts. */
+  | { type: 'verdict'; messageId: string; by: Person; approve: boolean; reach: Reach; at: number };
+
+/** What happened in one channel or chat, oldest first. */
+export interface Batch {
+  conversation: string;
+  events: TeamsEvent[];
+  /** When it was read, on Teams' clock. */
+  readAt: number;
+  /** Everything written in watched threads before `readAt` has been handed over, so a silence is real. */
+  complete: boolean;
+}
+
+/** A thread or chat whose news must not be missed. */
+export interface Watch {
+  address: Address;
+  /** Messages whose reactions and deletion matter. */
+  messageIds: string[];
+  /** When the oldest of them was written. */
+  since: number;
+}
+
+export interface Listener {
+  /** The channels in which everything is heard. Elsewhere, only what is watched. */
+  channels: Channel[];
+  /** The pace of an idle conversation, for a transport that polls. */
+  intervalMs: number;
+  /** How far a channel has been heard, and below which nothing is new. Null at its first start. */
+  cursor(conversation: string): { watermark: number; floor: number } | null;
+  watches(): Watch[];
+  /** How long a conversation has been quiet: 0 while something is going on. */
+  quietMs(conversation: string): number;
+  /** Resolves once the batch is stored. A rejection ends the listening. */
+  hear(batch: Batch): Promise<void>;
+  /** A read failed, and will be tried again. */
+  trouble(conversation: string, error: Error): void;
+}
+
+export interface Receipt {
+  id: string;
+  at: number;
+}
+
+export interface Image {
+  mimeType: string;
+  base64: string;
+}
+
+/** All that the product knows of Teams. Every call has a deadline of its own, and fails with a `TeamsError`. */
+export interface Teams {
+  listen(listener: Listener, signal: AbortSignal): Promise<void>;
+  /** Teams' clock, which ours may differ from. */
+  now(): number;
+
+  /** Resolves when a post or edit would go out at once. */
+  ready(signal: AbortSignal): Promise<void>;
+  /** Sends once, and never retries what may have arrived. */
+  post(address: Address, part: Part): Promise<Receipt>;
+  edit(address: Address, messageId: string, part: Part): Promise<void>;
+  /** Looks for a part that may have been posted `ageMs` ago. */
+  find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'>;
+
+  /** A thread's root and latest replies, oldest first. */
+  thread(address: Address): Promise<Message[]>;
+  image(src: string): Promise<Image>;
+
+  /** The signed-in user, if there is one. */
+  me(): Promise<Person | null>;
+  /** Null if the directory knows nobody by this id or mail address. */
+  person(idOrAddress: string): Promise<Person | null>;
+  /** Whether they belong to our organisation, and not as a guest. */
+  isMember(author: Author, where: Address): Promise<boolean>;
+  chatWith(userId: string): Promise<Address>;
+}
