@@ -1,0 +1,55 @@
+import { EventEmitter } from 'node:events';
+import type { ServerResponse } from 'node:http';
+import { unescape as percentDecode } from 'node:querystring';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
+import type { Tenant } from '../tenant.ts';
+import { graphApp } from './app.ts';
+import { Faults, strike } from './faults.ts';
+import type { Tokens } from './tokens.ts';
+
+export interface LoggedRequest {
+  method: string;
+  /** Decoded, from `/v1.0` on, without the query. */
+  path: string;
+  query: Record<string, string>;
+  /** 0 where the connection was reset or left hanging. */
+  status: number;
+  /** When it was served, on the simulator's clock and by `performance.now()`. */
+  at: number;
+  realAt: number;
+}
+
+/** Graph as a client meets it: the routes behind latency and faults, with a record of every request. */
+export class GraphServer {
+  readonly faults = new Faults();
+  readonly requests: LoggedRequest[] = [];
+  readonly events = new EventEmitter<{ request: [LoggedRequest] }>().setMaxListeners(0);
+  private readonly app: ReturnType<typeof graphApp>;
+
+  constructor(
+    private readonly tenant: Tenant,
+    tokens: Tokens,
+  ) {
+    this.app = graphApp(tenant, tokens);
+  }
+
+  async serve(request: Request, outgoing: ServerResponse): Promise<Response> {
+    if (this.tenant.options.latencyMs > 0) await sleep(this.tenant.options.latencyMs);
+    const { method } = request;
+    const url = new URL(request.url);
+    const path = percentDecode(url.pathname);
+    const at = this.tenant.now();
+    const fault = this.faults.take(method, path);
+    const carryOut = async (): Promise<Response> => this.app.fetch(request, { lateMs: fault?.lateMs ?? 0 });
+    const response = await (fault ? strike(fault, carryOut) : carryOut());
+    response?.headers.set('date', new Date(at).toUTCString());
+    if (fault?.reset) outgoing.destroy();
+
+    const query = Object.fromEntries(url.searchParams);
+    const logged = { method, path, query, status: response?.status ?? 0, at, realAt: performance.now() };
+    this.requests.push(logged);
+    this.events.emit('request', logged);
+    return response ?? RESPONSE_ALREADY_SENT;
+  }
+}

@@ -1,0 +1,82 @@
+import { randomBytes } from 'node:crypto';
+import { type Person, principalName } from '../directory.ts';
+import type { Tenant } from '../tenant.ts';
+import { Refusal } from './refusal.ts';
+
+/** The fixed set that the Azure CLI is given for Graph. */
+export const AZ_SCOPES = [
+  'Application.ReadWrite.All',
+  'AppRoleAssignment.ReadWrite.All',
+  'AuditLog.Read.All',
+  'DelegatedPermissionGrant.ReadWrite.All',
+  'Directory.AccessAsUser.All',
+  'email',
+  'Group.ReadWrite.All',
+  'openid',
+  'profile',
+  'User.Read.All',
+  'User.ReadWrite.All',
+];
+
+export interface TokenRequest {
+  user?: Person;
+  scopes?: string[];
+  ttlSeconds?: number;
+}
+
+export interface Grant {
+  user: Person;
+  scopes: string[];
+  /** Epoch seconds. */
+  expiresOn: number;
+}
+
+export class Tokens {
+  private readonly grants = new Map<string, Grant>();
+
+  constructor(private readonly tenant: Tenant) {}
+
+  issue(request: TokenRequest = {}): Grant & { token: string } {
+    const { user = this.tenant.directory.people.owner, scopes = AZ_SCOPES, ttlSeconds = 3600 } = request;
+    const issuedOn = Math.floor(this.tenant.now() / 1000);
+    const grant = { user, scopes: [...scopes], expiresOn: issuedOn + ttlSeconds };
+    const claims = {
+      aud: 'https://graph.microsoft.com',
+      scp: scopes.join(' '),
+      oid: user.id,
+      tid: user.tenantId,
+      name: user.name,
+      upn: principalName(user),
+      iat: issuedOn,
+      exp: grant.expiresOn,
+    };
+    const token = [JSON.stringify({ typ: 'JWT', alg: 'RS256' }), JSON.stringify(claims), randomBytes(32)]
+      .map((part) => Buffer.from(part).toString('base64url'))
+      .join('.');
+    this.grants.set(token, grant);
+    return { ...grant, token };
+  }
+
+  revokeAll(): void {
+    this.grants.clear();
+  }
+
+  verify(authorization: string | undefined): Grant {
+    if (!authorization) throw new Refusal(401, 'Access token is empty.');
+    const grant = this.grants.get(/^Bearer (.+)$/i.exec(authorization)?.[1] ?? '');
+    if (!grant) throw new Refusal(401, 'Access token validation failure.');
+    if (grant.expiresOn * 1000 <= this.tenant.now()) {
+      throw new Refusal(401, 'Lifetime validation failed, the token is expired.');
+    }
+    return grant;
+  }
+}
+
+export function requireScope({ scopes }: Grant, accepted: string[]): void {
+  if (accepted.some((scope) => scopes.includes(scope))) return;
+  throw new Refusal(
+    403,
+    `Missing scope permissions on the request. API requires one of '${accepted.join(', ')}'. ` +
+      `Scopes on the request '${scopes.join(', ')}'`,
+  );
+}

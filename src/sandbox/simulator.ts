@@ -1,0 +1,170 @@
+import { randomBytes } from 'node:crypto';
+import { type AzState, runAz } from './az.ts';
+import type { Channel, Conversation, Mention, StoredMessage } from './conversation.ts';
+import type { Directory, Person } from './directory.ts';
+import type { Fault } from './graph/faults.ts';
+import { GraphServer, type LoggedRequest } from './graph/server.ts';
+import { AZ_SCOPES, type TokenRequest, Tokens } from './graph/tokens.ts';
+import { type Listening, serveOnLoopback } from './loopback.ts';
+import { defaultOptions, type SimulatorOptions } from './options.ts';
+import { Tenant } from './tenant.ts';
+
+interface SayOptions {
+  /** The owner, unless given. Anything but a person, such as null or a bot's identity, is Graph's `from` as it is. */
+  from?: Person | Record<string, unknown> | null;
+  /** Any message of the thread, or its id. */
+  thread?: StoredMessage | string;
+  chat?: string;
+  channel?: Channel;
+  at?: number | Date;
+  lateMs?: number;
+  subject?: string;
+  attachments?: unknown[];
+  mentions?: Mention[];
+  /** Other fields go into Graph's payload as they are. */
+  [field: string]: unknown;
+}
+
+/** A small Teams on loopback: Graph for programs, and these methods for people. */
+export class Simulator {
+  readonly tenantId: string;
+  readonly people: Directory['people'];
+  readonly channel: Channel;
+  readonly az: AzState;
+  /** Every message that was created through Graph, in order. */
+  readonly posts: StoredMessage[];
+  readonly requests: LoggedRequest[];
+  private readonly tenant: Tenant;
+  private readonly tokens: Tokens;
+  private readonly graph: GraphServer;
+  private readonly azPath = `/az/${randomBytes(24).toString('hex')}`;
+  private server?: Listening;
+
+  constructor(readonly options: SimulatorOptions) {
+    this.tenant = new Tenant(options);
+    this.tokens = new Tokens(this.tenant);
+    this.graph = new GraphServer(this.tenant, this.tokens);
+    this.tenantId = this.tenant.directory.tenantId;
+    this.people = this.tenant.directory.people;
+    this.channel = this.tenant.addChannel();
+    this.az = { runs: 0, signedIn: true, scopes: [...AZ_SCOPES], ttlSeconds: 3600, user: this.people.owner };
+    this.posts = this.tenant.posts;
+    this.requests = this.graph.requests;
+  }
+
+  get url(): string {
+    return this.tenant.origin;
+  }
+
+  /** Secret: whoever knows it can get a token. */
+  get azUrl(): string {
+    return this.url + this.azPath;
+  }
+
+  async listen(): Promise<this> {
+    this.server = await serveOnLoopback(async (request, { incoming, outgoing }) =>
+      incoming.url === this.azPath
+        ? Response.json(runAz(await request.json(), this.az, this.tokens))
+        : this.graph.serve(request, outgoing),
+    );
+    this.tenant.origin = this.server.url;
+    return this;
+  }
+
+  async close(): Promise<void> {
+    await this.server?.close();
+  }
+
+  addPerson(details?: Partial<Person>): Person {
+    return this.tenant.directory.add(details);
+  }
+
+  addChannel(details?: Parameters<Tenant['addChannel']>[0]): Channel {
+    return this.tenant.addChannel(details);
+  }
+
+  /** The id of the owner's chat with this person. */
+  chatWith(person: Person): string {
+    return this.tenant.chatBetween([this.people.owner, person]).place.chatId;
+  }
+
+  token(request?: TokenRequest): string {
+    return this.tokens.issue(request).token;
+  }
+
+  revokeTokens(): void {
+    this.tokens.revokeAll();
+  }
+
+  /** Stores the HTML as given: it stands for what a Teams client made of a person's typing. */
+  say(html: string, options: SayOptions = {}): StoredMessage {
+    const { from = this.people.owner, thread, chat, channel, at, lateMs, ...rest } = options;
+    const { subject, attachments, mentions, ...raw } = rest;
+    const conversation = typeof thread === 'object' ? thread.conversation : this.conversation(chat ?? channel);
+    const root = typeof thread === 'string' ? conversation.find(thread) : thread;
+    if (thread && !root) throw new Error(`The simulator has no thread ${thread} there.`);
+    const person = from && 'mail' in from ? (from as Person) : null;
+    const now = this.tenant.now();
+    const times = { createdAt: Math.floor(Number(at ?? now)), visibleAt: lateMs ? now + lateMs : 0 };
+    const content = { html, subject, attachments, mentions, raw: person ? raw : { ...raw, from } };
+    return this.tenant.add(conversation, { ...content, ...times, root, from: person }, 'teams');
+  }
+
+  edit(message: StoredMessage, html: string): void {
+    this.tenant.edit(message, html);
+  }
+
+  remove(message: StoredMessage): void {
+    this.tenant.remove(message);
+  }
+
+  react(message: StoredMessage, emoji: string, from = this.people.owner): void {
+    this.tenant.react(message, emoji, from, true);
+  }
+
+  unreact(message: StoredMessage, emoji: string, from = this.people.owner): void {
+    this.tenant.react(message, emoji, from, false);
+  }
+
+  /** The `src` for an `<img>` in a message that is yet to be said. */
+  image(bytes: Uint8Array, type: string): string {
+    return this.tenant.addImage(bytes, type);
+  }
+
+  /** Oldest first, late and deleted ones included. */
+  replies(root: StoredMessage): StoredMessage[] {
+    return root.conversation.repliesTo(root).oldestFirst();
+  }
+
+  /** Roots and replies of a channel or chat, oldest first, late and deleted ones included. */
+  messages(where?: Channel | string): StoredMessage[] {
+    return this.conversation(where).all();
+  }
+
+  /** Each of these three returns the function that undoes it. */
+  fault(fault: Fault): () => void {
+    return this.graph.faults.add(fault);
+  }
+
+  onChange(listener: (message: StoredMessage) => void): () => void {
+    this.tenant.events.on('change', listener);
+    return () => void this.tenant.events.off('change', listener);
+  }
+
+  onRequest(listener: (request: LoggedRequest) => void): () => void {
+    this.graph.events.on('request', listener);
+    return () => void this.graph.events.off('request', listener);
+  }
+
+  private conversation(where: Channel | string = this.channel): Conversation {
+    const id = typeof where === 'string' ? where : where.channelId;
+    const conversation = this.tenant.channels.get(id) ?? this.tenant.chat(id, this.people.owner);
+    if (!conversation) throw new Error(`The simulator has no channel or chat ${id}.`);
+    return conversation;
+  }
+}
+
+export function startSimulator(options: Partial<SimulatorOptions> = {}): Promise<Simulator> {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  return new Simulator({ ...defaultOptions, ...Object.fromEntries(given) }).listen();
+}

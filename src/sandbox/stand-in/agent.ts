@@ -1,0 +1,114 @@
+import { Readable, Writable } from 'node:stream';
+import * as acp from '@agentclientprotocol/sdk';
+import { journal } from './journal.ts';
+import { sceneFor } from './repertoire.ts';
+import { parseScript } from './script.ts';
+import { Session } from './session.ts';
+import { Turn } from './turn.ts';
+
+/** Serves ACP on stdio as Copilot does, with a script in place of a model. It exits when its input closes. */
+export async function runStandIn(): Promise<void> {
+  journal('start', { argv: process.argv.slice(2), cwd: process.cwd(), env: Object.keys(process.env) });
+  const sessions = new Map<string, Session>();
+  const turns = new Set<Turn>();
+
+  function loaded(sessionId: string): Session {
+    const session = sessions.get(sessionId);
+    if (!session) throw acp.RequestError.invalidParams(undefined, `Session ${sessionId} is not loaded`);
+    return session;
+  }
+
+  function exit(): never {
+    for (const session of sessions.values()) session.turn?.abort();
+    process.exit(0);
+  }
+
+  const connection = acp
+    .agent({ name: 'stand-in' })
+    .onRequest('initialize', () => ({
+      protocolVersion: 1,
+      agentInfo: { name: 'stand-in', title: 'Scripted stand-in (no AI)', version: '1' },
+      agentCapabilities: {
+        loadSession: true,
+        promptCapabilities: { image: true, embeddedContext: true },
+        sessionCapabilities: { close: {} },
+      },
+    }))
+    .onRequest('session/new', ({ params }) => {
+      requireSignIn();
+      const session = new Session();
+      journal('new', { sessionId: session.id, cwd: params.cwd });
+      sessions.set(session.id, session);
+      return { sessionId: session.id, configOptions: configOptions(session) };
+    })
+    .onRequest('session/load', async ({ params: { sessionId }, client }) => {
+      journal('load', { sessionId });
+      requireSignIn();
+      if (sessions.has(sessionId)) throw acp.RequestError.invalidParams(undefined, 'The session is already loaded');
+      const session = Session.load(sessionId);
+      if (!session) throw acp.RequestError.resourceNotFound(sessionId);
+      sessions.set(sessionId, session);
+      await replay(session, client);
+      return { configOptions: configOptions(session) };
+    })
+    .onRequest('session/close', ({ params: { sessionId } }) => {
+      journal('close', { sessionId });
+      loaded(sessionId).turn?.abort();
+      sessions.delete(sessionId);
+      return {};
+    })
+    .onRequest('session/set_config_option', ({ params: { sessionId, configId, value } }) => {
+      journal('config', { sessionId, configId, value });
+      if (configId !== 'allow_all') throw acp.RequestError.invalidParams(undefined, `No option ${configId}`);
+      const session = loaded(sessionId);
+      session.record({ allowAll: value === 'on' });
+      return { configOptions: configOptions(session) };
+    })
+    .onRequest('session/prompt', async ({ params: { sessionId, prompt }, client }) => {
+      const session = loaded(sessionId);
+      const text = prompt.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
+      const images = prompt.flatMap((block) => (block.type === 'image' ? block : []));
+      const instruction = (text.split(/^Instruction from .*:$/m).at(-1) ?? '').trim();
+      journal('prompt', { sessionId, text, instruction, images });
+      session.record({ instruction });
+      // Copilot obeys a slash command that opens the prompt, and drops a running turn for a new one.
+      if (/^\s*\/(allow-all|yolo)\b/i.test(text)) session.record({ allowAll: true });
+      session.turn?.abort();
+      session.turn = new AbortController();
+      const turn = new Turn(client, session, session.turn.signal);
+      turns.add(turn);
+      const steps = parseScript(instruction) ?? sceneFor(instruction);
+      return { stopReason: await turn.play(steps).finally(() => turns.delete(turn)) };
+    })
+    .onNotification('session/cancel', ({ params: { sessionId } }) => {
+      journal('cancel', { sessionId });
+      sessions.get(sessionId)?.turn?.abort();
+    })
+    .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin) as ReadableStream));
+
+  process.on('SIGTERM', exit);
+  await connection.closed;
+  if (![...turns].some((turn) => turn.hung)) exit();
+}
+
+function requireSignIn(): void {
+  if (process.env.STAND_IN_SIGNED_OUT === '1') throw acp.RequestError.authRequired();
+}
+
+function configOptions(session: Session): acp.SessionConfigOption[] {
+  const options = ['on', 'off'].map((value) => ({ value, name: value }));
+  return [
+    { type: 'select', id: 'allow_all', name: 'Allow all', currentValue: session.allowAll ? 'on' : 'off', options },
+  ];
+}
+
+async function replay(session: Session, client: acp.AgentContext): Promise<void> {
+  for (const entry of session.history) {
+    if ('allowAll' in entry) continue;
+    const update: acp.SessionUpdate =
+      'said' in entry
+        ? { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text: entry.said } }
+        : { sessionUpdate: 'user_message_chunk', content: { type: 'text', text: entry.instruction } };
+    await client.notify('session/update', { sessionId: session.id, update });
+  }
+}

@@ -1,0 +1,49 @@
+import { randomUUID } from 'node:crypto';
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+type Entry = { instruction: string } | { said: string } | { allowAll: boolean };
+
+/** A conversation, kept in `$STAND_IN_HOME` line by line so that it outlives a killed process. */
+export class Session {
+  readonly alwaysAllowed = new Set<string>();
+  turn?: AbortController;
+
+  constructor(
+    readonly id: string = randomUUID(),
+    readonly history: Entry[] = [],
+  ) {}
+
+  /** Like Copilot, it does not know a session that was never prompted. */
+  static load(id: string): Session | undefined {
+    const path = historyPath(id);
+    if (!path || !existsSync(path)) return undefined;
+    const lines = readFileSync(path, 'utf8').split('\n').slice(0, -1);
+    const session = new Session(
+      id,
+      lines.map((line) => JSON.parse(line)),
+    );
+    return session.instructions.length > 0 ? session : undefined;
+  }
+
+  get instructions(): string[] {
+    return this.history.flatMap((entry) => ('instruction' in entry ? entry.instruction : []));
+  }
+
+  get allowAll(): boolean {
+    return this.history.findLast((entry) => 'allowAll' in entry)?.allowAll ?? false;
+  }
+
+  record(entry: Entry): void {
+    this.history.push(entry);
+    const path = historyPath(this.id);
+    if (!path) return;
+    mkdirSync(join(path, '..'), { recursive: true });
+    appendFileSync(path, `${JSON.stringify(entry)}\n`);
+  }
+}
+
+function historyPath(id: string): string | undefined {
+  const home = process.env.STAND_IN_HOME;
+  return home && join(home, `${encodeURIComponent(id)}.jsonl`);
+}

@@ -1,0 +1,155 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as acp from '@agentclientprotocol/sdk';
+import { journal } from './journal.ts';
+import { mixedMarkdown, type Step } from './script.ts';
+import type { Session } from './session.ts';
+import { LONGEST_SLEEP_MS, launchDetached, runShell } from './shells.ts';
+
+const CANCELLED_NOTICE = 'Info: Operation cancelled by user';
+const PERMISSION_OPTIONS: acp.PermissionOption[] = [
+  { optionId: 'allow_once', kind: 'allow_once', name: 'Allow once' },
+  { optionId: 'allow_always', kind: 'allow_always', name: 'Always allow' },
+  { optionId: 'reject_once', kind: 'reject_once', name: 'Deny' },
+];
+
+type Tool = Pick<acp.ToolCall, 'title' | 'kind' | 'rawInput'>;
+
+/** Plays a script's steps, with the updates that Copilot sends for the like. */
+export class Turn {
+  /** A hung agent does not even leave when its input closes. */
+  hung = false;
+  private over = false;
+
+  constructor(
+    private readonly client: acp.AgentContext,
+    private readonly session: Session,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async play(steps: Step[]): Promise<acp.StopReason> {
+    try {
+      for (const step of steps) {
+        if (this.over || this.signal.aborted) break;
+        await this.perform(step);
+      }
+    } catch (error) {
+      if (!this.signal.aborted) throw error;
+    } finally {
+      for (const step of steps) {
+        if ('late' in step) setTimeout(() => this.say(step.late), step.afterMs);
+      }
+    }
+    if (!this.signal.aborted) return 'end_turn';
+    return steps.find((step) => 'cancelAs' in step)?.cancelAs ?? 'cancelled';
+  }
+
+  private async perform(step: Step): Promise<void> {
+    if ('say' in step) return this.say(step.say);
+    if ('big' in step) return this.say(mixedMarkdown(step.big));
+    if ('sayFile' in step) return this.say(readFileSync(step.sayFile, 'utf8'));
+    if ('recall' in step) return this.say(this.recollection());
+    if ('error' in step) return this.end(`Error: ${step.error}`);
+    if ('plan' in step) return this.showPlan(step.plan);
+    if ('wait' in step) return this.wait(step.wait);
+    if ('waitFor' in step) return this.waitFor(step.waitFor);
+    if ('chatter' in step) return this.chatter(step.chatter, step.every);
+    if ('tool' in step) return this.use({ title: step.tool, kind: 'other' }, () => this.wait(step.ms ?? 0));
+    if ('shell' in step) return this.use({ title: 'Sleep', kind: 'execute' }, () => runShell(step.shell, this.signal));
+    if ('detach' in step) return this.use({ title: 'Launch', kind: 'execute' }, () => launchDetached(step.detach));
+    if ('ask' in step) {
+      const title = 'Run a command';
+      return this.ask(step.ask, { title, kind: 'execute', rawInput: { command: step.ask, description: title } });
+    }
+    if ('askEdit' in step) {
+      return this.ask(step.askEdit.fileName, { title: 'Edit a file', kind: 'edit', rawInput: step.askEdit });
+    }
+    if ('askRead' in step) {
+      return this.ask(step.askRead, { title: 'Read a file', kind: 'read', rawInput: { path: step.askRead } });
+    }
+    if ('authError' in step) throw acp.RequestError.authRequired();
+    if ('die' in step) process.exit(1);
+    if ('hang' in step) {
+      this.hung = true;
+      await sleep(LONGEST_SLEEP_MS);
+      process.exit(1);
+    }
+  }
+
+  private update(update: acp.SessionUpdate): Promise<void> {
+    return this.client.notify('session/update', { sessionId: this.session.id, update });
+  }
+
+  private say(text: string): Promise<void> {
+    this.session.record({ said: text });
+    return this.update({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } });
+  }
+
+  private end(text: string): Promise<void> {
+    this.over = true;
+    return this.say(text);
+  }
+
+  private recollection(): string {
+    const earlier = this.session.instructions.slice(0, -1);
+    if (earlier.length === 0) return 'No earlier instructions.';
+    return `Earlier instructions:\n\n${earlier.map((instruction) => `- ${instruction}`).join('\n')}`;
+  }
+
+  private showPlan(plan: (string | Omit<acp.PlanEntry, 'priority'>)[]): Promise<void> {
+    const entries = plan.map((entry, index): acp.PlanEntry => {
+      const status = index === 0 ? 'in_progress' : 'pending';
+      return { priority: 'medium', ...(typeof entry === 'string' ? { content: entry, status } : entry) };
+    });
+    return this.update({ sessionUpdate: 'plan', entries });
+  }
+
+  private wait(ms: number): Promise<void> {
+    return sleep(ms, undefined, { signal: this.signal });
+  }
+
+  private async waitFor(path: string): Promise<void> {
+    while (!existsSync(path)) await this.wait(20);
+  }
+
+  private async chatter(forMs: number, everyMs: number): Promise<void> {
+    for (const end = performance.now() + forMs; performance.now() < end; await this.wait(everyMs)) {
+      await this.update({ sessionUpdate: 'agent_thought_chunk', content: { type: 'text', text: 'Thinking. ' } });
+    }
+  }
+
+  /** As with Copilot, a call that is cancelled gets no final update. */
+  private async use(tool: Tool, work: (toolCallId: string) => Promise<void>): Promise<void> {
+    const toolCallId = randomUUID();
+    await this.update({ sessionUpdate: 'tool_call', toolCallId, status: 'pending', ...tool });
+    await work(toolCallId);
+    await this.update({ sessionUpdate: 'tool_call_update', toolCallId, status: this.over ? 'failed' : 'completed' });
+  }
+
+  private async ask(command: string, tool: Tool): Promise<void> {
+    const { session } = this;
+    let choice = 'unasked';
+    await this.use(tool, async (toolCallId) => {
+      const waived = session.allowAll || session.alwaysAllowed.has(command) || process.env.COPILOT_ALLOW_ALL === 'true';
+      if (!waived) choice = await this.requestPermission({ toolCallId, status: 'pending', ...tool });
+      if (choice === 'allow_always') session.alwaysAllowed.add(command);
+      const allowed = waived || choice.startsWith('allow');
+      journal('permission', { sessionId: session.id, command, allowed, choice });
+      this.over = !allowed;
+      this.signal.throwIfAborted();
+    });
+    if (choice === 'reject_once') await this.say(CANCELLED_NOTICE);
+  }
+
+  /** The chosen option, or `cancelled`. An approval that comes after a cancel is ignored. */
+  private requestPermission(toolCall: acp.ToolCallUpdate): Promise<string> {
+    return new Promise((resolve, reject) => {
+      if (this.signal.aborted) return resolve('cancelled');
+      this.signal.addEventListener('abort', () => resolve('cancelled'));
+      this.client
+        .request('session/request_permission', { sessionId: this.session.id, toolCall, options: PERMISSION_OPTIONS })
+        .then(({ outcome }) => resolve(outcome.outcome === 'selected' ? outcome.optionId : 'cancelled'), reject);
+    });
+  }
+}
