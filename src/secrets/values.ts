@@ -2,10 +2,10 @@ import { parse } from 'dotenv';
 import { PLACEHOLDER, secretShapes } from './shapes.ts';
 
 const SECRET_NAME =
-  /secret|passw|passphrase|credential|(?:token|apikey|authkey)(?:_|$)|(?:^|_)(?:pass|pw|pat|key|auth|salt|cookie)(?:_|$)|_pwd$/i;
+  /secret|passw|passphrase|credential|(?:token|apikey|authkey)(?:_|$)|(?:^|_)(?:pass|pw|pat|key)(?:_|$)|(?:^|_)(?:auth|salt|cookie)$|_pwd$/i;
 /** Names that say something about a secret, or whose value looks random and is shown every day. */
 const PUBLIC_NAME =
-  /(?:^|_)(?:id|sha|commit|version|name|user|username|host|hostname|domain|region|file|path|dir|sock|type|mode|method|provider|header|ttl|expiry|timeout|length|limit|algorithm|issuer|audience|scope|prefix|command|helper|store|enabled)$|(?:public|publishable)_key|^GIT_CONFIG_KEY_/i;
+  /(?:^|_)(?:(?<!secret_)id|sha|commit|version|name|user|username|host|hostname|domain|region|file|path|dir|sock|type|mode|method|provider|header|ttl|expiry|expiration|expires_in|seconds|ms|port|email|timeout|length|limit|algorithm|issuer|audience|scope|prefix|command|helper|store|enabled)$|(?:public|publishable|sort|partition|cache|project)_key|^GIT_CONFIG_KEY_/i;
 /** Masking these would blank out ordinary words, and hide nothing that is not the first guess. */
 const EVERYDAY =
   /^(?:true|false|yes|no|on|off|none|null|undefined|auto|default|(?:en|dis)abled|required|optional|local|localhost|dev|development|production|test|testing|example|password|pass|secret|token|admin|root|user|guest|postgres|mysql|redis|changeme|dummy|\d{1,3})$/i;

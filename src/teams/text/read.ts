@@ -139,7 +139,7 @@ function formatted(node: Element, reading: Reading, inner: () => string): string
     case 'hr':
       return block('---');
     case 'blockquote':
-      return block(`${layOut(inner()).replace(/^/gm, '> ')}\n\n`);
+      return block(`${layOut(inner()).trimEnd().replace(/^/gm, '> ')}\n\n`);
     case 'ul':
     case 'ol':
       return block(list(node, reading));
@@ -188,7 +188,7 @@ function list(node: Element, reading: Reading): string {
   let number = Number.isSafeInteger(start) ? start : 1;
   const items = node.children.map((child) => {
     const isItem = typeof child !== 'string' && child.name === 'li';
-    const text = layOut(read(child, reading));
+    const text = layOut(read(child, reading)).trimEnd();
     if (!isItem && !text) return '';
     const marker = !isItem ? '  ' : node.name === 'ol' ? `${number++}. ` : '- ';
     return block(fixed(marker) + text.replaceAll('\n', fixed('\n'.padEnd(marker.length + 1))));
