@@ -100,5 +100,7 @@ test('the command line stays short however many secret files there are', () => {
 });
 
 test('variables that skip permission requests are dropped in any case', () => {
-  expect(copilotEnv({ Copilot_Allow_All: '1', COPILOT_ASSISTED_APPROVAL: '1', PATH: '/bin' })).toEqual({ PATH: '/bin' });
+  expect(copilotEnv({ Copilot_Allow_All: '1', COPILOT_ASSISTED_APPROVAL: '1', PATH: '/bin' })).toEqual({
+    PATH: '/bin',
+  });
 });

@@ -50,10 +50,11 @@ describe('secret files', () => {
     // A minute on, the folders count as settled and are served from the cache.
     vi.setSystemTime(Date.now() + 60_000);
     onTestFinished(() => vi.useRealTimers());
-    const root = folderWith({ 'a/b/readme': '', '.env': 'TOKEN=first-value' });
+    const root = folderWith({ 'a/b/readme': '', '.env': 'TOKEN=first-value', 'old.env': '' });
     const secrets = new Secrets(root, {});
+    // File times tick coarsely, so the changes are made again until a tick has passed.
     return vi.waitFor(() => {
-      rmSync(join(root, 'a/b/.env'), { force: true });
+      for (const path of ['old.env', 'a/b/.env']) rmSync(join(root, path), { force: true });
       write(root, { 'a/b/.env': '', '.env': 'TOKEN=second-value' });
       secrets.refresh();
       expect(secrets.files).toEqual(['.env', 'a/b/.env']);
@@ -83,6 +84,7 @@ describe('masking', () => {
     ['.env', `ALERT_WEBHOOK=https://chat.example/hooks/${filler(24)}`, filler(24)],
     ['.env', 'DATABASE_URL=postgres://app:p%40ss-word@db/app', 'p@ss-word'],
     ['.env', 'SQL="Server=db;User Id=sa;Password=open-sesame;"', 'open-sesame'],
+    ['.env', 'VAULT_SECRET_ID=open-sesame', 'open-sesame'],
     ['.npmrc', '//registry.example/:_authToken=open-sesame', 'open-sesame'],
     ['.netrc', 'machine git.example login dana password open-sesame', 'open-sesame'],
     ['.git-credentials', 'https://dana:open-sesame@git.example', 'open-sesame'],
@@ -160,6 +162,9 @@ describe('masking', () => {
       TENANT_ID: '3f2a9c1d-4e5b-6a7f-8091-a2b3c4d5e6f7',
       MODEL: 'gpt-4o-mini-2024-07-18',
       AUTH_ENABLED: 'false',
+      AUTH_TENANT: 'contoso',
+      TOKEN_EXPIRES_IN: '3600',
+      SORT_KEY: 'created_at',
     };
     const file = Object.entries(settings).map((pair) => pair.join('='));
     const answer = [

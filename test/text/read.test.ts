@@ -94,7 +94,7 @@ describe('the agent gets what the person saw', () => {
     ['<ol start="3">\n<li>a<ul><li>b</li></ul></li><li><p>c</p></li></ol>', '3. a\n   - b\n4. c'],
     [
       '<table><tbody>\n<tr><th>a</th><th>b</th></tr><tr><td><p>1</p></td><td></td></tr></tbody></table>',
-      '| a | b |\n| --- | --- |\n| 1 |  |',
+      '| a | b |\n| --- | --- |\n| 1 | |',
     ],
     ['<blockquote><p>a</p><p>b</p></blockquote><p>c</p>', '> a\n> b\n\nc'],
     [
@@ -124,7 +124,9 @@ describe('the agent gets what the person saw', () => {
     const line = fc.string({ unit: fc.oneof(fc.constantFrom(...'<>&"\' *_`\\#;'), fc.string({ unit: 'grapheme' })) });
     fc.assert(
       fc.property(fc.array(line), (lines) => {
-        const html = lines.map((text) => `<p>|${escapeHtml(text).replaceAll('  ', ' &nbsp;').replaceAll('; ', ';&nbsp;')}|</p>`);
+        const html = lines.map(
+          (text) => `<p>|${escapeHtml(text).replaceAll('  ', ' &nbsp;').replaceAll('; ', ';&nbsp;')}|</p>`,
+        );
         const typed = lines.map((text) => `|${text.replaceAll('\u00a0', ' ')}|`);
         expect(read(html.join('\n')).text).toBe(typed.join('\n'));
       }),

@@ -7,7 +7,10 @@ test.each([
   ['one\ntwo **b** `c`', '<p>one<br>two <strong>b</strong> <code>c</code></p>'],
   ['```ts\na<b\n  c\n```', '<codeblock class="ts"><code>a&lt;b<br>\u00a0\u00a0c</code></codeblock>'],
   ['3. a\n   - b', '<ol start="3"><li>a<ul><li>b</li></ul></li></ol>'],
-  ['a|b\n-|-\n1|2', '<table><thead><tr><th>a</th><th>b</th></tr></thead><tbody><tr><td>1</td><td>2</td></tr></tbody></table>'],
+  [
+    'a|b\n-|-\n1|2',
+    '<table><thead><tr><th>a</th><th>b</th></tr></thead><tbody><tr><td>1</td><td>2</td></tr></tbody></table>',
+  ],
   ['[a](https://a.example "Title")', '<p><a href="https://a.example">a</a> (Title)</p>'],
   ['README.md, https://a.example/x.', '<p>README.md, <a href="https://a.example/x">https://a.example/x</a>.</p>'],
 ])('renders %j for Teams', (source, html) => expect(markdown(source)).toBe(html));
