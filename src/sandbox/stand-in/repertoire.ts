@@ -1,4 +1,4 @@
-import { mixedMarkdown, type Step } from './script.ts';
+import type { Step } from './script.ts';
 
 const NO_AI = '*I am a scripted stand-in, not an AI: this answer was written in advance.*';
 
@@ -9,7 +9,7 @@ const STATUS_TABLE = `| Team | State | Working on | Open tasks |
 | frontend | 🟢 Running | Checkout redesign | 4 |
 | backend | 🟢 Running | Rate limits for \`/orders\` | 7 |
 | data | 🟡 Waiting | Review of the new schema | 2 |
-| docs | ⚪ Idle | Nothing | 0 |`;
+| docs | 💤 Idle | Nothing | 0 |`;
 
 const SWEEP = ['Read each team’s learnings', 'Group the ones that recur', 'Drop duplicates', 'Write the summary'];
 
@@ -30,6 +30,17 @@ function sweep(): Step[] {
   ];
 }
 
+function report(): string[] {
+  return Array.from({ length: 52 }, (_, index) => {
+    const week = 52 - index;
+    const teams = ['frontend', 'backend', 'data', 'docs'].map((team, n) => {
+      const merged = 3 + ((week * (n + 3)) % 11);
+      return `- **${team}** merged ${merged} pull requests, closed ${merged + n} tasks and recorded ${n + 2} learnings. Its notes are in \`.squad/${team}/week-${week}.md\`, with the decisions that still need a review.`;
+    });
+    return `### Week ${week}\n\n${teams.join('\n')}`;
+  });
+}
+
 /** The first scene whose keyword the instruction holds is played. */
 const SCENES: [RegExp, Step[]][] = [
   [/\b(sweep|learnings)\b/i, sweep()],
@@ -41,7 +52,7 @@ const SCENES: [RegExp, Step[]][] = [
     ],
   ],
   [/\b(fail\w*|deploy)\b/i, [{ tool: 'Deploy to staging', ms: 1500 }, { error: 'The stand-in failed on purpose.' }]],
-  [/\b(long|report)\b/i, [answer('This report is too long for one Teams message.', mixedMarkdown(24_000))]],
+  [/\b(long|report)\b/i, [answer('A year of made-up weeks, too long for one Teams message.', ...report())]],
   [
     /\b(release|question)\b/i,
     [{ say: `${NO_AI}\n\nThe release notes are drafted. Should they go to **staging** or to **production**?` }],

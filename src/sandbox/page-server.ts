@@ -1,0 +1,131 @@
+import { randomBytes } from 'node:crypto';
+import { readdir, readFile } from 'node:fs/promises';
+import { type Context, Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { HTTPException } from 'hono/http-exception';
+import { streamSSE } from 'hono/streaming';
+import { getMimeType } from 'hono/utils/mime';
+import { z } from 'zod';
+import type { StoredMessage } from './conversation.ts';
+import { type Listening, serveOnLoopback } from './loopback.ts';
+import { parseMarkup, typedToHtml } from './markup.ts';
+import { pageGuard } from './page-guard.ts';
+import type { Simulator } from './simulator.ts';
+
+interface PageOptions {
+  /** The agent's handle, without the `@`. */
+  name: string;
+  agentLabel: string;
+  /** Whether the agent is the stand-in. */
+  scripted: boolean;
+}
+
+const FOLDER = new URL('./page/', import.meta.url);
+const MAX_CHARACTERS = 20_000;
+const TOO_LONG = `A message can hold ${MAX_CHARACTERS.toLocaleString('en')} characters at most.`;
+
+const actor = z.object({ as: z.enum(['owner', 'colleague', 'guest']) });
+const typing = actor.extend({
+  text: z.string().trim().min(1, 'Type a message first.').max(MAX_CHARACTERS, TOO_LONG),
+  thread: z.string().optional(),
+});
+const reacting = actor.extend({ emoji: z.enum(['👍', '👎']), on: z.boolean() });
+
+/** Serves the simulator's first channel as a web page. The address holds a secret. */
+export async function startPage(sim: Simulator, options: PageOptions): Promise<Listening> {
+  const secret = randomBytes(16).toString('hex');
+  const app = new Hono()
+    .use(pageGuard(secret))
+    .use(bodyLimit({ maxSize: MAX_CHARACTERS * 6, onError: (c) => c.text(TOO_LONG, 413) }))
+    .get(`/${secret}`, (c) => c.redirect(`/${secret}/`))
+    .get(`/${secret}/`, (c) => serveFile(c, 'index.html'))
+    .route(`/${secret}`, channelRoutes(sim, options));
+  for (const file of await readdir(FOLDER)) app.get(`/${secret}/${file}`, (c) => serveFile(c, file));
+  const server = await serveOnLoopback((request) => app.fetch(request));
+  return { ...server, url: `${server.url}/${secret}/` };
+}
+
+async function serveFile(c: Context, file: string): Promise<Response> {
+  const content = await readFile(new URL(file, FOLDER), 'utf8');
+  return c.body(content, 200, { 'content-type': getMimeType(file) ?? 'text/plain' });
+}
+
+async function read<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
+  const parsed = schema.safeParse(await c.req.json().catch(() => null));
+  if (!parsed.success) throw new HTTPException(400, { message: parsed.error.issues[0]?.message });
+  return parsed.data;
+}
+
+function channelRoutes(sim: Simulator, options: PageOptions): Hono {
+  const { owner, colleague, guest } = sim.people;
+  /** Each message as it was typed, for editing. */
+  const typed = new Map<string, string>();
+
+  function find(id: string): StoredMessage {
+    const message = sim.messages().find((candidate) => candidate.id === id);
+    if (!message || message.deletedAt !== null) throw new HTTPException(404, { message: 'That message is gone.' });
+    return message;
+  }
+
+  function findOwn(id: string, as: z.infer<typeof actor>['as']): StoredMessage {
+    const message = find(id);
+    if (message.from === sim.people[as] && !sim.posts.includes(message)) return message;
+    throw new HTTPException(403, { message: 'You can change only the messages that you wrote.' });
+  }
+
+  function view(message: StoredMessage): object {
+    const deleted = message.deletedAt !== null;
+    return {
+      id: message.id,
+      threadId: message.threadId,
+      from: message.from && { id: message.from.id, name: message.from.name },
+      byAgent: sim.posts.includes(message),
+      createdAt: message.createdAt,
+      edited: message.editedAt !== null,
+      deleted,
+      body: deleted ? [] : parseMarkup(message.html),
+      text: deleted ? '' : (typed.get(message.id) ?? message.text),
+      reactions: message.reactions.map(({ emoji, from }) => ({ emoji, id: from.id, name: from.name })),
+    };
+  }
+
+  return new Hono()
+    .get('/events', (c) =>
+      streamSSE(c, async (stream) => {
+        const send = (event: string, data: object): Promise<void> =>
+          stream.writeSSE({ event, data: JSON.stringify(data) });
+        void send('channel', { ...options, people: { owner, colleague, guest }, messages: sim.messages().map(view) });
+        const stop = sim.onChange((message) => {
+          const { place } = message.conversation;
+          // A moment later, so that a new message's typed form is on record.
+          if (place.kind === 'channel' && place.channelId === sim.channel.channelId) {
+            queueMicrotask(() => send('change', view(message)));
+          }
+        });
+        await new Promise<void>((resolve) => stream.onAbort(resolve));
+        stop();
+      }),
+    )
+    .post('/messages', async (c) => {
+      const { as, text, thread } = await read(c, typing);
+      const { id } = sim.say(typedToHtml(text), { from: sim.people[as], thread: thread && find(thread) });
+      typed.set(id, text);
+      return c.body(null, 204);
+    })
+    .patch('/messages/:id', async (c) => {
+      const { as, text } = await read(c, typing);
+      const message = findOwn(c.req.param('id'), as);
+      typed.set(message.id, text);
+      sim.edit(message, typedToHtml(text));
+      return c.body(null, 204);
+    })
+    .delete('/messages/:id', async (c) => {
+      sim.remove(findOwn(c.req.param('id'), (await read(c, actor)).as));
+      return c.body(null, 204);
+    })
+    .put('/messages/:id/reaction', async (c) => {
+      const { as, emoji, on } = await read(c, reacting);
+      sim[on ? 'react' : 'unreact'](find(c.req.param('id')), emoji, sim.people[as]);
+      return c.body(null, 204);
+    });
+}
