@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises';
+import { cp, rm } from 'node:fs/promises';
 import { build } from 'esbuild';
 
 await rm('dist', { recursive: true, force: true });
@@ -14,6 +14,8 @@ await build({
   target: 'node20',
   mainFields: ['module', 'main'],
   external: ['@photostructure/sqlite'],
-  // Bundled CommonJS libraries still call require() for Node's own modules.
+  // Bundled CommonJS libraries still call require() for Node's own modules, and one reads __filename.
+  define: { __filename: 'import.meta.url' },
   banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
 });
+await cp('src/sandbox/page', 'dist/page', { recursive: true });

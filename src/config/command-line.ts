@@ -9,7 +9,7 @@ export function splitCommand(command: string | string[], root: string): string[]
   if (/^\S*[\\/]/.test(command) && statSync(resolve(root, command), { throwIfNoEntry: false })?.isFile()) {
     return [command];
   }
-  const words = command.match(/(?:"[^"]*"|(?<![^\s=])'[^']*'|[^\s"])+|"/g) ?? [];
+  const words: string[] = command.match(/(?:"[^"]*"|(?<![^\s=])'[^']*'|[^\s"])+|"/g) ?? [];
   if (words.includes('"')) throw new Problem(`The command ${command} has a quotation mark that is never closed.`);
   return words.map((word) => word.replace(/"([^"]*)"|(?<![^=])'([^']*)'/g, '$1$2'));
 }

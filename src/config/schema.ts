@@ -62,7 +62,10 @@ export const teamsConfigSchema = z.strictObject({
   sessions: z.enum(['shared', 'thread']).default('shared').describe('One session for each channel, or each thread.'),
   agentCommand: command.optional().describe('Any ACP agent, run as given, in place of Copilot.'),
   maxAgeHours: z.number().positive().default(24).describe('An older instruction waits for "retry".'),
-  auth: z.strictObject({ clientId: id, tenantId: id }).optional().describe('Your own app registration, in place of az.'),
+  auth: z
+    .strictObject({ clientId: id, tenantId: id })
+    .optional()
+    .describe('Your own app registration, in place of az.'),
   bot: z.strictObject({ appId: id, tenantId: id }).optional().describe('A registered bot, in place of polling.'),
 });
 

@@ -2,7 +2,8 @@ import { relative } from 'node:path';
 
 function program(): string {
   const script = process.argv[1] ?? '';
-  const path = relative(process.cwd(), script).replaceAll('\\', '/');
+  const nearby = relative(process.cwd(), script);
+  const path = (nearby.length < script.length ? nearby : script).replaceAll('\\', '/');
   const quoted = path.includes(' ') ? `"${path}"` : path;
   if (script.endsWith('.ts')) return `npx tsx ${quoted}`;
   if (script.endsWith('.js') && !script.includes('node_modules')) return `node ${quoted}`;

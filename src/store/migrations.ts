@@ -95,7 +95,6 @@ export const MIGRATIONS: string[] = [
     state TEXT NOT NULL DEFAULT 'open',
     detail TEXT NOT NULL,
     answer TEXT,
-    patience_ms INTEGER,
     expires_at INTEGER,
     created_at INTEGER NOT NULL,
     closed_at INTEGER

@@ -154,7 +154,10 @@ async function tolerating(poll: Poll, read: () => Promise<unknown>): Promise<voi
 }
 
 function lastActivity(root: Root): number {
-  return Math.max(Date.parse(root.lastModifiedDateTime ?? '') || createdAt(root), ...(root.replies ?? []).map(createdAt));
+  return Math.max(
+    Date.parse(root.lastModifiedDateTime ?? '') || createdAt(root),
+    ...(root.replies ?? []).map(createdAt),
+  );
 }
 
 /** The link and the count are sometimes both missing from a thread that was cut short. */
@@ -164,5 +167,7 @@ function mayBeCut(root: Root): boolean {
 }
 
 function fingerprintOf(messages: ChatMessage[]): string {
-  return digest(messages.map((raw) => `${raw.id} ${raw.etag} ${raw.lastModifiedDateTime} ${raw.deletedDateTime}`).join());
+  return digest(
+    messages.map((raw) => `${raw.id} ${raw.etag} ${raw.lastModifiedDateTime} ${raw.deletedDateTime}`).join(),
+  );
 }

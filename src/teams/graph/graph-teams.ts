@@ -44,12 +44,20 @@ export class GraphTeams implements Teams {
   }
 
   async post(address: Address, part: Part): Promise<Receipt> {
-    const raw = await this.graph.post<ChatMessage>(messagesPath(address), payloadOf(part), `post in the ${address.kind}`);
+    const raw = await this.graph.post<ChatMessage>(
+      messagesPath(address),
+      payloadOf(part),
+      `post in the ${address.kind}`,
+    );
     return receiptOf(raw);
   }
 
   edit(address: Address, messageId: string, part: Part): Promise<void> {
-    return this.graph.patch(`${messagesPath(address)}/${encodeURIComponent(messageId)}`, payloadOf(part), 'edit a post');
+    return this.graph.patch(
+      `${messagesPath(address)}/${encodeURIComponent(messageId)}`,
+      payloadOf(part),
+      'edit a post',
+    );
   }
 
   async find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent'> {

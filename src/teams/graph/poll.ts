@@ -5,7 +5,7 @@ import type { Listener, TeamsEvent, Watch } from '../teams.ts';
 import { ChannelReader, type Reading } from './channel-reader.ts';
 import type { GraphClient } from './client.ts';
 import { pollDelayMs } from './pace.ts';
-import { readWatched } from './watched.ts';
+import { mergeWatches, readWatched } from './watched.ts';
 
 /** How soon a waiting loop notices that its conversation has come alive. */
 const GLANCE_MS = SECOND;
@@ -20,7 +20,9 @@ export async function poll(graph: GraphClient, listener: Listener, signal: Abort
     const reader = readers.get(conversation);
     for (let failures = 0; !signal.aborted; ) {
       const startedAt = performance.now();
-      const watches = listener.watches().filter((watch) => conversationOf(watch.address) === conversation);
+      const watches = mergeWatches(
+        listener.watches().filter(({ address }) => conversationOf(address) === conversation),
+      );
       if (!reader && !watches.length) return;
       try {
         const { events, readAt, error } = await (reader ? reader.read(watches) : readElsewhere(graph, watches));
@@ -70,5 +72,6 @@ async function readElsewhere(graph: GraphClient, watches: Watch[]): Promise<Read
 function inOrder(a: TeamsEvent, b: TeamsEvent): number {
   const time = (event: TeamsEvent): number =>
     event.type === 'message' ? event.message.createdAt : event.type === 'verdict' ? event.at : 0;
-  return time(a) - time(b);
+  const id = (event: TeamsEvent): string => (event.type === 'message' ? event.message.id : '');
+  return time(a) - time(b) || id(a).localeCompare(id(b));
 }

@@ -1,4 +1,5 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { addressKey } from '../address.ts';
 import { failedAs } from '../errors.ts';
 import type { TeamsEvent, Watch } from '../teams.ts';
 import type { GraphClient } from './client.ts';
@@ -20,4 +21,16 @@ export async function readWatched(graph: GraphClient, watch: Watch): Promise<Tea
     throw error;
   });
   return [...messages.map((raw) => toEvent(raw, watch.address)), ...watchedEvents(watch, messages)];
+}
+
+/** One watch for each thread or chat, so that each is read once. */
+export function mergeWatches(watches: Watch[]): Watch[] {
+  const merged = new Map<string, Watch>();
+  for (const { address, messageIds, since } of watches) {
+    const watch = merged.get(addressKey(address)) ?? { address, messageIds: [], since };
+    watch.messageIds.push(...messageIds);
+    watch.since = Math.min(watch.since, since);
+    merged.set(addressKey(address), watch);
+  }
+  return [...merged.values()];
 }

@@ -1,0 +1,154 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import { Readable, Writable } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
+import * as acp from '@agentclientprotocol/sdk';
+import spawn from 'cross-spawn';
+import type { Log } from '../daemon/log.ts';
+import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { MINUTE, SECOND, within } from '../runtime/time.ts';
+import { shorten } from '../runtime/words.ts';
+import { UNANSWERED } from './permission.ts';
+import { endTree, markTree, type ProcessMark } from './process-tree.ts';
+
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  isCopilot: boolean;
+}
+
+export interface SessionHandler {
+  update(update: acp.SessionUpdate): void;
+  permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
+}
+
+const CALL_DEADLINE_MS = 2 * MINUTE;
+const AUTH_REQUIRED = -32000;
+
+/** One running ACP agent, and the calls to it. */
+export class AgentProcess {
+  /** Resolves after the handshake. */
+  readonly ready: Promise<acp.AgentCapabilities>;
+  /** The sessions with a turn running. What any other session says, such as replayed history, goes nowhere. */
+  readonly handlers = new Map<string, SessionHandler>();
+  /** When each session last spoke with no turn running. */
+  readonly strayAt = new Map<string, number>();
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #connection: acp.ClientConnection;
+  readonly #exited: Promise<void>;
+  #marks: ProcessMark[] = [];
+  #lastWords = '';
+  #missing = false;
+
+  constructor(
+    readonly launch: Launch,
+    log: Log,
+    private readonly onMarks: (marks: ProcessMark[]) => void,
+  ) {
+    const [program = '', ...args] = launch.argv;
+    // Its own group, so that Ctrl-C reaches only us. On Windows that would open a console.
+    const options = { cwd: launch.cwd, env: launch.env, detached: process.platform !== 'win32', windowsHide: true };
+    this.#child = spawn(program, args, options) as ChildProcessWithoutNullStreams;
+    createInterface({ input: this.#child.stderr }).on('line', (line) => {
+      log(`agent: ${line}`);
+      if (line.trim()) this.#lastWords = `${this.#lastWords} ${line}`.slice(-4000);
+    });
+
+    const output = Readable.toWeb(this.#child.stdout) as ReadableStream<Uint8Array>;
+    this.#connection = acp
+      .client({ name: 'teams-presence' })
+      .onRequest(
+        'session/request_permission',
+        ({ params }) => this.handlers.get(params.sessionId)?.permit(params) ?? UNANSWERED,
+      )
+      .onNotification('session/update', ({ params: { sessionId, update } }) => {
+        const handler = this.handlers.get(sessionId);
+        if (handler) handler.update(update);
+        else if (/^(agent_|tool_)/.test(update.sessionUpdate)) this.strayAt.set(sessionId, performance.now());
+      })
+      .connect(acp.ndJsonStream(Writable.toWeb(this.#child.stdin), output));
+
+    this.#exited = new Promise<void>((resolve) => {
+      this.#child.once('exit', () => resolve());
+      this.#child.on('error', () => {
+        this.#missing = true;
+        resolve();
+      });
+    });
+    // A shell that outlives the agent may hold its output open.
+    void this.#exited.then(() => setTimeout(() => this.#connection.close(), 200));
+    this.ready = this.call('initialize', { protocolVersion: 1, clientCapabilities: {} }).then(async (response) => {
+      await this.mark();
+      return response.agentCapabilities ?? {};
+    });
+  }
+
+  get alive(): boolean {
+    return !this.#connection.signal.aborted && this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  /** A prompt has no deadline: its turn counts silence instead. */
+  async call<Method extends acp.AgentRequestMethod>(
+    method: Method,
+    params: acp.AgentRequestParamsByMethod[Method],
+  ): Promise<acp.AgentRequestResponsesByMethod[Method]> {
+    const request = this.#connection.agent.request(method, params).then((response) => ({ response }));
+    const answered = await (method === 'session/prompt' ? request : within(CALL_DEADLINE_MS, request)).catch(
+      async (error: unknown) => {
+        throw await this.#problem(error);
+      },
+    );
+    if (!answered) throw new Problem(`The agent did not answer ${method}.`, this.#checkCommand());
+    // Updates that came before the response may still be on their way to a handler.
+    await setImmediate();
+    return answered.response;
+  }
+
+  cancel(sessionId: string): void {
+    // If the agent is gone, the prompt fails and says so.
+    this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => undefined);
+  }
+
+  /** Notes which processes are the agent's now, so that they can be ended even after it, or we, have died. */
+  async mark(): Promise<void> {
+    const marks = this.alive && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
+    if (!marks.length) return;
+    this.#marks = marks;
+    this.onMarks(marks);
+  }
+
+  async end(): Promise<void> {
+    await this.mark();
+    this.#child.stdin.end();
+    await within(2 * SECOND, this.#exited);
+    await endTree(this.#marks).finally(() => this.#child.kill('SIGKILL'));
+    this.#connection.close();
+  }
+
+  async #problem(error: unknown): Promise<Error> {
+    const { isCopilot, argv } = this.launch;
+    if (codeOf(error) === AUTH_REQUIRED) {
+      const cure = isCopilot
+        ? 'Run `copilot login` on the machine that hosts me.'
+        : 'Sign it in on the machine that hosts me.';
+      return new Problem('The agent is signed out.', cure);
+    }
+    if (error instanceof acp.RequestError) return error;
+    await within(SECOND, this.#exited);
+    if (this.#missing) {
+      const install = isCopilot ? 'Install Copilot CLI with `npm install -g @github/copilot`. ' : '';
+      return new Problem(`The agent's command "${argv[0]}" cannot be started.`, install + this.#checkCommand());
+    }
+    const how = this.#child.signalCode ?? this.#child.exitCode ?? explain(error);
+    const words = this.#lastWords ? `: ${shorten(this.#lastWords, 4000)}` : '.';
+    return new Problem(
+      `The agent's process ended (${how})${words}`,
+      this.#marks.length ? undefined : this.#checkCommand(),
+    );
+  }
+
+  #checkCommand(): string {
+    return `Check ${this.launch.isCopilot ? 'copilotCommand' : 'teamsConfig.agentCommand'} in federate.config.json.`;
+  }
+}

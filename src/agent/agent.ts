@@ -1,0 +1,114 @@
+import type { Log } from '../daemon/log.ts';
+import { explain } from '../runtime/problem.ts';
+import { AgentProcess, type Launch } from './agent-process.ts';
+import type { ProcessMark } from './process-tree.ts';
+import { type Session, Sessions } from './sessions.ts';
+import { type Prompt, runTurn, type TurnHooks, type TurnResult } from './turn.ts';
+
+export interface Turn extends TurnHooks {
+  /** The session to carry on, or null for a new one. */
+  sessionId: string | null;
+  /** Called once the session is open. */
+  prompt(session: Session & { takesImages: boolean }): Promise<Prompt>;
+}
+
+interface Running {
+  process: AgentProcess;
+  sessions: Sessions;
+  /** The sessions in use, one for each turn. */
+  turns: Set<Turn>;
+  marks: ProcessMark[];
+}
+
+/** The agent as the rest of the product sees it: always there, whichever process serves it at the moment. */
+export class Agent {
+  /** The one that takes new turns. Others only finish theirs. */
+  #current: Running | undefined;
+  readonly #all = new Set<Running>();
+  readonly #ending = new Set<Promise<void>>();
+  #stopped = false;
+
+  constructor(
+    /** Asked before every turn: when the command changes, a new process takes over. */
+    private readonly launch: () => Launch,
+    private readonly log: Log,
+    /** Hears of each process tree that would be left behind if we died now. */
+    private readonly onTrees: (trees: ProcessMark[][]) => void = () => undefined,
+  ) {}
+
+  /** Starts the process and loads sessions ahead of their turns. Rejects if the agent cannot be started. */
+  async start(sessionIds: string[] = []): Promise<void> {
+    const { process, sessions } = this.#running();
+    await process.ready;
+    for (const id of sessionIds) await sessions.load(id).catch((error) => this.log(explain(error)));
+  }
+
+  /** Proves that the agent starts and is signed in. */
+  async check(): Promise<void> {
+    await this.start();
+    await this.#running().sessions.open(null);
+  }
+
+  async run(turn: Turn): Promise<TurnResult> {
+    if (this.#stopped) return { end: 'cancelled' };
+    const running = this.#running();
+    running.turns.add(turn);
+    const result = await this.#runOn(running, turn).catch((error: Error): TurnResult => ({ end: 'failed', error }));
+    running.turns.delete(turn);
+    // A process that has lost its sign-in fails like any other, and only a new one mends that.
+    if (result.end === 'failed' && running === this.#current) this.#current = undefined;
+    this.#endRetired();
+    return result;
+  }
+
+  /** Closes the sessions that have long been idle, but for those given. */
+  async closeIdle(keep: string[]): Promise<void> {
+    const { sessions, turns } = this.#current ?? {};
+    const inUse = [...(turns ?? [])].flatMap(({ sessionId }) => sessionId ?? []);
+    await sessions?.closeIdle(new Set([...keep, ...inUse])).catch((error) => this.log(explain(error)));
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const running of this.#all) this.#end(running);
+    await Promise.all(this.#ending);
+  }
+
+  async #runOn({ process, sessions }: Running, turn: Turn): Promise<TurnResult> {
+    const { promptCapabilities } = await process.ready;
+    // A dead agent's shells go before new work starts.
+    await Promise.all(this.#ending);
+    const session = await sessions.open(turn.sessionId);
+    turn.sessionId = session.id;
+    const prompt = await turn.prompt({ ...session, takesImages: promptCapabilities?.image === true });
+    return runTurn(process, session.id, prompt, turn).finally(() => sessions.touch(session.id));
+  }
+
+  #running(): Running {
+    const launch = this.launch();
+    const current = this.#current?.process;
+    if (this.#current && current?.alive && current.launch.argv.join() === launch.argv.join()) return this.#current;
+    const process = new AgentProcess(launch, this.log, (marks) => {
+      running.marks = marks;
+      this.onTrees([...this.#all].map((one) => one.marks));
+    });
+    const running: Running = { process, sessions: new Sessions(process), turns: new Set(), marks: [] };
+    this.#all.add(running);
+    this.#current = running;
+    this.#endRetired();
+    return running;
+  }
+
+  #endRetired(): void {
+    for (const running of this.#all) if (running !== this.#current && !running.turns.size) this.#end(running);
+  }
+
+  #end(running: Running): void {
+    this.#all.delete(running);
+    const ending = running.process
+      .end()
+      .catch((error) => this.log(`The agent could not be ended: ${explain(error)}`))
+      .finally(() => this.#ending.delete(ending));
+    this.#ending.add(ending);
+  }
+}

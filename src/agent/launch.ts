@@ -1,0 +1,12 @@
+import type { Config } from '../config/config.ts';
+import type { Secrets } from '../secrets/secrets.ts';
+import type { Launch } from './agent-process.ts';
+import { copilotEnv, copilotFlags } from './copilot.ts';
+
+/** How the agent must be started, given the secret files that the project holds right now. */
+export function launchOf({ argv, isCopilot }: Config['agent'], root: string, secrets: Secrets): Launch {
+  secrets.refresh();
+  // With these the agent could post as the bot, or answer its own requests.
+  const { TEAMS_APP_PASSWORD: _bot, MSTEAMS_INBOUND_SHARED_SECRET: _callback, ...env } = copilotEnv(process.env);
+  return { argv: isCopilot ? [...argv, ...copilotFlags(secrets.files)] : argv, cwd: root, env, isCopilot };
+}

@@ -1,0 +1,77 @@
+import type { SessionConfigOption } from '@agentclientprotocol/sdk';
+import { Problem } from '../runtime/problem.ts';
+import { MINUTE } from '../runtime/time.ts';
+import type { AgentProcess } from './agent-process.ts';
+
+export interface Session {
+  id: string;
+  /** The session that was asked for could not be loaded, so this one starts afresh. */
+  lost: boolean;
+}
+
+const MAX_LOADED = 8;
+const IDLE_MS = 30 * MINUTE;
+
+/** The sessions that one agent process has loaded. */
+export class Sessions {
+  /** When each was last used, the longest unused first. */
+  readonly #usedAt = new Map<string, number>();
+
+  constructor(private readonly process: AgentProcess) {}
+
+  async open(wanted: string | null): Promise<Session> {
+    if (wanted && (await this.load(wanted))) return { id: wanted, lost: false };
+    const { sessionId, configOptions } = await this.process.call('session/new', this.#where());
+    await this.#askFirst(sessionId, configOptions);
+    this.touch(sessionId);
+    return { id: sessionId, lost: wanted !== null };
+  }
+
+  async load(sessionId: string): Promise<boolean> {
+    if (!this.#usedAt.has(sessionId)) {
+      if (!(await this.process.ready).loadSession) return false;
+      const loaded = await this.process
+        .call('session/load', { sessionId, ...this.#where() })
+        .catch((error: unknown) => {
+          // A dead or signed-out agent says nothing about the session, which the next process may well load.
+          if (error instanceof Problem) throw error;
+          return false as const;
+        });
+      if (loaded === false) return false;
+      await this.#askFirst(sessionId, loaded?.configOptions);
+      this.process.strayAt.delete(sessionId);
+    }
+    this.touch(sessionId);
+    return true;
+  }
+
+  touch(sessionId: string): void {
+    this.#usedAt.delete(sessionId);
+    this.#usedAt.set(sessionId, performance.now());
+  }
+
+  /** The sessions to close: those idle for long, and the oldest of too many. `keep` stay whatever their age. */
+  async closeIdle(keep: Set<string>): Promise<void> {
+    const { loadSession, sessionCapabilities } = await this.process.ready;
+    if (!loadSession || !sessionCapabilities?.close) return;
+    for (const [sessionId, usedAt] of this.#usedAt) {
+      if (keep.has(sessionId) || (this.#usedAt.size <= MAX_LOADED && performance.now() - usedAt < IDLE_MS)) continue;
+      this.#usedAt.delete(sessionId);
+      this.process.strayAt.delete(sessionId);
+      await this.process.call('session/close', { sessionId });
+    }
+  }
+
+  #where(): { cwd: string; mcpServers: [] } {
+    return { cwd: this.process.launch.cwd, mcpServers: [] };
+  }
+
+  /** Allow-all, and Copilot's autopilot which implies it, survive a reload. */
+  async #askFirst(sessionId: string, options?: SessionConfigOption[] | null): Promise<void> {
+    const set = (configId: string, value: string): Promise<unknown> =>
+      this.process.call('session/set_config_option', { sessionId, configId, value });
+    const mode = String(options?.find(({ id }) => id === 'mode')?.currentValue);
+    if (mode.endsWith('#autopilot')) await set('mode', mode.replace(/autopilot$/, 'agent'));
+    if (options?.some(({ id }) => id === 'allow_all')) await set('allow_all', 'off');
+  }
+}

@@ -1,0 +1,2 @@
+export async function serveMcp(): Promise<void> {}
+export async function serveCallback(): Promise<void> {}

@@ -1,0 +1,47 @@
+import { requireProject } from '../config/project.ts';
+import { type Decision, decisionsOf } from '../presence/grants.ts';
+import { Jobs } from '../presence/jobs.ts';
+import { duration, printable, shorten } from '../runtime/words.ts';
+import { Secrets } from '../secrets/secrets.ts';
+import { fromRecords } from './records.ts';
+
+const HOW: Record<Decision['how'], string> = {
+  once: '',
+  turn: ', for the whole turn',
+  always: ', always',
+  config: ' by the config',
+  unanswered: ', as nobody answered',
+};
+
+export function history({ json, limit }: { json?: boolean; limit: number }): void {
+  const project = requireProject();
+  const secrets = new Secrets(project.root, process.env);
+  const entries =
+    fromRecords(project, (store) =>
+      new Jobs(store)
+        .latest(limit)
+        .reverse()
+        .map(({ id, conversation, messageId, instruction, state, askedAt, startedAt, endedAt }) => ({
+          id,
+          askedAt: new Date(askedAt).toISOString(),
+          asker: instruction.asker,
+          conversation,
+          messageId,
+          instruction: secrets.mask(instruction.text),
+          state,
+          durationMs: startedAt && endedAt && Math.max(0, endedAt - startedAt),
+          approvals: decisionsOf(store, id),
+        })),
+    ) ?? [];
+  if (json) return console.log(JSON.stringify(entries, null, 2));
+
+  const lines = entries.flatMap(({ askedAt, asker, instruction, state, durationMs, approvals }) => [
+    `${askedAt.slice(0, 16).replace('T', ' ')} UTC  ${asker.name ?? asker.id}: ${shorten(instruction, 100)}`,
+    ...approvals.map(
+      ({ allowed, by, how, asked }) =>
+        `    ${allowed ? 'approved' : 'rejected'}${by ? ` by ${by}` : ''}${HOW[how]}: ${shorten(asked, 200)}`,
+    ),
+    `    ${state}${durationMs === null ? '' : ` after ${duration(durationMs)}`}`,
+  ]);
+  console.log(printable(lines.join('\n')) || 'No instructions yet.');
+}

@@ -1,0 +1,27 @@
+import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { printable } from '../runtime/words.ts';
+import { program } from './program.ts';
+import { tellStarter } from './starter.ts';
+
+/** Runs the command line, and ends the process when the command's promise settles. */
+export async function main(): Promise<void> {
+  // A reader that has gone, such as `head` or a closed terminal, is no reason to stop halfway.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+  process.on('uncaughtException', (error) => void fail(error).then(exit));
+  await program().parseAsync().catch(fail);
+  await exit();
+}
+
+async function fail(error: unknown): Promise<void> {
+  process.exitCode = 1;
+  const expected = error instanceof Problem || (error instanceof Error && 'syscall' in error);
+  const cure = codeOf(error) === 'ENOSPC' ? ' Free some disk space, then start again.' : '';
+  const failed = printable(expected ? explain(error) + cure : String((error as Error)?.stack ?? error));
+  if (!(await tellStarter({ failed }))) console.error(failed);
+}
+
+/** A call that still hangs must not keep us alive, but output on its way must arrive. */
+async function exit(): Promise<void> {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+  process.exit();
+}

@@ -1,0 +1,89 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { addSendCommand } from './send-command.ts';
+import { addSetupCommands } from './setup-commands.ts';
+
+interface MainOptions {
+  interval: number;
+  once?: boolean;
+  detach?: boolean;
+  status?: boolean;
+  json?: boolean;
+  stop?: boolean;
+  mcp?: boolean;
+  http?: boolean;
+}
+
+const MODES = {
+  detach: 'run in the background',
+  once: 'poll once, finish what was found, and exit',
+  status: 'show how the daemon is; exits 3 if it is not running',
+  stop: 'stop the daemon',
+  mcp: 'serve the gateway to an MCP agent on stdio',
+  http: "serve the gateway's callback over HTTP",
+};
+
+const atLeast =
+  (least: number) =>
+  (value: string): number => {
+    if (!/^\d{1,9}$/.test(value) || Number(value) < least)
+      throw new InvalidArgumentError(`Give a whole number, ${least} or more.`);
+    return Number(value);
+  };
+
+/** The command line. Each action imports its own code, so that a command loads only what it uses. */
+export function program(): Command {
+  const main = new Command('teams-presence')
+    .description(`${manifest.description}. With no command, runs the daemon in the foreground.`)
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .allowExcessArguments()
+    .option('--interval <seconds>', 'the pace of polling while the channel is idle', atLeast(2), 30);
+  for (const [mode, description] of Object.entries(MODES)) {
+    main.addOption(
+      new Option(`--${mode}`, description).conflicts(Object.keys(MODES).filter((other) => other !== mode)),
+    );
+  }
+  main.option('--json', 'with --status: print JSON').action(async (options: MainOptions) => {
+    if (main.args.length) main.error(`error: unknown command '${main.args[0]}'. See --help.`);
+    if (options.json && !options.status) main.error('error: --json goes with --status');
+    if (options.status) return (await import('./status.ts')).status(options.json ?? false);
+    if (options.stop) return (await import('./stop.ts')).stop();
+    if (options.detach) return (await import('./detach.ts')).detach(options.interval);
+    if (options.mcp) return (await import('./gateway.ts')).serveMcp();
+    if (options.http) return (await import('./gateway.ts')).serveCallback();
+    return (await import('./run.ts')).run(options);
+  });
+
+  main
+    .command('demo')
+    .description('try it in a local Teams in the browser, with no account')
+    .option('--agent <command>', '"copilot", or any ACP command: a real agent, in the current project')
+    .option('--once <message>', 'post one message, print its thread here, and exit')
+    .action(async (options) => (await import('./demo.ts')).demo(options));
+  addSetupCommands(main);
+  addSendCommand(main);
+  main
+    .command('logs')
+    .description("print the end of the daemon's log")
+    .option('-f, --follow', 'keep printing new lines')
+    .option('-n, --lines <count>', 'how many lines', atLeast(1), 100)
+    .action(async (options) => (await import('./logs.ts')).logs(options));
+  main
+    .command('history')
+    .description('who asked what, how it ended, and who approved which command')
+    .option('--json', 'print JSON')
+    .option('-n, --limit <count>', 'how many of the latest instructions', atLeast(1), 50)
+    .action(async (options) => (await import('./history.ts')).history(options));
+  main
+    .command('approvals')
+    .description('list the commands that were allowed with "always"')
+    .option('--json', 'print JSON')
+    .option('--revoke <number>', 'revoke one, or "all"')
+    .action(async (options) => (await import('./approvals.ts')).approvals(options));
+  main
+    .command('stand-in', { hidden: true })
+    .allowUnknownOption()
+    .action(async () => (await import('../sandbox/stand-in/agent.ts')).runStandIn());
+  return main;
+}

@@ -1,0 +1,10 @@
+const detached = process.env.TEAMS_PRESENCE_DETACHED !== undefined;
+// The agent's commands must not inherit it.
+delete process.env.TEAMS_PRESENCE_DETACHED;
+
+/** Tells the process that started us in the background how that went. False if there is none to tell. */
+export async function tellStarter(message: { listening: string } | { failed: string }): Promise<boolean> {
+  if (!detached || !process.connected) return false;
+  await new Promise((resolve) => process.send?.(message, resolve));
+  return true;
+}

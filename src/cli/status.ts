@@ -1,0 +1,44 @@
+import { requireProject } from '../config/project.ts';
+import { isRunning } from '../daemon/lifetime.ts';
+import { readHealth } from '../daemon/status.ts';
+import { PENDING } from '../outbox/rows.ts';
+import { readIfPresent, tryJson } from '../runtime/files.ts';
+import { ourCommand } from '../runtime/invocation.ts';
+import { duration } from '../runtime/words.ts';
+import { fromRecords } from './records.ts';
+
+const NOT_RUNNING = 3;
+
+export function status(json: boolean): void {
+  const project = requireProject();
+  const running = isRunning(project);
+  const health = readHealth(project);
+  const queue = fromRecords(project, (store) =>
+    store.get<{ running: number; waiting: number; posts: number }>(
+      `SELECT count(started_at) AS running, count(*) - count(started_at) AS waiting,
+       (SELECT count(*) FROM posts WHERE ${PENDING}) AS posts FROM jobs WHERE ended_at IS NULL`,
+    ),
+  ) ?? { running: 0, waiting: 0, posts: 0 };
+  const report = {
+    running,
+    pid: running ? Number(readIfPresent(project.pid)) || null : null,
+    lastGoodPoll: health?.lastGoodPoll ?? null,
+    watermark: (tryJson(readIfPresent(project.watermark)) ?? null) as { lastSeenTimestamp?: string } | null,
+    queue,
+    lastError: health?.lastError ?? null,
+  };
+  process.exitCode = running ? 0 : NOT_RUNNING;
+  if (json) return console.log(JSON.stringify(report, null, 2));
+
+  const { pid, lastGoodPoll, watermark, lastError } = report;
+  const ago = (time: string): string => `${time} (${duration(Date.now() - Date.parse(time))} ago)`;
+  const lines = [
+    running ? `Running, PID ${pid}` : `Not running. Start it with ${ourCommand('--detach')}.`,
+    `Last good poll  ${lastGoodPoll ? ago(lastGoodPoll) : 'none'}`,
+    `Watermark       ${watermark?.lastSeenTimestamp ?? 'none'}`,
+    `Queue           ${queue.running} running, ${queue.waiting} waiting, ${queue.posts} to post`,
+  ];
+  if (lastError) lines.push(`Last error      ${ago(lastError.at)}: ${lastError.message}`);
+  if (lastError?.cure) lines.push(`Cure            ${lastError.cure}`);
+  console.log(lines.join('\n'));
+}

@@ -1,0 +1,6 @@
+import { requireProject } from '../config/project.ts';
+import { stopDaemon } from '../daemon/lifetime.ts';
+
+export async function stop(): Promise<void> {
+  console.log((await stopDaemon(requireProject())) ? 'Stopped.' : 'Teams Presence is not running in this project.');
+}

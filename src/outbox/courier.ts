@@ -1,0 +1,186 @@
+import type { Log } from '../daemon/log.ts';
+import { explain } from '../runtime/problem.ts';
+import { HOUR, SECOND, sleep } from '../runtime/time.ts';
+import type { Store } from '../store/store.ts';
+import { failedAs, TeamsError } from '../teams/errors.ts';
+import type { Receipt, Teams } from '../teams/teams.ts';
+import type { Outbox } from './outbox.ts';
+import { type Cut, partAt } from './parts.ts';
+import { recourseFor } from './recourse.ts';
+import { type Draft, type Edit, PENDING, type PostRow } from './rows.ts';
+
+/** A post in doubt is sent again only if a look in the thread, this long afterwards, still does not show it. */
+const SETTLING_MS = 30 * SECOND;
+const LOOK_GAP_MS = 5 * SECOND;
+
+/** Delivers the posts that this process has claimed: each once, whole, and in order within its thread. */
+export class Courier {
+  /** Rows that must not be tried before the given time. */
+  readonly #resting = new Map<number, number>();
+  #mayEdit = true;
+  #broken: { error: unknown } | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly outbox: Outbox,
+    private readonly teams: Teams,
+    private readonly log: Log,
+    /** Hears of each failure that holds posts up, and of null once one goes through. */
+    private readonly onHealth: (error: Error | null) => void = () => undefined,
+  ) {}
+
+  /** A call in flight is never aborted, since that would put its post in doubt. */
+  async run(signal: AbortSignal): Promise<void> {
+    let prunedAt = -HOUR;
+    while (!signal.aborted) {
+      if (this.#broken) throw this.#broken.error;
+      const row = this.#next() ?? (this.#adoptOrphans() ? this.#next() : undefined);
+      if (row?.state === 'sending') this.#lookLater(row);
+      else if (row) await this.#sendNext(signal);
+      else if (performance.now() - prunedAt < HOUR) await this.outbox.changed.wait(SECOND, signal);
+      else {
+        this.outbox.prune();
+        prunedAt = performance.now();
+      }
+    }
+  }
+
+  /** The most urgent post that is first in its thread, or else one that waits for an edit. */
+  #next(): PostRow | undefined {
+    for (const [id, until] of this.#resting) if (until <= performance.now()) this.#resting.delete(id);
+    const ours = [this.outbox.claim.owner, JSON.stringify([...this.#resting.keys()])];
+    const ready = 'owner = ? AND id NOT IN (SELECT value FROM json_each(?))';
+    return (
+      this.store.get<PostRow>(
+        `SELECT * FROM posts AS post WHERE ${PENDING} AND ${ready}
+         AND NOT EXISTS (SELECT 1 FROM posts WHERE ${PENDING} AND lane = post.lane AND id < post.id)
+         ORDER BY urgent DESC, id LIMIT 1`,
+        ...ours,
+      ) ??
+      this.store.get<PostRow>(`SELECT * FROM posts WHERE edit IS NOT NULL AND state = 'sent' AND ${ready}`, ...ours)
+    );
+  }
+
+  #adoptOrphans(): boolean {
+    const { claim } = this.outbox;
+    const dead = this.store
+      .all<{ owner: string }>(
+        `SELECT owner FROM posts WHERE ${PENDING} UNION SELECT owner FROM posts WHERE edit IS NOT NULL`,
+      )
+      .filter(({ owner }) => owner !== claim.owner && !claim.isAlive(owner));
+    for (const { owner } of dead) this.store.run('UPDATE posts SET owner = ? WHERE owner = ?', claim.owner, owner);
+    return dead.length > 0;
+  }
+
+  async #sendNext(signal: AbortSignal): Promise<void> {
+    const unready = await this.teams.ready(signal).catch((error: unknown) => ({ error }));
+    // Chosen after the wait, as something more urgent may have come meanwhile.
+    const row = this.#next();
+    if (!row || row.state === 'sending' || signal.aborted) return;
+    const draft: Draft = JSON.parse(row.draft);
+    if (row.state === 'sent') return this.#sendEdit(row, draft);
+
+    const cut = partAt(row, draft);
+    try {
+      if (unready) throw unready.error;
+      const { changes } = this.store.run(
+        "UPDATE posts SET state = 'sending', part_key = ?, touched_at = ? WHERE id = ? AND state = 'waiting'",
+        ...[cut.part.signature?.key ?? null, Date.now(), row.id],
+      );
+      if (changes) this.#arrived(row, cut, await this.teams.post(draft.address, cut.part));
+    } catch (error) {
+      if (!(error instanceof TeamsError)) throw error;
+      await this.#failed(row, draft, cut, error, signal);
+    }
+  }
+
+  #arrived(row: PostRow, { next }: Cut, receipt: Receipt): void {
+    if (next === null) this.#update(row, { state: 'sent', message_id: receipt.id, sent_at: receipt.at, error: null });
+    else this.#update(row, { state: 'waiting', position: next });
+    this.onHealth(null);
+  }
+
+  async #failed(row: PostRow, draft: Draft, { part }: Cut, error: TeamsError, signal: AbortSignal): Promise<void> {
+    const bytes = Math.min(row.max_bytes, Math.max(2 * part.html.length, Buffer.byteLength(part.html)));
+    const recourse = recourseFor(error, draft, bytes);
+    this.log(`Post ${row.id} failed (next: ${recourse.action}): ${error.message}`);
+    const failed = { state: 'waiting', error: JSON.stringify(explain(error)) } as const;
+    switch (recourse.action) {
+      case 'drop':
+        return this.#update(row, { ...failed, state: 'dropped', edit: null });
+      case 'look':
+        return this.#update(row, { ...failed, state: 'sending', touched_at: Date.now() });
+      case 'shrink':
+        return this.#update(row, { ...failed, max_bytes: recourse.maxBytes });
+      case 'rewrite': {
+        const position = recourse.fromStart ? 0 : row.position;
+        return this.#update(row, { ...failed, draft: JSON.stringify(recourse.draft), position, uid: `${row.uid}+` });
+      }
+      case 'wait':
+        this.#update(row, failed);
+        this.onHealth(error);
+        if (recourse.everything) return sleep(recourse.ms, signal);
+        this.#rest(row, recourse.ms);
+    }
+  }
+
+  /** Beside the loop, because reading a thread must not hold up the other threads' posts. */
+  #lookLater(row: PostRow): void {
+    this.#rest(row, Infinity);
+    this.#look(row).then(
+      (restMs) => {
+        this.#rest(row, restMs);
+        this.outbox.changed.ring();
+      },
+      (error: unknown) => {
+        this.#broken = { error };
+      },
+    );
+  }
+
+  /** Resolves to how long the row should rest. */
+  async #look(row: PostRow): Promise<number> {
+    const draft: Draft = JSON.parse(row.draft);
+    const cut = partAt(row, draft);
+    const ageMs = Math.abs(Date.now() - row.touched_at);
+    const found = await this.teams.find(draft.address, cut.part, ageMs).catch((error: unknown) => {
+      if (error instanceof TeamsError) return error;
+      throw error;
+    });
+    const blind = found === 'unknowable' || (found instanceof TeamsError && found.lasting);
+
+    if (failedAs(found, 'gone') || (blind && draft.impatient)) {
+      const error = 'Teams did not confirm the post, and it cannot be read back: it may or may not have arrived.';
+      this.log(`Post ${row.id} is given up: ${error}`);
+      this.#update(row, { state: 'dropped', edit: null, error: JSON.stringify(error) });
+    } else if (found instanceof TeamsError) return found.retryAfterMs ?? 3 * LOOK_GAP_MS;
+    else if (typeof found === 'object') this.#arrived(row, cut, found);
+    else if (ageMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
+    else this.#update(row, { state: 'waiting', doubted: 1 });
+    return 0;
+  }
+
+  async #sendEdit(row: PostRow, draft: Draft): Promise<void> {
+    const edit: Edit = JSON.parse(row.edit ?? '');
+    try {
+      if (this.#mayEdit) await this.teams.edit(draft.address, row.message_id ?? '', partAt(row, draft, edit.post).part);
+    } catch (error) {
+      if (!(error instanceof TeamsError)) throw error;
+      this.log(`Post ${row.id} was not edited: ${error.message}`);
+      if (error.failure === 'forbidden') this.#mayEdit = false;
+      if (!edit.passing && !error.lasting) return this.#rest(row, LOOK_GAP_MS);
+    }
+    this.store.run('UPDATE posts SET edit = NULL WHERE id = ? AND edit = ?', row.id, row.edit);
+    this.outbox.changed.ring();
+  }
+
+  #rest(row: PostRow, ms: number): void {
+    this.#resting.set(row.id, performance.now() + ms);
+  }
+
+  #update(row: PostRow, changes: Partial<PostRow>): void {
+    const columns = Object.keys(changes).map((column) => `${column} = ?`);
+    this.store.run(`UPDATE posts SET ${columns.join()} WHERE id = ?`, ...Object.values(changes), row.id);
+    this.outbox.changed.ring();
+  }
+}

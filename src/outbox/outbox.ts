@@ -1,0 +1,169 @@
+import { randomUUID } from 'node:crypto';
+import { Bell, DAY } from '../runtime/time.ts';
+import type { Secrets } from '../secrets/secrets.ts';
+import type { Store } from '../store/store.ts';
+import { type Address, addressKey, conversationOf } from '../teams/address.ts';
+import type { Message } from '../teams/message.ts';
+import type { Post } from '../teams/post.ts';
+import { Claim } from './claims.ts';
+import { type Draft, type Edit, MAX_PART_BYTES, PENDING, type PostRow } from './rows.ts';
+
+export interface PostOptions {
+  /** The id of the message that it answers. */
+  about?: string;
+  /** Of the posts that share this key, only the first is kept. */
+  once?: string;
+  /** For text that its reader will forward as their own. */
+  unsigned?: boolean;
+  /** Its caller waits for the result, so it fails at once where a person must act first, and is never resent blind. */
+  impatient?: boolean;
+}
+
+export interface Delivery {
+  state: PostRow['state'];
+  /** Of its last part, once sent. */
+  messageId: string | null;
+  sentAt: number | null;
+  /** The latest failure, with its cure. */
+  error: string | null;
+  edited: boolean;
+}
+
+const KEEP_MS = 30 * DAY;
+
+/** Posts on their way out. Adding one only stores it; a `Courier` delivers. */
+export class Outbox {
+  /** Rung whenever a post is added or moves on. */
+  readonly changed = new Bell();
+  readonly claim: Claim;
+  #secretsFresh = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly secrets: Secrets,
+    private readonly name: string,
+  ) {
+    this.claim = new Claim(store.folder);
+  }
+
+  add(address: Address, post: Post, options: PostOptions = {}): number {
+    const uid = options.once ? `${addressKey(address)} ${options.once}` : randomUUID();
+    const earlier = this.store.get<{ id: number }>('SELECT id FROM posts WHERE uid = ?', uid);
+    if (earlier) return earlier.id;
+    const draft: Draft = {
+      address,
+      post: this.#masked(post),
+      signer: options.unsigned ? null : this.name,
+      about: options.about ?? null,
+      impatient: options.impatient ?? false,
+    };
+    const { id } = this.store.run(
+      'INSERT INTO posts (uid, conversation, lane, urgent, draft, owner, max_bytes, touched_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
+      ...[uid, conversationOf(address), addressKey(address), Number(post.kind !== 'answer')],
+      ...[JSON.stringify(draft), this.claim.owner, MAX_PART_BYTES, Date.now()],
+    );
+    this.changed.ring();
+    return id;
+  }
+
+  /** Changes a post in place, if Teams lets us. Edits go out only when no post waits, and a newer one replaces an older. */
+  edit(id: number, change: (original: Post) => Post, { passing = false } = {}): void {
+    const row = this.#row(id);
+    if (!row || row.state === 'dropped') return;
+    const edit: Edit = { post: this.#masked(change((JSON.parse(row.draft) as Draft).post)), passing };
+    this.store.run(
+      "UPDATE posts SET edit = ?, edited = 1, owner = iif(state = 'sent', ?, owner) WHERE id = ?",
+      JSON.stringify(edit),
+      this.claim.owner,
+      id,
+    );
+    this.changed.ring();
+  }
+
+  /** Takes back a post of which nothing has gone out. */
+  withdraw(id: number): boolean {
+    const sql = "UPDATE posts SET state = 'dropped', edit = NULL WHERE id = ? AND state = 'waiting' AND position = 0";
+    return this.store.run(sql, id).changes > 0;
+  }
+
+  delivery(id: number): Delivery {
+    const row = this.store.get<Omit<PostRow, 'draft'>>(
+      'SELECT state, message_id, sent_at, error, edited FROM posts WHERE id = ?',
+      id,
+    );
+    return {
+      state: row?.state ?? 'dropped',
+      messageId: row?.message_id ?? null,
+      sentAt: row?.sent_at ?? null,
+      error: row?.error ? JSON.parse(row.error) : null,
+      edited: Boolean(row?.edited),
+    };
+  }
+
+  /** Waits until a post is sent or dropped. On abort it gives the state so far. */
+  async outcome(id: number, signal: AbortSignal): Promise<Delivery> {
+    for (;;) {
+      const delivery = this.delivery(id);
+      if (delivery.state === 'sent' || delivery.state === 'dropped' || signal.aborted) return delivery;
+      await this.changed.wait(250, signal);
+    }
+  }
+
+  /** Waits until this process has nothing left to deliver. */
+  async drained(signal: AbortSignal): Promise<void> {
+    const posts = `SELECT 1 FROM posts WHERE ${PENDING} AND owner = ?`;
+    const edits = 'SELECT 1 FROM posts WHERE edit IS NOT NULL AND owner = ?';
+    while (!signal.aborted && [posts, edits].some((sql) => this.store.get(sql, this.claim.owner))) {
+      await this.changed.wait(250, signal);
+    }
+  }
+
+  /** Whether a presence wrote this message. A person's message that ends in a paste of one of our posts is theirs. */
+  wrote({ id, signature }: Message): boolean {
+    if (!signature) return false;
+    const row = this.store.get<PostRow>(
+      'SELECT state, doubted, message_id FROM posts WHERE part_key = ?',
+      signature.key,
+    );
+    return !(row?.state === 'sent' && !row.doubted && row.message_id !== id);
+  }
+
+  /** Where in a conversation we posted last, newest first, and how long ago. */
+  latest(conversation: string, limit: number): { address: Address; ageMs: number }[] {
+    const sql =
+      "SELECT json_extract(draft, '$.address') AS address, touched_at FROM posts WHERE conversation = ? ORDER BY touched_at DESC LIMIT ?";
+    return this.store
+      .all<{ address: string; touched_at: number }>(sql, conversation, limit)
+      .map((row) => ({ address: JSON.parse(row.address), ageMs: Math.abs(Date.now() - row.touched_at) }));
+  }
+
+  /** How long ago we last posted in a conversation. */
+  quietMs(conversation: string): number {
+    const sql = 'SELECT max(touched_at) AS at FROM posts WHERE conversation = ?';
+    return Math.abs(Date.now() - (this.store.get<{ at: number | null }>(sql, conversation)?.at ?? 0));
+  }
+
+  prune(): void {
+    this.store.run(`DELETE FROM posts WHERE NOT ${PENDING} AND touched_at < ?`, Date.now() - KEEP_MS);
+  }
+
+  /** Mask text before shortening it, or half a secret gets through. */
+  mask(text: string): string {
+    if (!this.#secretsFresh) {
+      this.secrets.refresh();
+      this.#secretsFresh = true;
+      queueMicrotask(() => {
+        this.#secretsFresh = false;
+      });
+    }
+    return this.secrets.mask(text);
+  }
+
+  #masked(post: Post): Post {
+    return { ...post, blocks: post.blocks.map((block) => ({ ...block, text: this.mask(block.text) })) };
+  }
+
+  #row(id: number): PostRow | undefined {
+    return this.store.get<PostRow>('SELECT * FROM posts WHERE id = ?', id);
+  }
+}

@@ -1,0 +1,31 @@
+import type { Part, Post } from '../teams/post.ts';
+import { renderBlocks } from '../teams/text/render.ts';
+import { digest } from '../teams/text/signature.ts';
+import { splitter } from '../teams/text/split.ts';
+import type { Draft, PostRow } from './rows.ts';
+
+export interface Cut {
+  part: Part;
+  /** Where the part after it begins. */
+  next: number | null;
+}
+
+/** A long post is rendered once, not once for each part. */
+let rendered: { draft: string; cut: ReturnType<typeof splitter> } | null = null;
+
+/** The part of a post that its row stands at. With `edited`, the same part of that new version. */
+export function partAt(row: PostRow, draft: Draft, edited?: Post): Cut {
+  const post = edited ?? draft.post;
+  const cut = !edited && rendered?.draft === row.draft ? rendered.cut : splitter(renderBlocks(post.blocks));
+  const { html, next } = cut(row.position, row.max_bytes);
+  if (!edited && next !== null) rendered = { draft: row.draft, cut };
+  else if (rendered?.cut === cut) rendered = null;
+
+  const signature = draft.signer && {
+    name: draft.signer,
+    kind: post.kind,
+    key: digest(`${row.uid} ${row.position}`),
+    about: draft.about && digest(draft.about),
+  };
+  return { part: { post, html, first: row.position === 0, last: next === null, signature: signature || null }, next };
+}

@@ -1,0 +1,44 @@
+import { MINUTE, SECOND } from '../runtime/time.ts';
+import type { TeamsError } from '../teams/errors.ts';
+import { text } from '../teams/post.ts';
+import type { Draft } from './rows.ts';
+
+export type Recourse =
+  | { action: 'drop' }
+  /** It may have arrived: look in the thread first. */
+  | { action: 'look' }
+  /** `everything`: no other post would fare better meanwhile. */
+  | { action: 'wait'; ms: number; everything: boolean }
+  | { action: 'shrink'; maxBytes: number }
+  | { action: 'rewrite'; draft: Draft; fromStart: boolean };
+
+const MIN_PART_BYTES = 2000;
+/** Graph's code for a post that is too big is not documented, so a plain refusal above its older limit counts too. */
+const OLDER_LIMIT_BYTES = 24_000;
+
+/** The one place that decides what becomes of a post that failed. */
+export function recourseFor(error: TeamsError, draft: Draft, partBytes: number): Recourse {
+  const { failure } = error;
+  if (failure === 'doubt') return { action: 'look' };
+  if (failure === 'gone') return { action: 'drop' };
+  // The transport holds its next write for as long as Teams asked.
+  if (failure === 'throttled') return { action: 'wait', ms: 0, everything: true };
+  if (failure === 'unsent') return { action: 'wait', ms: 5 * SECOND, everything: true };
+  if (failure === 'too-big' || failure === 'refused') {
+    if (partBytes > (failure === 'too-big' ? MIN_PART_BYTES : OLDER_LIMIT_BYTES)) {
+      return { action: 'shrink', maxBytes: Math.max(MIN_PART_BYTES, Math.floor(partBytes * 0.6)) };
+    }
+    const { post } = draft;
+    if (post.mentions?.length) {
+      return { action: 'rewrite', draft: { ...draft, post: { ...post, mentions: [] } }, fromStart: false };
+    }
+    if (draft.impatient || post.kind !== 'answer') return { action: 'drop' };
+    const blocks = [text(`❌ I finished, but Teams would not take my answer. ${error.message}`)];
+    return { action: 'rewrite', draft: { ...draft, post: { kind: 'failure', blocks } }, fromStart: true };
+  }
+  // A request that cannot be shown would hold its turn, and the queue, for good.
+  if (draft.impatient || (failure === 'forbidden' && draft.post.kind === 'request')) return { action: 'drop' };
+  return failure === 'forbidden'
+    ? { action: 'wait', ms: MINUTE, everything: false }
+    : { action: 'wait', ms: 15 * SECOND, everything: true };
+}

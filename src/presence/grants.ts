@@ -1,0 +1,63 @@
+import { createHash } from 'node:crypto';
+import type { Store } from '../store/store.ts';
+
+/** A command that an approver has allowed from now on. */
+export interface Grant {
+  id: number;
+  /** With its secrets masked. */
+  command: string;
+  by: string;
+  grantedAt: number;
+}
+
+/** How one of a job's tool calls was decided. */
+export interface Decision {
+  /** The command, or what else was asked for, with its secrets masked. */
+  asked: string;
+  allowed: boolean;
+  /** A person, or null where the config or silence decided. */
+  by: string | null;
+  how: 'once' | 'turn' | 'always' | 'config' | 'unanswered';
+}
+
+const digestOf = (command: string): string => createHash('sha256').update(command).digest('hex');
+
+const toGrant = ({ id, detail, at }: { id: number; detail: string; at: number }): Grant => ({
+  id,
+  ...JSON.parse(detail),
+  grantedAt: at,
+});
+
+export function grant(store: Store, command: string, shown: Pick<Grant, 'command' | 'by'>, now: number): void {
+  store.run(
+    'INSERT OR REPLACE INTO grants (digest, detail, granted_at) VALUES (?, ?, ?)',
+    digestOf(command),
+    JSON.stringify(shown),
+    now,
+  );
+}
+
+export function grantFor(store: Store, command: string): Grant | undefined {
+  return store
+    .all<never>('SELECT id, detail, granted_at AS at FROM grants WHERE digest = ?', digestOf(command))
+    .map(toGrant)[0];
+}
+
+export function listGrants(store: Store): Grant[] {
+  return store.all<never>('SELECT id, detail, granted_at AS at FROM grants ORDER BY id').map(toGrant);
+}
+
+/** Returns how many were revoked. */
+export function revoke(store: Store, id: number | 'all'): number {
+  return store.run("DELETE FROM grants WHERE ? IN (id, 'all')", id).changes;
+}
+
+export function recordDecision(store: Store, job: number, decision: Decision): void {
+  store.run('INSERT INTO decisions VALUES (?, ?)', job, JSON.stringify(decision));
+}
+
+export function decisionsOf(store: Store, job: number): Decision[] {
+  return store
+    .all<{ detail: string }>('SELECT detail FROM decisions WHERE job = ? ORDER BY rowid', job)
+    .map(({ detail }) => JSON.parse(detail));
+}

@@ -1,0 +1,98 @@
+import type { Permission } from '../agent/permission.ts';
+import type { Progress } from '../agent/transcript.ts';
+import type { Config } from '../config/config.ts';
+import { count, duration, shorten } from '../runtime/words.ts';
+import type { Person } from '../teams/message.ts';
+import { type Block, type Post, text } from '../teams/post.ts';
+import type { Ending, Instruction, Job } from './jobs.ts';
+
+/** From "Jane Doe", "Doe, Jane" or "Dr. Jane Doe (Contractor)". */
+function firstName(person: Person): string | undefined {
+  const [before = '', after = ''] = (person.name ?? '').replace(/\(.*?\)/g, '').split(',');
+  const given = /^\s*((jr|sr|phd|md|i{2,3})\.?\s*)?$/i.test(after) ? before : after;
+  return given.split(/\s+/).find((word) => /\p{L}/u.test(word) && !/^(dr|mr|mrs|ms|prof)\.?$/i.test(word));
+}
+
+export function acknowledgment({ asker, summary }: Instruction, ahead: number): Post {
+  const name = firstName(asker);
+  const blocks = [text(`👋 Got it${name ? `, ${name}` : ''}. Working on: ${summary.replace(/[.…]+$/, '')}…`)];
+  if (ahead) blocks.push(text(`It is queued behind ${count(ahead, 'other instruction')}.`));
+  return { kind: 'acknowledgment', blocks };
+}
+
+const STEP_MARKS = { completed: '✅', in_progress: '▶️', pending: '◻️' };
+const MAX_PLAN_STEPS = 12;
+
+/** `mask` comes before any shortening. */
+export function progressLines({ plan, step }: Progress, mask: (text: string) => string): string[] {
+  const first = Math.max(
+    0,
+    Math.min(plan.findIndex(({ status }) => status !== 'completed') - 2, plan.length - MAX_PLAN_STEPS),
+  );
+  const lines = plan
+    .slice(first, first + MAX_PLAN_STEPS)
+    .map((one) => `${STEP_MARKS[one.status]} ${shorten(mask(one.text), 120)}`);
+  return step ? [...lines, `Now: ${shorten(mask(step), 120)}`] : lines;
+}
+
+const FINAL_STATES: Record<Ending, string> = {
+  done: '✅ Done',
+  failed: '❌ Failed',
+  rejected: '🛑 Stopped',
+  cancelled: '🛑 Cancelled',
+  interrupted: '❌ Interrupted',
+  skipped: '❌ Not run',
+};
+
+export function finalState(job: Job, ending: Ending, now: number): string {
+  return `${FINAL_STATES[ending]} after ${duration(now - (job.startedAt ?? now))}.`;
+}
+
+export function reply(words: string): Post {
+  return { kind: 'reply', blocks: [text(words)] };
+}
+
+export function failure(words: string, asker: Person, ...more: Block[]): Post {
+  return { kind: 'failure', blocks: [text(`❌ ${words}`), ...more], mentions: [asker] };
+}
+
+export function retryHint(name: string): Block {
+  return text(`Reply "@${name} retry" here to run it again.`);
+}
+
+export function permissionBlocks(permission: Permission): Block[] {
+  const code = (language?: string): Block => ({ type: 'code', text: permission.detail, language });
+  switch (permission.kind) {
+    case 'command':
+      return [text('🔐 May I run this?'), code('bash')];
+    case 'edit':
+      return [text(`🔐 May I change ${permission.path}?`), code('diff')];
+    case 'read':
+      return [text('🔐 May I read this?'), code()];
+    case 'other':
+      return [text(`🔐 May I use this tool: ${permission.title}?`), code('json')];
+  }
+}
+
+export function help({ name, sessions, permissions }: Config): Post {
+  const approval = {
+    ask: ' I ask for approval before I run or change anything.',
+    allow: '',
+    deny: ' I can read, but not run or change anything.',
+  };
+  const commands = [
+    '- **status**: what I am doing, and what is waiting',
+    '- **cancel**: stop the instruction in this thread',
+    '- **retry**: run the instruction here again, if it did not finish',
+    `- **new**: forget our earlier conversation in this ${sessions === 'thread' ? 'thread' : 'channel'}`,
+  ];
+  return {
+    kind: 'reply',
+    blocks: [
+      text(`Write @${name} and an instruction, and I will answer in its thread.${approval[permissions]}`),
+      text(`I also know these, after @${name}:`),
+      { type: 'markdown', text: commands.join('\n') },
+      text('Edit a waiting instruction to change it, or delete it to withdraw it.'),
+    ],
+  };
+}

@@ -1,0 +1,72 @@
+import { randomInt } from 'node:crypto';
+import { MINUTE } from '../runtime/time.ts';
+import type { Address } from '../teams/address.ts';
+import type { Person } from '../teams/message.ts';
+import type { RequestForm } from '../teams/post.ts';
+import type { Reach } from '../teams/teams.ts';
+
+/** How long a turn's request waits from its delivery, and how long when other jobs wait behind it. */
+export const PATIENCE_MS = 15 * MINUTE;
+export const HURRIED_MS = 3 * MINUTE;
+
+/** Every state but `open` is final. `void`: whoever asked is gone, or the request could not be shown. */
+export type RequestState = 'open' | 'approved' | 'rejected' | 'answered' | 'expired' | 'void';
+
+export interface Answer {
+  state: 'approved' | 'rejected' | 'answered';
+  by: Person;
+  /** When it was given, on Teams' clock. */
+  at: number;
+  reach: Reach;
+  /** The reply to a question, or the reason for a decision. */
+  text: string | null;
+}
+
+export interface RequestDetail {
+  type: RequestForm['type'];
+  /** Null for a request that is never posted, as in a dry run. */
+  address: Address | null;
+  /** Only these people's answers count. */
+  responders: Person[];
+  /** A plain reply is not enough, as in the user's own notes, where not all is meant for us. */
+  needsCode?: boolean;
+  /** Whatever the asker wants kept with it. */
+  origin?: unknown;
+}
+
+export interface Request extends RequestDetail {
+  id: string;
+  code: string;
+  state: RequestState;
+  answer: Answer | null;
+  /** The job whose turn waits for it. */
+  job: number | null;
+  post: number | null;
+  /** Its post's id in Teams and time of delivery, once it is delivered. */
+  delivered: { messageId: string; at: number } | null;
+  /** Infinity until the clock starts. */
+  deadline: number;
+  createdAt: number;
+}
+
+const LETTERS = 'ACDEFHJKMNPRTUVWXY';
+const DIGITS = '23479';
+
+/** Such as K7D3: no look-alike characters, and never a word. */
+export function newCode(): string {
+  return [LETTERS, DIGITS, LETTERS, DIGITS].map((alphabet) => alphabet[randomInt(alphabet.length)]).join('');
+}
+
+/** How a closed request ended, for everyone to read. */
+export function outcomeOf({ state, answer }: Request): string {
+  const by = answer?.by.name ? ` by ${answer.by.name}` : '';
+  const reach = { once: '', turn: ', for the rest of this turn', always: ', from now on' }[answer?.reach ?? 'once'];
+  return {
+    open: '',
+    approved: `✅ Approved${by}${reach}.`,
+    rejected: `🛑 Rejected${by}.`,
+    answered: `✅ Answered${by}.`,
+    expired: '⌛ Nobody answered in time.',
+    void: '🚫 This request is void: nothing waits for it any more.',
+  }[state];
+}
