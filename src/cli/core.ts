@@ -15,6 +15,8 @@ import { type Connection, connect } from './connect.ts';
 export interface Home {
   project: Project | null;
   config: Config | null;
+  /** In place of the one that the config names, for the demo. */
+  connection?: Connection;
 }
 
 /** What presence, the gateway and `send` share. */
@@ -35,14 +37,14 @@ export function findHome(): Home {
 }
 
 export async function openCore(
-  { project, config }: Home,
+  { project, config, connection: given }: Home,
   secrets: Secrets,
   log: Log,
   onPosting?: (error: Error | null) => void,
 ): Promise<Core> {
   const name = config?.name ?? 'Teams Presence';
   const store = new Store(project?.state ?? envPaths('teams-presence', { suffix: '' }).data);
-  const connection = await connect(config, store, log);
+  const connection = given ?? (await connect(config, store, log));
   const { teams } = connection;
   const outbox = new Outbox(store, secrets, name);
   const requests = new Requests(store, outbox, () => teams.now());

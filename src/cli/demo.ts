@@ -1,1 +1,108 @@
-export async function demo(_options: unknown): Promise<void> {}
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline/promises';
+import { type Config, parseConfig, readConfigFile } from '../config/config.ts';
+import { findProject, type Project, projectAt } from '../config/project.ts';
+import { writeWatermark } from '../presence/watermark.ts';
+import { selfArgv } from '../runtime/invocation.ts';
+import { Problem } from '../runtime/problem.ts';
+import { HOUR, MINUTE } from '../runtime/time.ts';
+import { typedToHtml } from '../sandbox/markup.ts';
+import { startPage } from '../sandbox/page-server.ts';
+import { type Simulator, startSimulator } from '../sandbox/simulator.ts';
+import { threadAsText } from '../sandbox/terminal.ts';
+import { Tokens } from '../teams/auth/tokens.ts';
+import { GraphClient } from '../teams/graph/client.ts';
+import { GraphTeams } from '../teams/graph/graph-teams.ts';
+import { runDaemon } from './daemon.ts';
+import { stopOnSignals } from './signals.ts';
+
+interface Stage {
+  sim: Simulator;
+  project: Project;
+  config: Config;
+  /** The real agent's command, or undefined for the stand-in. */
+  agent: string | undefined;
+  run(options: { once?: boolean; onListening?(): void }): Promise<void>;
+}
+
+/** The real daemon against a simulated Teams. All that it stores goes in a scratch folder. */
+export async function demo({ agent, once }: { agent?: string; once?: string }): Promise<void> {
+  const stop = stopOnSignals();
+  const scratch = mkdtempSync(join(tmpdir(), 'teams-presence-demo-'));
+  const sim = await startSimulator();
+  try {
+    const own = agent ? findProject() : null;
+    const project = { ...projectAt(scratch), root: agent ? (own?.root ?? process.cwd()) : scratch };
+    const config = demoConfig(sim, project, own, agent);
+    process.env.STAND_IN_HOME = join(scratch, 'stand-in');
+    // Not through az or a saved sign-in: a real agent keeps the user's own PATH, and no real token is touched.
+    const graph = new GraphClient(
+      new Tokens(async () => ({ value: sim.token(), expiresAt: Date.now() + HOUR })),
+      sim.url,
+    );
+    const connection = { graph, teams: new GraphTeams(graph) };
+    const run: Stage['run'] = (options) =>
+      runDaemon({ project, config, connection }, { ...options, interval: 2, stop });
+    const stage = { sim, project, config, agent, run };
+    await (once === undefined ? inBrowser(stage) : inTerminal(stage, once, stop));
+  } finally {
+    await sim.close();
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+/** With a real agent, the project's own name and settings apply, as far as they make sense without its people. */
+function demoConfig(sim: Simulator, project: Project, own: Project | null, agent?: string): Config {
+  const file = (own && readConfigFile(own.config)) as { teamsConfig?: Record<string, unknown> } | null;
+  const { permissions, sessions } = file?.teamsConfig ?? {};
+  const agentCommand = agent === 'copilot' ? undefined : (agent ?? [...selfArgv(), 'stand-in']);
+  const teamsConfig = { ...sim.channel, permissions, sessions, agentCommand };
+  return parseConfig({ federationName: 'artemis', ...file, teamsConfig }, project.root);
+}
+
+async function inBrowser({ sim, project, config, agent, run }: Stage): Promise<void> {
+  const page = await startPage(sim, { name: config.name, agentLabel: agent ?? 'Scripted stand-in', scripted: !agent });
+  const who = agent
+    ? `The agent is ${agent}, working in ${project.root}. Keep the address to yourself: it can approve commands.`
+    : 'The agent is a scripted stand-in, not an AI. Add --agent copilot to use a real one.';
+  const onListening = (): void =>
+    console.log(`A local Teams is waiting at\n\n  ${page.url}\n\n${who}\nCtrl-C ends the demo.`);
+  await run({ onListening }).finally(() => page.close());
+}
+
+async function inTerminal(
+  { sim, project, config, agent, run }: Stage,
+  typed: string,
+  stop: AbortController,
+): Promise<void> {
+  mkdirSync(project.state, { recursive: true });
+  await writeWatermark(project, { at: Date.now() - MINUTE, messageId: '' });
+  const root = sim.say(typedToHtml(typed));
+  const asked = new Set<string>();
+  sim.onChange((post) => {
+    if (!sim.posts.includes(post) || asked.has(post.id) || !/approve \w{4} or reject/.test(post.text)) return;
+    asked.add(post.id);
+    void (agent ? askOwner(threadAsText(sim, root), stop) : Promise.resolve(true)).then((yes) =>
+      sim.react(post, yes ? '👍' : '👎'),
+    );
+  });
+  await run({ once: true });
+  console.log(threadAsText(sim, root));
+  if (asked.size && !agent) console.log('\n(The demo gave the owner’s 👍 for you, as the stand-in runs nothing.)');
+  if (!sim.posts.length && !stop.signal.aborted)
+    throw new Problem(`Nothing answered: the message does not mention @${config.name}.`);
+}
+
+/** A real agent's command really runs, so with nobody to ask the answer is no. */
+async function askOwner(thread: string, stop: AbortController): Promise<boolean> {
+  if (!process.stdin.isTTY) {
+    console.error('The agent asked for an approval, and there is no terminal to ask in, so it is rejected.');
+    return false;
+  }
+  const terminal = createInterface({ input: process.stdin, output: process.stderr }).on('SIGINT', () => stop.abort());
+  const answer = await terminal.question(`${thread}\n\nApprove? [y/N] `, { signal: stop.signal }).catch(() => 'no');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}

@@ -1,122 +1,19 @@
-import { Agent } from '../agent/agent.ts';
-import { launchOf } from '../agent/launch.ts';
-import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import { loadConfig } from '../config/config.ts';
 import { requireProject } from '../config/project.ts';
-import { keepOutOfGit } from '../daemon/git-ignore.ts';
-import { becomeDaemon } from '../daemon/lifetime.ts';
-import { fileLog } from '../daemon/log.ts';
-import { HealthReport } from '../daemon/status.ts';
-import { Jobs } from '../presence/jobs.ts';
-import { listenerFor } from '../presence/listener.ts';
-import type { Presence } from '../presence/presence.ts';
-import { Worker } from '../presence/worker.ts';
 import { ourCommand } from '../runtime/invocation.ts';
-import { SECOND, within } from '../runtime/time.ts';
 import { count } from '../runtime/words.ts';
-import { Secrets } from '../secrets/secrets.ts';
-import { type Core, openCore } from './core.ts';
-import { FirstReads } from './first-reads.ts';
+import { runDaemon } from './daemon.ts';
 import { stopOnSignals } from './signals.ts';
 import { tellStarter } from './starter.ts';
 
-export interface RunOptions {
-  interval: number;
-  once?: boolean;
-}
-
-const AGENT_TREES = 'agent processes';
-/** What a stop may spend on its last posts. */
-const LAST_POSTS_MS = 3 * SECOND;
-
 /** The daemon, in the foreground. */
-export async function run(options: RunOptions): Promise<void> {
+export async function run({ interval, once }: { interval: number; once?: boolean }): Promise<void> {
   const project = requireProject();
   const config = loadConfig(project);
-  const stop = stopOnSignals();
-  const release = await becomeDaemon(project, () => stop.abort());
-  keepOutOfGit(project);
-  const secrets = new Secrets(project.root, process.env);
-  const log = fileLog(project.log, (text) => secrets.mask(text), console.log);
-  const health = new HealthReport(project, log);
-  try {
-    const core = await openCore({ project, config }, secrets, log, (error) => health.report('posting', error));
-    core.store.verify();
-    const presence: Presence = { ...core, config, project, log, jobs: new Jobs(core.store) };
-    const agent = new Agent(
-      () => launchOf(config.agent, project.root, secrets),
-      log,
-      (trees) => core.store.setNote(AGENT_TREES, trees),
-    );
-    if (config.bot) await (await import('./bot-server.ts')).serveBot(core, config, log);
-    await serve(presence, core, agent, health, options, stop);
-    log('Stopped');
-  } catch (error) {
-    health.report('daemon', error as Error);
-    throw error;
-  } finally {
-    release();
-  }
-}
-
-/** Listening, working and posting: three loops, until a stop is asked for or one of them cannot go on. */
-async function serve(
-  presence: Presence,
-  core: Core,
-  agent: Agent,
-  health: HealthReport,
-  { interval, once = false }: RunOptions,
-  stop: AbortController,
-): Promise<void> {
-  const { config, store, teams, outbox, jobs, log } = presence;
-  const worker = new Worker(presence, agent, (error) => health.report('agent', error));
-  const firstReads = new FirstReads(config.channels, once);
-  const listener = listenerFor(presence, {
-    intervalMs: interval * SECOND,
-    once,
-    health,
-    onRead(conversation, error) {
-      if (!error) worker.caughtUp(conversation);
-      firstReads.take(conversation, error);
-    },
-  });
-  for (const tree of store.note<ProcessMark[][]>(AGENT_TREES) ?? []) await endTree(tree);
-  worker.interruptAll('I was shut down while I worked on this.');
-
-  const lastPost = new AbortController();
-  const posting = core.courier.run(lastPost.signal);
-  const started = agent.start(worker.standingSessions());
-  const working = started.then(() => worker.run(stop.signal));
-  const ready = Promise.all([started, firstReads.done]).then(async () => {
-    log(`Listening as @${config.name}, PID ${process.pid}`);
-    const listening = `@${config.name} is listening in ${count(config.channels.length, 'channel')}.`;
-    if (!once && !(await tellStarter({ listening })))
-      console.log(`${listening} Stop it with Ctrl-C or ${ourCommand('--stop')}.`);
-    while (once && jobs.live().some((job) => firstReads.succeeded(job.conversation)) && !stop.signal.aborted) {
-      await jobs.changed.wait(SECOND, stop.signal);
-    }
-    if (once) await outbox.drained(stop.signal).then(() => stop.abort());
-  });
-  const listening = teams.listen(listener, stop.signal);
-
-  try {
-    const stopped = new Promise((resolve) =>
-      stop.signal.aborted ? resolve(null) : stop.signal.addEventListener('abort', resolve),
-    );
-    await Promise.race([stopped, Promise.all([posting, working, ready, listening])]);
-  } finally {
-    stop.abort();
-    // The worker's last act is to tell the open threads.
-    await within(
-      100,
-      working.catch(() => undefined),
-    );
-    await Promise.all([agent.stop(), outbox.drained(AbortSignal.timeout(LAST_POSTS_MS))]);
-    lastPost.abort();
-    await within(
-      SECOND,
-      posting.catch(() => undefined),
-    );
-    outbox.claim.release();
-  }
+  const listening = `@${config.name} is listening in ${count(config.channels.length, 'channel')}.`;
+  const onListening = async (): Promise<void> => {
+    if (once || (await tellStarter({ listening }))) return;
+    console.log(`${listening} Stop it with Ctrl-C or ${ourCommand('--stop')}.`);
+  };
+  await runDaemon({ project, config }, { interval, once, stop: stopOnSignals(), echo: console.log, onListening });
 }

@@ -28,20 +28,22 @@ export interface Page<Item> {
 
 /** Calls to Graph: signed in, paced, with a deadline. Only reads are ever repeated. */
 export class GraphClient {
-  readonly #origin = loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN;
   readonly #pacer = new Pacer(GAP_MS);
   readonly #client: Client;
   #skewMs = 0;
   #throttles = 0;
 
-  constructor(readonly tokens: Tokens) {
+  constructor(
+    readonly tokens: Tokens,
+    private readonly origin = loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN,
+  ) {
     const http = new HTTPMessageHandler();
     // The default chain resends POSTs, and the client's own errors lose their cause.
     const execute = (context: Context): Promise<void> =>
       http.execute(context).catch((error: unknown) => {
         context.response = Object.assign(Response.error(), { cause: error });
       });
-    this.#client = Client.initWithMiddleware({ baseUrl: this.#origin, middleware: { execute } });
+    this.#client = Client.initWithMiddleware({ baseUrl: this.origin, middleware: { execute } });
   }
 
   /** Graph's clock, as its last response showed it: up to a second behind. */
@@ -82,7 +84,7 @@ export class GraphClient {
   /** A link from a payload as a path of ours, so that the token never follows it elsewhere. */
   pathOf(link: string): string {
     const url = URL.parse(link);
-    if (!url || ![this.#origin, GRAPH_ORIGIN].includes(url.origin)) {
+    if (!url || ![this.origin, GRAPH_ORIGIN].includes(url.origin)) {
       throw new TeamsError('refused', 'The link does not lead to Graph.');
     }
     return url.pathname.replace(/^\/(v1\.0|beta)/, '') + url.search;
