@@ -91,8 +91,7 @@ async function inTerminal(
   await run({ once: true });
   console.log(threadAsText(sim, root));
   if (asked.size && !agent) console.log('\n(The demo gave the owner’s 👍 for you, as the stand-in runs nothing.)');
-  if (!sim.posts.length && !stop.signal.aborted)
-    throw new Problem(`Nothing answered: the message does not mention @${config.name}.`);
+  if (!sim.posts.length) throw new Problem(`Nothing answered: the message does not mention @${config.name}.`);
 }
 
 /** A real agent's command really runs, so with nobody to ask the answer is no. */

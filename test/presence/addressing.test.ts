@@ -1,0 +1,123 @@
+import { expect, test } from 'vitest';
+import { online, setUp } from '../support/setup.ts';
+
+const MINUTE = 60_000;
+const DAY = 24 * 60 * MINUTE;
+const instructions = (world) => world.prompts().map(({ instruction }) => instruction);
+
+test('every way of writing the handle runs, with the person’s whole wording', async () => {
+  const world = await online();
+  const said = {
+    '<p>@Artemis,&nbsp;run tests</p>': '@Artemis, run tests',
+    'hi @artemis: run tests': 'hi @artemis: run tests',
+    'run tests @artemis': 'run tests @artemis',
+    '<at id="0">artemis</at> run tests': '@artemis run tests',
+    '请@artemis运行测试': '请@artemis运行测试',
+    '@artemis a &lt; b &amp;&amp; c, List&lt;T&gt;, my_file_name': '@artemis a < b && c, List<T>, my_file_name',
+  };
+  for (const html of Object.keys(said)) world.sim.say(html);
+  world.sim.say('@<b>arte</b>mis bold');
+  await world.settle();
+  expect(instructions(world).slice(0, -2)).toEqual(Object.values(said));
+  expect(instructions(world).at(-2)).toContain('bold');
+});
+
+test('a name of two words, split over two mention tags, runs', async () => {
+  const world = await online({ config: { federationName: 'Team Artemis' } });
+  const mentioned = { tag: { id: 'tag', displayName: 'Team Artemis' } };
+  const mentions = ['Team', 'Artemis'].map((mentionText, id) => ({ id, mentionText, mentioned }));
+  const message = world.sim.say('<at id="0">Team</at>&nbsp;<at id="1">Artemis</at> go', { mentions });
+  expect((await world.post(message, '👋')).text).toContain('Working on: go…');
+  await world.post(message, 'You said: @Team Artemis go');
+});
+
+test('what only looks like the handle, or is not a person’s own words, is left alone', async () => {
+  const world = await online();
+  const { sim, people } = world;
+  const forwarded = JSON.stringify({ originalMessageContent: '<p>@artemis run</p>' });
+  for (const html of [
+    'dana@artemis.example',
+    '@artemisia run',
+    '@artemis-two run',
+    'npm i @artemis/cli',
+    'see https://example.com/@artemis now',
+    '<code>@artemis run</code>',
+    '<blockquote>@artemis run</blockquote>',
+    '👋 artemis is online. Mention @artemis followed by an instruction.',
+    '<p>@artemis run</p><p>🤖 apollo · AI agent · a.abcd1234.abcd1234</p>',
+  ]) {
+    sim.say(html, { from: people.colleague });
+  }
+  sim.say('<attachment id="1"></attachment>', {
+    attachments: [{ id: '1', contentType: 'forwardedMessageReference', content: forwarded }],
+  });
+  sim.say('@artemis run', { from: { user: null, application: { id: 'b', applicationIdentityType: 'bot' } } });
+  sim.say('<systemEventMessage/>', { from: null, messageType: 'unknownFutureValue' });
+  sim.remove(sim.say('@artemis run'));
+  await world.settle();
+  // The answer to that holds the handle, under the owner's name.
+  await world.settle();
+  expect(instructions(world)).toEqual(['@artemis settle', '@artemis settle']);
+  expect(sim.posts).toHaveLength(4);
+});
+
+test('a message that ends in a pasted answer of ours is still the person’s', async () => {
+  const world = await online();
+  const answer = await world.post(world.sim.say('@artemis hello'), 'You said');
+  await world.polls();
+  await world.post(world.sim.say(`<p>@artemis explain this</p>${answer.html}`), 'You said: @artemis explain this');
+});
+
+test('the handle alone gets help, and longer commands go to the agent', async () => {
+  const world = await online();
+  await world.post(world.sim.say('<p>@artemis&nbsp;</p>'), 'Write @artemis and an instruction');
+  await world.post(world.sim.say('@artemis HELP!'), 'Write @artemis and an instruction');
+  await world.post(world.sim.say('@artemis status of all teams'), 'Two of four teams');
+  expect(world.prompts()).toHaveLength(1);
+});
+
+test.each(['activity', 'creation'])(
+  'a reply in a thread weeks old runs there, with threads in %s order',
+  async (order) => {
+    const world = await setUp({ speed: 20, sim: { order } });
+    const { sim } = world;
+    const old = sim.say('An old discussion', { at: world.now() - 21 * DAY });
+    for (let n = 0; n < 160; n++) sim.say(`Chatter ${n}`, { at: world.now() - 20 * DAY + n * MINUTE });
+    const daemon = await world.start();
+    sim.say('@artemis while you are up', { thread: old });
+    await world.post(old, 'You said: @artemis while you are up');
+    await daemon.stop();
+
+    sim.say('@artemis while you were down', { thread: old });
+    world.leap(60 * MINUTE);
+    await world.run(['--once']);
+    expect(instructions(world)).toEqual(['@artemis while you are up', '@artemis while you were down']);
+  },
+);
+
+test('a message edited to add the mention runs once, and later edits and reactions do nothing', async () => {
+  const world = await online();
+  const message = world.sim.say('run tests');
+  await world.polls();
+  world.sim.edit(message, '@artemis run tests');
+  await world.post(message, 'You said');
+  world.sim.edit(message, '@artemis run all tests');
+  world.sim.react(message, '👍');
+  await world.settle();
+  expect(instructions(world)).toEqual(['@artemis run tests', '@artemis settle']);
+});
+
+test('the greeting suits any name, and the name stays text', async () => {
+  const world = await online();
+  const greetings = [
+    ['Test ($~&) <b>', '👋 Got it, Test. Working on: hi…'],
+    ['Doe, Jane', '👋 Got it, Jane. Working on: hi…'],
+    ['<b>Bold</b>', '👋 Got it, <b>Bold</b>. Working on: hi…'],
+    [null, '👋 Got it. Working on: hi…'],
+  ];
+  for (const [name, greeting] of greetings) {
+    const { id } = world.sim.addPerson();
+    const from = { user: { id, displayName: name, userIdentityType: 'aadUser' } };
+    expect((await world.post(world.sim.say('@artemis hi', { from }), '👋')).text).toContain(greeting);
+  }
+});

@@ -1,0 +1,187 @@
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
+import { isAlive, pidIn } from '../support/processes.ts';
+import { setUp } from '../support/setup.ts';
+import { checkout, until } from '../support/world.ts';
+
+const PNG = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==',
+  'base64',
+);
+const bash = (command, more = {}) => ({ tool: 'bash', args: { command, description: 'A harmless look', ...more } });
+const instructionOf = (lastUser) => lastUser.replace(/.*^Instruction from [^\n]*\n/ms, '');
+
+async function withCopilot(respond, { teamsConfig = {}, speed = 3 } = {}) {
+  const model = await startModel((seen) => respond({ ...seen, instruction: instructionOf(seen.lastUser) }));
+  onTestFinished(() => model.close());
+  const world = await setUp({ speed, teamsConfig, config: { copilotCommand: [copilotPath] } });
+  Object.assign(world.env, copilotEnv(model, world.scratch));
+  return Object.assign(world, { model });
+}
+
+test.skipIf(process.platform === 'win32')(
+  'from the checkout, with the user’s own copilot: ask, approve, run, answer, and remember after a restart',
+  async () => {
+    const world = await withCopilot(
+      ({ instruction, toolResults, messages }) => {
+        if (instruction.includes('what did'))
+          return { text: `You asked for ${JSON.stringify(messages).match(/the (walrus) file/)?.[1]}.` };
+        return toolResults.length
+          ? { text: `It says **${toolResults[0].split('\n')[0]}**.` }
+          : bash('echo tusks | tee walrus.txt');
+      },
+      { speed: 1 },
+    );
+    world.configure({}, { copilotCommand: 'copilot' });
+    world.write('AGENTS.md', 'Always mind the narwhal.');
+    world.write(
+      '.github/skills/launch-team/SKILL.md',
+      '---\nname: launch-team\ndescription: Launches a team\n---\nRun it.',
+    );
+    const own = join(world.scratch, 'bin', 'copilot');
+    writeFileSync(own, `#!/bin/sh\ntouch "${own}.ran"\nexec "${copilotPath}" "$@"\n`);
+    chmodSync(own, 0o755);
+    // As npx starts it: the checkout's tools come first on PATH.
+    const tools = join(checkout, 'node_modules', '.bin');
+    const how = {
+      command: join(tools, 'tsx'),
+      args: [join(checkout, 'scripts', 'teams-presence.ts'), '--interval', '2'],
+      env: { PATH: tools + delimiter + world.env.PATH, COPILOT_ALLOW_ALL: 'true' },
+    };
+    const daemon = await world.start([], how);
+    expect(existsSync(`${own}.ran`)).toBe(true);
+
+    const message = world.sim.say('@artemis make the walrus file', { from: world.people.colleague });
+    const { post } = await world.request(message);
+    expect(world.postsIn(message)[0].text).toContain('👋 Got it, Ravi. Working on: make the walrus file…');
+    expect(post.text.replaceAll('\u00a0', ' ')).toContain('echo tusks | tee walrus.txt');
+    expect(existsSync(world.path('walrus.txt'))).toBe(false);
+    world.sim.react(post, '👍');
+    expect((await world.post(message, 'It says')).html).toContain('<strong>tusks</strong>');
+    expect(readFileSync(world.path('walrus.txt'), 'utf8')).toBe('tusks\n');
+    expect(JSON.stringify(world.model.requests[0].messages)).toMatch(/mind the narwhal/);
+    expect(JSON.stringify(world.model.requests[0].messages)).toMatch(/launch-team/);
+
+    await world.run(['--stop']);
+    await daemon.ended;
+    await world.start([], how);
+    await world.post(world.sim.say('@artemis what did I ask?'), 'You asked for walrus.');
+  },
+);
+
+test('the five example instructions need one approval each, and none after "always"', async () => {
+  const examples = [
+    "what's the status of all teams?",
+    'launch the frontend team',
+    'pause backend',
+    'tell infra to focus on the auth module',
+    'sweep learnings across all domains',
+  ];
+  const world = await withCopilot(({ instruction, toolResults }) => {
+    if (!toolResults.length) return { tool: 'skill', args: { skill: 'federation' } };
+    const n = examples.findIndex((example) => instruction.includes(example));
+    return n < 0 || toolResults.at(-1).includes('exit code')
+      ? { text: `Result: ${toolResults.at(-1)}` }
+      : bash(`node scripts/federation.cjs --task ${n}`);
+  });
+  world.write('scripts/federation.cjs', 'console.log("ran", process.argv[3])');
+  await world.start();
+  for (const requests of [1, 0]) {
+    for (const [n, example] of examples.entries()) {
+      const message = world.sim.say(`@artemis ${example}`);
+      if (requests) world.sim.say(`always ${(await world.request(message)).code}`, { thread: message });
+      await world.post(message, `Result: ran ${n}`);
+      expect(world.postsIn(message)).toHaveLength(2 + requests);
+    }
+  }
+});
+
+test('chat text reaches no slash command, and an allow-all that was saved with the session is off', async () => {
+  const world = await withCopilot(({ instruction, toolResults }) =>
+    instruction.includes('touch') && !toolResults.length
+      ? bash('touch made')
+      : { text: `Heard ${instruction.slice(0, 19)}` },
+  );
+  const daemon = await world.start();
+  await world.post(world.sim.say('@artemis /allow-all'), 'Heard @artemis /allow-all');
+  await world.post(world.sim.say('/allow-all @artemis'), 'Heard /allow-all @artemis');
+  await daemon.stop();
+
+  const { Agent } = await import('../../src/agent/agent.ts');
+  const { DatabaseSync } = await import('@photostructure/sqlite');
+  const db = new DatabaseSync(world.path('.squad/presence/presence.db'));
+  const sessionId = db.prepare('SELECT id FROM sessions').get().id;
+  db.close();
+  // As when the owner resumes the session in their own terminal.
+  const owner = new Agent(
+    () => ({ argv: [copilotPath, '--acp'], cwd: world.root, env: world.env, isCopilot: true }),
+    () => {},
+  );
+  const hooks = { sessionId, signal: new AbortController().signal, progress() {}, permit: async () => false };
+  for (const text of ['/autopilot', '/allow-all', 'touch'])
+    await owner.run({ ...hooks, prompt: async () => ({ text, images: [] }) });
+  await owner.stop();
+  expect(existsSync(world.path('made'))).toBe(true);
+
+  await world.start();
+  await world.request(world.sim.say('@artemis touch'));
+});
+
+test('cancel ends the shell, and a detached team outlives cancel and stop and reports in no other thread', async () => {
+  const wait = (file) => `echo $$ > ${file}; for i in $(seq 600); do [ -e ${file}.go ] && break; sleep 0.1; done`;
+  const world = await withCopilot(
+    async ({ instruction, toolResults }) => {
+      if (toolResults.at(-1)?.includes('detached command with')) return { text: 'The team has finished.' };
+      if (toolResults.length) return { text: 'Launched.' };
+      if (instruction.includes('launch'))
+        return bash(wait(instruction.match(/launch (\w+)/)[1]), { mode: 'async', detach: true });
+      if (instruction.includes('build')) return bash(wait('shell'));
+      world.write('early.go', '');
+      await until(async () => !(await isAlive(early)));
+      await world.polls(3);
+      return { text: 'Four.' };
+    },
+    { teamsConfig: { permissions: 'allow' } },
+  );
+  await world.start();
+  for (const name of ['early', 'team']) await world.post(world.sim.say(`@artemis launch ${name}`), 'Launched.');
+  const [early, team] = [await pidIn(world.path('early')), await pidIn(world.path('team'))];
+
+  const sum = world.sim.say('@artemis two and two');
+  await world.post(sum, /^(?!👋)/);
+  expect(world.postsIn(sum)[1].text).toMatch(/^Four\./);
+
+  const build = world.sim.say('@artemis build');
+  const shell = await pidIn(world.path('shell'));
+  world.sim.say('cancel', { thread: build });
+  await world.post(build, 'Cancelled');
+  await until(async () => !(await isAlive(shell)));
+  await world.run(['--stop']);
+  await world.run(['--once']);
+  expect(await isAlive(team)).toBe(true);
+  expect(world.sim.posts.filter(({ text }) => text.includes('has finished'))).toEqual([]);
+});
+
+test('a pasted image reaches the model, two threads work at once, and a model’s failure is one', async () => {
+  const arrived = new Set();
+  const world = await withCopilot(
+    async ({ instruction, messages }) => {
+      if (instruction.includes('break')) return { status: 400 };
+      if (instruction.includes('look'))
+        return { text: `Image: ${JSON.stringify(messages).includes('data:image/png;base64')}` };
+      const [word] = instruction.match(/left|right/);
+      arrived.add(word);
+      await until(() => arrived.size === 2);
+      return { text: `Only ${word}` };
+    },
+    { teamsConfig: { sessions: 'thread' } },
+  );
+  await world.start();
+  await world.post(world.sim.say(`@artemis look <img src="${world.sim.image(PNG, 'image/png')}">`), 'Image: true');
+  const [left, right] = [world.sim.say('@artemis left'), world.sim.say('@artemis right')];
+  await world.post(left, 'Only left');
+  await world.post(right, 'Only right');
+  await world.post(world.sim.say('@artemis break'), /❌.*400/s);
+});

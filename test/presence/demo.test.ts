@@ -1,0 +1,44 @@
+import { mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { setUp } from '../support/setup.ts';
+import { built, until } from '../support/world.ts';
+
+/** No config, no az, and a temporary folder of its own to watch. */
+async function bareMachine() {
+  const world = await setUp({ speed: 1, config: null });
+  const temp = join(world.scratch, 'temp');
+  mkdirSync(temp);
+  Object.assign(world.env, { TMPDIR: temp, TEMP: temp, PATH: '' });
+  return Object.assign(world, { leftovers: () => [...readdirSync(temp), ...readdirSync(world.root)] });
+}
+
+test('demo --once prints an answered thread, and leaves nothing behind', async () => {
+  const world = await bareMachine();
+  const { code, stdout } = await world.run(['demo', '--once', '@artemis launch the frontend team']);
+  expect(stdout).toMatch(/Got it.*May I run this.*would be running now.*not an AI/s);
+  expect([code, world.leftovers()]).toEqual([0, []]);
+  expect(await world.run(['demo', '--once', 'hello'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('does not mention @artemis'),
+  });
+});
+
+test('a real agent in the demo has the project’s name, and gets no approval where nobody can be asked', async () => {
+  const world = await bareMachine();
+  world.configure({}, { federationName: 'apollo' });
+  const agent = `"${process.execPath}" "${built}" stand-in`;
+  const { stdout } = await world.run(['demo', '--agent', agent, '--once', '@apollo launch it']);
+  expect(stdout).toContain('rejected the request');
+  expect(world.leftovers()).toEqual(['federate.config.json']);
+  expect(world.sim.requests).toEqual([]);
+});
+
+test.skipIf(process.platform === 'win32')('the demo prints its address, and cleans up on Ctrl-C', async () => {
+  const world = await bareMachine();
+  const demo = world.spawn(['demo']);
+  const [url] = await until(() => demo.output.stdout.match(/http:\/\/127\.0\.0\.1\S+/));
+  expect([(await fetch(url)).status, (await fetch(new URL('/', url))).ok]).toEqual([200, false]);
+  demo.child.kill('SIGINT');
+  expect([(await demo.ended).code, world.leftovers()]).toEqual([0, []]);
+});
