@@ -1,0 +1,87 @@
+import type * as z from 'zod';
+import type { Log } from '../daemon/log.ts';
+import { explain, Problem } from '../runtime/problem.ts';
+import { type AuditLog, fingerprint, newAuditId } from '../store/audit.ts';
+
+/** A refusal by the owner's rules, as opposed to a failure. */
+export class Denial extends Problem {}
+
+/** What people and agents wrote. It is kept out of the fingerprint too, as a short text could be guessed from it. */
+const TEXTS = ['title', 'message', 'question', 'description', 'text', 'reason'];
+
+/** An agent may put anything in a field, so only what looks like an id is written down. */
+const asId = (value: unknown): string | undefined =>
+  typeof value === 'string' && /^[\p{L}\p{N}_.:@#'+=-]{1,200}$/u.test(value) ? value : undefined;
+
+/** One tool call or callback, and its lines in the audit log. */
+export class Attempt {
+  readonly id = newAuditId();
+  /** The person or channel, and the request or notification, once they are known. */
+  target: string | undefined;
+  subject: string | undefined;
+  #started = false;
+
+  constructor(
+    private readonly audit: AuditLog,
+    private readonly log: Log,
+    public event: string,
+    private readonly input: Record<string, unknown>,
+  ) {}
+
+  /** The input, checked. A null counts as left out. */
+  parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema> {
+    const given = Object.fromEntries(Object.entries(this.input).filter(([, value]) => value !== null));
+    const parsed = schema.safeParse(given);
+    if (parsed.success) return parsed.data;
+    const faults = parsed.error.issues.map(({ path: [name = ''], message }) =>
+      name in given ? `${String(name)}: ${message}` : `${String(name)} is missing`,
+    );
+    throw new Problem(`Invalid input. ${faults.join('; ')}.`);
+  }
+
+  /** Comes before anything that has an effect, and throws if the log cannot be written. */
+  start(): void {
+    this.#write('ALLOWED', 'started', null);
+    this.#started = true;
+  }
+
+  /** `reason` is in our own words, never a person's. */
+  end(status: string, reason: string | null = null): void {
+    const allowed = status !== 'denied' && (this.#started || status === 'success');
+    try {
+      this.#write(allowed ? 'ALLOWED' : 'DENIED', status, reason);
+    } catch (error) {
+      if (!this.#started) throw error;
+      // The deed is done, and its caller must hear how it went.
+      this.log(`${this.id} ended as ${status}. ${explain(error)}`);
+    }
+  }
+
+  /** Ends the attempt with an error, and gives what its caller is told. */
+  fail(error: unknown): { status: 'denied' | 'error'; reason: string } {
+    const status = error instanceof Denial ? 'denied' : 'error';
+    const reason = explain(error);
+    if (!(error instanceof Problem)) this.log(`${this.id} failed: ${reason}`);
+    try {
+      this.end(status, reason);
+      return { status, reason };
+    } catch (unwritten) {
+      return { status, reason: [...new Set([reason, explain(unwritten)])].join(' ') };
+    }
+  }
+
+  #write(decision: 'ALLOWED' | 'DENIED', status: string, reason: string | null): void {
+    const { input } = this;
+    this.audit.append({
+      audit_id: this.id,
+      event: this.event,
+      target_id: asId(this.target ?? input.target_id ?? input.target_user_id ?? input.sender_user_id) ?? null,
+      decision,
+      status,
+      reason,
+      fingerprint: fingerprint(Object.fromEntries(Object.entries(input).filter(([name]) => !TEXTS.includes(name)))),
+      subject_id: this.subject,
+      correlation_id: asId(input.correlation_id),
+    });
+  }
+}

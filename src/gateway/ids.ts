@@ -1,0 +1,38 @@
+import { channelIdFrom, parseChannelLink } from '../config/channel-link.ts';
+
+/** A channel as someone named it. Only a link also gives its team. */
+export interface NamedChannel {
+  channelId: string;
+  teamId?: string;
+}
+
+/** Without the quotes, brackets and invisible marks that come along with a paste. */
+function bare(pasted: string): string {
+  const visible = pasted.replace(/\p{Cf}/gu, '');
+  const bracketed = visible.match(/<([^<>]+)>/)?.[1];
+  return (bracketed ?? visible).replace(/^[\s"'`“”‘’[{]+/, '').replace(/(?<![\s"'`“”‘’\]}])[\s"'`“”‘’\]}]+$/, '');
+}
+
+/** A user's id or mail address, in the one spelling that is compared. */
+export function userIdFrom(pasted: string): string {
+  return bare(pasted)
+    .toLowerCase()
+    .replace(/^(mailto:|8:orgid:)/, '');
+}
+
+export function channelFrom(pasted: string): NamedChannel {
+  return parseChannelLink(bare(pasted)) ?? { channelId: channelIdFrom(bare(pasted)) };
+}
+
+export function sameChannel(a: NamedChannel, b: NamedChannel): boolean {
+  return a.channelId.toLowerCase() === b.channelId.toLowerCase();
+}
+
+/** The entries of a list: ids, links, or `Name <address>` as Outlook copies them. */
+export function entriesOf(list: string): string[] {
+  return list
+    .replaceAll('&amp;', '&')
+    .split(/[,;\r\n]/)
+    .flatMap((entry) => entry.match(/<[^<>]+>/g) ?? entry.split(entry.includes('://') ? /\s+(?=https:|19[:%])/ : /\s+/))
+    .filter(bare);
+}
