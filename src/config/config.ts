@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
 import { closest } from 'fastest-levenshtein';
 import type * as z from 'zod';
-import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { Problem } from '../runtime/problem.ts';
 import { splitCommand } from './command-line.ts';
+import { editableConfigText, parseConfigText, readConfigText } from './config-file.ts';
 import { CONFIG_FILE, gettingStarted, type Project } from './project.ts';
-import { configSchema, teamsConfigSchema } from './schema.ts';
+import { authOnlySchema, configSchema, teamsConfigSchema } from './schema.ts';
 
 type TeamsConfig = z.output<typeof teamsConfigSchema>;
 
@@ -22,20 +22,11 @@ export function loadConfig(project: Project): Config {
 }
 
 export function readConfigFile(path: string): unknown {
-  try {
-    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)));
-  } catch (error) {
-    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
-      throw new Problem(`${CONFIG_FILE} is not UTF-8 (Windows PowerShell writes UTF-16).`, 'Save it as UTF-8.');
-    }
-    throw new Problem(`${CONFIG_FILE} cannot be read as JSON: ${explain(error)}.`);
-  }
+  return parseConfigText(readConfigText(path));
 }
 
 export function parseConfig(json: unknown, root: string): Config {
-  const parsed = configSchema.safeParse(json, { reportInput: true });
-  if (!parsed.success) throw new Problem(`${CONFIG_FILE}: ${parsed.error.issues.map(describeIssue).join(' ')}`);
-  const { federationName, copilotCommand, teamsConfig } = parsed.data;
+  const { federationName, copilotCommand, teamsConfig } = checked(configSchema, json);
   const { teamId, channelId, agentCommand, ...settings } = teamsConfig;
   if (PLACEHOLDER.test(teamId) || PLACEHOLDER.test(channelId)) {
     throw new Problem(`${CONFIG_FILE} still holds the example's team and channel ids.`, gettingStarted());
@@ -47,6 +38,24 @@ export function parseConfig(json: unknown, root: string): Config {
     channels: [...channels.values()],
     agent: { argv: splitCommand(agentCommand ?? copilotCommand, root), isCopilot: !agentCommand },
   };
+}
+
+/** `teamsConfig.auth` alone, for `login`: the rest of the file may still be waiting for `setup`. */
+export function loadAuth(project: Project): Config['auth'] {
+  return checked(authOnlySchema, parseConfigText(editableConfigText(project.config))).teamsConfig?.auth;
+}
+
+function checked<Schema extends z.ZodType>(schema: Schema, json: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(json, { reportInput: true });
+  if (parsed.success) return parsed.data;
+  throw new Problem(`${CONFIG_FILE}: ${parsed.error.issues.map(describeIssue).join(' ')}`);
+}
+
+/** A command-line option or a typed answer, held to the same rule as the key that it stands for. */
+export function checkedAs<Schema extends z.ZodType>(label: string, schema: Schema, value: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  throw new Problem(`${label} ${value === undefined ? 'is missing' : parsed.error.issues[0]?.message}.`);
 }
 
 function describeIssue(issue: z.core.$ZodIssue): string {

@@ -38,9 +38,12 @@ const people = z.array(
     .regex(/^[^\s<>,;]+$/, 'must be one user id or mail address'),
 );
 
-const command = z.union([z.string().trim().min(1), z.array(z.string()).min(1)], {
-  error: 'must be a command line, or a list of its words',
-});
+const command = z
+  .union([z.string().trim().min(1), z.array(z.string()).min(1)], {
+    error: 'must be a command line, or a list of its words',
+  })
+  // "C:\tools" is valid JSON, with a tab in it.
+  .refine((words) => !/\p{Cc}/u.test([words].flat()[0] ?? ''), 'must have each backslash twice, or / in paths');
 
 export const teamsConfigSchema = z.strictObject({
   teamId: id.describe("The team's id: groupId in a link to the channel."),
@@ -75,3 +78,8 @@ export const configSchema = z.looseObject({
   copilotCommand: command.default('copilot').describe('How Copilot CLI is started.'),
   teamsConfig: teamsConfigSchema,
 });
+
+export const authOnlySchema = z.object({ teamsConfig: z.object({ auth: teamsConfigSchema.shape.auth }).optional() });
+
+/** The rules for what `setup` and `login` are told. */
+export const fields = { name, id, channelId, channelLink, people };

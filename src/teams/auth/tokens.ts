@@ -15,10 +15,21 @@ export class Tokens {
   #token: Token | null = null;
   #fetching: Promise<Token> | null = null;
   #fetchedAt = 0;
+  #source: string | undefined;
 
-  constructor(private readonly fetchToken: () => Promise<Token>) {}
+  constructor(
+    private readonly fetchToken: () => Promise<Token>,
+    /** Names the sign-in in use. When that changes, the token that we hold may be another account's. */
+    private readonly source: () => string | undefined = () => undefined,
+  ) {}
 
   async get(): Promise<string> {
+    const source = this.source();
+    if (source !== this.#source) {
+      await this.#fetching?.catch(() => undefined);
+      this.#source = source;
+      this.#token = null;
+    }
     if (!this.#token) return (await this.#fetch()).value;
     const due = this.#token.expiresAt - Date.now() < REFRESH_WITHIN_MS;
     // A failure here shows when the token that we hold is refused.

@@ -1,0 +1,38 @@
+import { loadAuth, loadConfig } from '../config/config.ts';
+import { findProject, type Project, requireProject } from '../config/project.ts';
+import { Problem } from '../runtime/problem.ts';
+import { count } from '../runtime/words.ts';
+import { CHECKS } from '../setup/checks.ts';
+import { describeFinding, examine, type Finding, type Subject } from '../setup/findings.ts';
+import { graphTokens } from '../teams/auth/sign-in.ts';
+import { GraphClient } from '../teams/graph/client.ts';
+
+export async function doctor({ json = false }: { json?: boolean }): Promise<void> {
+  const project = findProject();
+  const auth = authDespiteFaults(project);
+  const subject: Subject = {
+    root: project?.root ?? process.cwd(),
+    config: () => loadConfig(requireProject()),
+    auth,
+    graph: new GraphClient(graphTokens(auth)),
+  };
+  const checks: Finding[] = [];
+  for await (const finding of examine(CHECKS, subject)) {
+    checks.push(finding);
+    if (!json) console.log(describeFinding(finding));
+  }
+  const failures = checks.filter(({ status }) => status === 'failed').length;
+  if (failures) process.exitCode = 1;
+  if (json) console.log(JSON.stringify({ ok: !failures, checks }, null, 2));
+  else console.log(failures ? `\n${count(failures, 'check')} failed.` : '\nPresence has all that it needs.');
+}
+
+/** The config's own check reports its faults, and the others go on without it. */
+function authDespiteFaults(project: Project | null): Subject['auth'] {
+  try {
+    return project ? loadAuth(project) : undefined;
+  } catch (error) {
+    if (error instanceof Problem) return undefined;
+    throw error;
+  }
+}

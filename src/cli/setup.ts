@@ -1,0 +1,141 @@
+import { statSync } from 'node:fs';
+import { intro, log, outro } from '@clack/prompts';
+import lockfile from 'proper-lockfile';
+import writeFileAtomic from 'write-file-atomic';
+import { type Config, loadAuth } from '../config/config.ts';
+import { editableConfigText } from '../config/config-file.ts';
+import { CONFIG_FILE, findProject, type Project, projectAt } from '../config/project.ts';
+import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
+import { ourCommand } from '../runtime/invocation.ts';
+import { Problem } from '../runtime/problem.ts';
+import { useProxy } from '../runtime/proxy.ts';
+import { printable } from '../runtime/words.ts';
+import { Secrets } from '../secrets/secrets.ts';
+import {
+  type Answers,
+  answersIn,
+  answersOnFile,
+  describeAccess,
+  peopleFrom,
+  type SetupOptions,
+  withAnswers,
+} from '../setup/answers.ts';
+import { CHECKS } from '../setup/checks.ts';
+import { describeFinding, examine, type Subject } from '../setup/findings.ts';
+import { introduce } from '../setup/introduction.ts';
+import { askApprovers, askChannel, askName, askYes } from '../setup/questions.ts';
+import { graphTokens } from '../teams/auth/sign-in.ts';
+import { GraphClient } from '../teams/graph/client.ts';
+import { Directory } from '../teams/graph/directory.ts';
+import { openCore } from './core.ts';
+import { startInBackground } from './detach.ts';
+
+type Say = (text: string) => void;
+
+export async function setup(options: SetupOptions): Promise<void> {
+  const asking = !options.yes;
+  if (asking && !(process.stdin.isTTY && process.stdout.isTTY)) {
+    const cure = `Run ${ourCommand('setup --name <name> --link "<link to the channel>" --yes')}.`;
+    throw new Problem('There is no terminal to ask in.', cure);
+  }
+  const say: Say = (text) => (asking ? log.message(printable(text), { spacing: 0 }) : console.log(printable(text)));
+  const project = findProject() ?? projectAt(process.cwd());
+  const before = editableConfigText(project.config);
+  const onFile = answersOnFile(before, project.root);
+  const answers = answersIn(options);
+  const auth = loadAuth(project);
+  await useProxy();
+  const graph = new GraphClient(graphTokens(auth));
+  const directory = new Directory(graph);
+
+  if (asking) intro(`Teams Presence for ${project.root}`);
+  // Before any question, so that nobody types it all only to hear that they are signed out.
+  const me = await directory.me();
+  say(`Signed in as ${me.name ?? me.id}. Posts will carry that name.`);
+  answers.name ??= asking ? await askName(onFile.name) : onFile.name;
+  answers.channel ??= asking ? await askChannel(graph, onFile.channel) : onFile.channel;
+  if (!answers.name) throw new Problem('Setup needs --name.');
+  if (!answers.channel) throw new Problem('Setup needs --link, or --team-id and --channel-id.');
+
+  const draft = withAnswers(before, project.root, answers).config;
+  const present = draft.approvers ?? [me.id];
+  const tellAccess = (approvers: string[]): void =>
+    say(
+      describeAccess(
+        draft,
+        approvers.map((entry) => (entry === me.id ? 'you' : entry)),
+      ).join('\n'),
+    );
+  const addApprovers = async (entries: string[]): Promise<Answers['approvers']> => {
+    for (const entry of entries) {
+      if (!(await directory.person(entry))) throw new Problem(`The directory knows nobody as ${entry}.`);
+    }
+    return entries.length ? [...new Set([...present, ...entries])] : undefined;
+  };
+  if (options.approver) answers.approvers = await addApprovers(peopleFrom(options.approver.join(';')));
+  tellAccess(answers.approvers ?? present);
+  if (asking && !options.approver && draft.permissions === 'ask') answers.approvers = await askApprovers(addApprovers);
+
+  const { config } = withAnswers(before, project.root, answers);
+  const subject: Subject = { root: project.root, config: () => config, auth, graph };
+  while (!(await passes(subject, say))) {
+    if (asking && (await askYes('Put that right in another window. Check again?'))) continue;
+    throw new Problem('Setup stopped at a failed check. Nothing has changed.');
+  }
+  if (asking && !(await askYes(`Write ${CONFIG_FILE}, start @${config.name} and introduce it in the channel?`))) {
+    return outro('Nothing has changed.');
+  }
+
+  await save(project, answers);
+  say(`Saved ${project.config}.`);
+  say(await bringOnline(project));
+  say((await introduceEverywhere(project, config)) ? 'Posted the introduction.' : 'It was introduced before.');
+  const next = `@${config.name} is online: write "@${config.name} help" in the channel. To have it start whenever you sign in, run ${ourCommand('service install')}.`;
+  (asking ? outro : say)(next);
+}
+
+/** What is optional, or follows from a failure, is left to `doctor`. */
+async function passes(subject: Subject, say: Say): Promise<boolean> {
+  let passed = true;
+  for await (const finding of examine(CHECKS, subject)) {
+    if (finding.status === 'ok' || finding.status === 'failed') say(describeFinding(finding));
+    if (finding.status === 'failed') passed = false;
+  }
+  return passed;
+}
+
+/** Read anew, since the federation may have written the file while we asked. */
+async function save(project: Project, answers: Answers): Promise<void> {
+  const release = await lockfile.lock(project.config, { realpath: false, retries: 4 });
+  try {
+    const before = editableConfigText(project.config);
+    const { text } = withAnswers(before, project.root, answers);
+    if (text !== before) await writeFileAtomic(project.config, text);
+  } finally {
+    await release();
+  }
+}
+
+/** A daemon reads its config once, so one that is older than the file is started again. */
+async function bringOnline(project: Project): Promise<string> {
+  if (isRunning(project) && statSync(project.pid).mtimeMs > statSync(project.config).mtimeMs) {
+    return 'The daemon is already running.';
+  }
+  await stopDaemon(project);
+  return startInBackground(project);
+}
+
+async function introduceEverywhere(project: Project, config: Config): Promise<boolean> {
+  const core = await openCore({ project, config }, new Secrets(project.root, process.env), () => undefined);
+  const done = new AbortController();
+  const posting = core.courier.run(done.signal);
+  try {
+    const posted: boolean[] = [];
+    for (const channel of config.channels) posted.push(await introduce(core, channel, config));
+    return posted.includes(true);
+  } finally {
+    done.abort();
+    await posting;
+    core.close();
+  }
+}

@@ -1,0 +1,76 @@
+import { ourCommand } from '../runtime/invocation.ts';
+import { Problem } from '../runtime/problem.ts';
+import { count } from '../runtime/words.ts';
+import { savedLogin } from '../teams/auth/logins.ts';
+import { FEATURES, type Feature, missingScopes } from '../teams/auth/scopes.ts';
+import { failedAs } from '../teams/errors.ts';
+import { Directory } from '../teams/graph/directory.ts';
+import { messagesPath, reading } from '../teams/graph/messages.ts';
+import { consentRemedy } from './consent.ts';
+import type { Check, Outcome, Subject } from './findings.ts';
+
+export const signInCheck: Check = {
+  name: 'sign-in',
+  needs: ['network', 'az'],
+  async run({ graph, auth }) {
+    const me = await new Directory(graph).me();
+    const login = savedLogin(auth);
+    return `${me.name ?? me.id}, through ${login ? `the app registration ${login.clientId}` : 'az'}.`;
+  },
+};
+
+/** What the signed-in user may do. */
+export const accessChecks: Check[] = [
+  { name: 'channel scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'channel', 'failed') },
+  { name: 'channel', needs: ['config', 'channel scopes'], run: readChannels },
+  { name: 'people', needs: ['config', 'channel scopes'], run: findPeople },
+  { name: 'edit scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'edit', 'warning') },
+  { name: 'chat scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'chat', 'warning') },
+];
+
+export async function checkScopes(
+  { graph, auth }: Pick<Subject, 'graph' | 'auth'>,
+  feature: Feature,
+  status: 'failed' | 'warning',
+): Promise<Outcome> {
+  const lacking = missingScopes(feature, await graph.tokens.get());
+  const { purpose } = FEATURES[feature];
+  if (!lacking.length) return { status: 'ok', detail: `Enough to ${purpose}.` };
+  const detail = `The token lacks ${lacking.join(', ')}, to ${purpose}.`;
+  return { status, detail, ...consentRemedy([feature], lacking, savedLogin(auth)) };
+}
+
+/** Only a real read shows whether this tenant lets az's token into a channel. */
+async function readChannels({ config, graph, auth }: Subject): Promise<Outcome | string> {
+  const { channels } = config();
+  for (const channel of channels) {
+    const address = { kind: 'channel', ...channel } as const;
+    try {
+      await graph.get(`${messagesPath(address)}?$top=1`, { ...reading(address), doing: `read ${channel.channelId}` });
+    } catch (error) {
+      if (failedAs(error, 'gone')) {
+        const cure = `Check that the signed-in user is in that team, or give ${ourCommand('setup')} a fresh link.`;
+        throw new Problem(error.message, cure);
+      }
+      if (!failedAs(error, 'forbidden') || !error.message.includes('the token lacks')) throw error;
+      const remedy = consentRemedy(['channel'], ['ChannelMessage.Read.All'], savedLogin(auth));
+      return { status: 'failed', detail: error.message, ...remedy };
+    }
+  }
+  return `${count(channels.length, 'channel')} read.`;
+}
+
+/** A mistyped approver would leave every request unanswered. */
+async function findPeople({ config, graph }: Subject): Promise<Outcome | string | null> {
+  const { allow, approvers = [] } = config();
+  const entries = [...new Set([...approvers, ...(allow === 'members' ? [] : allow)])];
+  if (!entries.length) return null;
+  const directory = new Directory(graph);
+  const people = await Promise.all(entries.map((entry) => directory.person(entry)));
+  const unknown = entries.filter((_, index) => !people[index]);
+  if (!unknown.length) return `The directory knows ${people.map((one) => one?.name ?? one?.id).join(', ')}.`;
+  // Someone from another organisation is named by id, and counts without a look-up.
+  const status = unknown.some((entry) => !/^[\da-f-]{36}$/.test(entry)) ? 'failed' : 'warning';
+  const cure = 'Correct that in teamsConfig.approvers or teamsConfig.allow.';
+  return { status, detail: `The directory knows nobody as ${unknown.join(', ')}.`, cure };
+}

@@ -1,0 +1,92 @@
+import { type Config, checkedAs, parseConfig } from '../config/config.ts';
+import { type Change, editConfigText, parseConfigText } from '../config/config-file.ts';
+import { fields } from '../config/schema.ts';
+import { Problem } from '../runtime/problem.ts';
+import type { Channel } from '../teams/address.ts';
+
+export interface SetupOptions {
+  name?: string;
+  link?: string;
+  teamId?: string;
+  channelId?: string;
+  approver?: string[];
+  yes?: boolean;
+}
+
+export interface Answers {
+  name?: string;
+  channel?: Channel;
+  /** Everyone who may approve, the owner included. Undefined leaves the config as it is. */
+  approvers?: string[];
+}
+
+export const nameFrom = (typed: unknown): string => checkedAs('The name', fields.name, typed);
+export const channelFrom = (pasted: unknown): Channel => checkedAs('The link', fields.channelLink, pasted);
+
+/** Addresses as people type them, or as Outlook copies them: `Ravi Menon <ravi@contoso.example>; …`. */
+export function peopleFrom(typed: string): string[] {
+  const entries = typed.replace(/[^;<>@]*<([^<>]+)>/g, ' $1 ').split(/[\s,;]+/);
+  return checkedAs('Each approver', fields.people, entries.filter(Boolean));
+}
+
+export function answersIn({ name, link, teamId, channelId }: SetupOptions): Answers {
+  const answers: Answers = {};
+  if (name !== undefined) answers.name = nameFrom(name);
+  if (link !== undefined) answers.channel = channelFrom(link);
+  if (teamId !== undefined || channelId !== undefined) {
+    answers.channel = {
+      teamId: checkedAs('--team-id', fields.id, teamId),
+      channelId: checkedAs('--channel-id', fields.channelId, channelId),
+    };
+  }
+  return answers;
+}
+
+/** The name and channel that the file already holds, where they are usable. */
+export function answersOnFile(text: string, root: string): Answers {
+  const { federationName, teamsConfig } = parseConfigText(text);
+  const name = fields.name.safeParse(federationName).data;
+  const { teamId, channelId } = (teamsConfig ?? {}) as Partial<Channel>;
+  try {
+    return {
+      name,
+      channel: parseConfig({ federationName: 'any', teamsConfig: { teamId, channelId } }, root).channels[0],
+    };
+  } catch (error) {
+    if (error instanceof Problem) return { name };
+    throw error;
+  }
+}
+
+/** The file's text with these answers in it, and the config that it would be. */
+export function withAnswers(text: string, root: string, answers: Answers): { text: string; config: Config } {
+  const changes: Change[] = [
+    [['federationName'], answers.name],
+    [['teamsConfig', 'teamId'], answers.channel?.teamId],
+    [['teamsConfig', 'channelId'], answers.channel?.channelId],
+    [['teamsConfig', 'approvers'], answers.approvers],
+  ];
+  const edited = editConfigText(
+    text,
+    changes.filter(([, value]) => value !== undefined),
+  );
+  return { text: edited, config: parseConfig(parseConfigText(edited), root) };
+}
+
+/** Who will be able to do what, in a sentence each. */
+export function describeAccess({ name, allow, permissions }: Config, approvers: string[]): string[] {
+  const who =
+    allow === 'members'
+      ? 'everyone in the channel who belongs to your organisation, but no guests'
+      : ['you', ...allow].join(', ');
+  const calls = {
+    ask: `Commands and edits wait for a yes from ${approvers.join(' or ')}.`,
+    allow: 'Its commands and edits run on this machine WITHOUT approval (teamsConfig.permissions).',
+    deny: 'Its commands and edits are all refused (teamsConfig.permissions).',
+  };
+  return [
+    `Who can instruct @${name}: ${who}.`,
+    'It can read this project, and answer with what it reads.',
+    calls[permissions],
+  ];
+}

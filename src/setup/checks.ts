@@ -1,0 +1,92 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { Agent } from '../agent/agent.ts';
+import { launchOf } from '../agent/launch.ts';
+import { CONFIG_FILE } from '../config/project.ts';
+import { ourCommand } from '../runtime/invocation.ts';
+import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { configuredProxy, useProxy } from '../runtime/proxy.ts';
+import { SECOND } from '../runtime/time.ts';
+import { count } from '../runtime/words.ts';
+import { Secrets } from '../secrets/secrets.ts';
+import { savedLogin } from '../teams/auth/logins.ts';
+import { networkError } from '../teams/errors.ts';
+import { GRAPH_ORIGIN, loopbackOverride } from '../teams/graph/origin.ts';
+import { accessChecks, signInCheck } from './access-checks.ts';
+import type { Check, Subject } from './findings.ts';
+
+const DEADLINE_MS = 10 * SECOND;
+
+/** What `doctor` and `setup` check, in order. None of them posts. */
+export const CHECKS: Check[] = [
+  { name: 'config', run: checkConfig },
+  { name: 'network', run: checkNetwork },
+  { name: 'az', run: checkAz },
+  signInCheck,
+  ...accessChecks,
+  { name: 'agent', needs: ['config'], run: checkAgent },
+];
+
+async function checkConfig(subject: Subject): Promise<string> {
+  try {
+    const { name, channels } = subject.config();
+    return `@${name} in ${count(channels.length, 'channel')}.`;
+  } catch (error) {
+    if (!(error instanceof Problem) || error.cure) throw error;
+    throw new Problem(error.message, `Correct that in ${CONFIG_FILE}, in ${subject.root}.`);
+  }
+}
+
+async function checkNetwork(): Promise<string> {
+  await useProxy();
+  const proxy = URL.parse(configuredProxy() ?? '');
+  if (proxy) await reachProxy(proxy);
+  const origin = loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN;
+  // With no token, Graph's refusal is the proof that it can be reached.
+  const { status } = await fetch(`${origin}/v1.0/me`, { signal: AbortSignal.timeout(DEADLINE_MS) }).catch((error) => {
+    throw networkError('Graph', error);
+  });
+  if (status !== 401) {
+    const cure =
+      'A proxy or a captive portal may be in the way. Put its user and password in HTTPS_PROXY, or sign in to it.';
+    throw new Problem(`Something other than Graph answered at ${origin} (${status}).`, cure);
+  }
+  return proxy ? `Graph answers, and so does the proxy ${proxy.host}.` : 'Graph answers, with no proxy.';
+}
+
+async function reachProxy({ hostname, port, protocol, host }: URL): Promise<void> {
+  const socket = connect(Number(port || (protocol === 'https:' ? 443 : 80)), hostname.replace(/^\[|\]$/g, ''));
+  try {
+    await once(socket, 'connect', { signal: AbortSignal.timeout(DEADLINE_MS) });
+  } catch (error) {
+    const cause = codeOf(error) === 'ABORT_ERR' ? 'timed out' : codeOf(error);
+    const cure = 'Connect to its network or VPN, or correct or unset HTTPS_PROXY and HTTP_PROXY.';
+    throw new Problem(`The proxy ${host} does not answer (${cause}).`, cure);
+  } finally {
+    socket.destroy();
+  }
+}
+
+async function checkAz({ auth, graph }: Subject): Promise<string | null> {
+  if (auth || savedLogin(auth)) return null;
+  await graph.tokens.get();
+  return 'The Azure CLI gives a token for Graph.';
+}
+
+async function checkAgent({ config, root }: Subject): Promise<string> {
+  const { agent: command } = config();
+  const secrets = new Secrets(root, process.env);
+  const agent = new Agent(
+    () => launchOf(command, root, secrets),
+    () => undefined,
+  );
+  try {
+    await agent.check();
+    return `${command.argv[0]} starts, speaks ACP and opens a session.`;
+  } catch (error) {
+    const cure = (error instanceof Problem && error.cure) || `Run the agent by hand, then ${ourCommand('doctor')}.`;
+    throw new Problem(secrets.mask(error instanceof Problem ? error.message : explain(error)), cure);
+  } finally {
+    await agent.stop();
+  }
+}

@@ -1,0 +1,64 @@
+import type { Config } from '../config/config.ts';
+import { explain, Problem } from '../runtime/problem.ts';
+import { printable } from '../runtime/words.ts';
+import type { Registration } from '../teams/auth/logins.ts';
+import type { GraphClient } from '../teams/graph/client.ts';
+
+/** What is being checked. */
+export interface Subject {
+  root: string;
+  /** Throws what is wrong with the config. */
+  config(): Config;
+  auth: Registration | undefined;
+  graph: GraphClient;
+}
+
+export interface Outcome {
+  /** A warning is about a feature that presence can do without. */
+  status: 'ok' | 'warning' | 'failed' | 'skipped';
+  detail: string;
+  cure?: string;
+  /** Text for an administrator. */
+  forward?: string;
+}
+
+export type Finding = Outcome & { name: string };
+
+export interface Check {
+  name: string;
+  /** Earlier checks that must have passed. */
+  needs?: string[];
+  /** A string is a pass, a throw is a failure, and null leaves the check out. */
+  run(subject: Subject): Promise<Outcome | string | null>;
+}
+
+/** Runs the checks in order. One whose ground has failed is skipped, so that each fault is reported once. */
+export async function* examine(checks: Check[], subject: Subject): AsyncGenerator<Finding> {
+  const blame = new Map<string, string>();
+  for (const { name, needs = [], run } of checks) {
+    const culprit = needs.map((need) => blame.get(need)).find(Boolean);
+    const result: Outcome | string | null = culprit
+      ? { status: 'skipped', detail: `Not checked until ${culprit} passes.` }
+      : await run(subject).catch(failed);
+    if (result === null) continue;
+    const outcome: Outcome = typeof result === 'string' ? { status: 'ok', detail: result } : result;
+    if (culprit || outcome.status === 'failed') blame.set(name, culprit ?? name);
+    yield { name, ...outcome };
+  }
+}
+
+function failed(error: unknown): Outcome {
+  if (error instanceof Problem) return { status: 'failed', detail: error.message, cure: error.cure };
+  return { status: 'failed', detail: explain(error) };
+}
+
+const MARKS = { ok: '✓', warning: '!', failed: '✗', skipped: '-' };
+const NAME_WIDTH = 15;
+
+/** A finding for the terminal. The text to forward stays one line, so that it can be copied whole. */
+export function describeFinding({ name, status, detail, cure, forward }: Finding): string {
+  const lines = [`${MARKS[status]} ${name.padEnd(NAME_WIDTH)}${detail}`];
+  if (cure) lines.push(`  ${''.padEnd(NAME_WIDTH)}${cure}`);
+  if (forward) lines.push('', `  For your administrator: ${forward}`, '');
+  return printable(lines.join('\n'));
+}

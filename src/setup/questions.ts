@@ -1,0 +1,78 @@
+import { autocomplete, confirm, isCancel, log, text } from '@clack/prompts';
+import { explain, Problem } from '../runtime/problem.ts';
+import { printable } from '../runtime/words.ts';
+import type { Channel } from '../teams/address.ts';
+import { TeamsError } from '../teams/errors.ts';
+import type { GraphClient, Page } from '../teams/graph/client.ts';
+import { channelFrom, nameFrom, peopleFrom } from './answers.ts';
+
+export async function askName(current?: string): Promise<string> {
+  const fallback = current ?? 'artemis';
+  return ask('What name will people mention?', fallback, (typed) => nameFrom(typed || fallback));
+}
+
+export async function askChannel(graph: GraphClient, current?: Channel): Promise<Channel> {
+  if (current && (await askYes(`Keep the channel ${current.channelId}?`))) return current;
+  for (;;) {
+    const message = 'Paste a link to the channel (in Teams: ⋯ beside its name, then Copy link)';
+    const pasted = await ask(message, 'or press Enter to pick from a list', (link) =>
+      link ? channelFrom(link) : null,
+    );
+    if (pasted) return pasted;
+    try {
+      const teamId = await pick(graph, 'team', '/me/joinedTeams');
+      return { teamId, channelId: await pick(graph, 'channel', `/teams/${encodeURIComponent(teamId)}/channels`) };
+    } catch (error) {
+      if (!(error instanceof TeamsError)) throw error;
+      log.warn(printable(`${explain(error)} A link needs no list.`));
+    }
+  }
+}
+
+/** Asks until `resolve` accepts everyone who is named. */
+export async function askApprovers<T>(resolve: (entries: string[]) => Promise<T>): Promise<T> {
+  for (let typed = ''; ; ) {
+    const entries = await ask('Who else may approve?', 'mail addresses, or Enter for nobody else', peopleFrom, typed);
+    typed = entries.join(', ');
+    try {
+      return await resolve(entries);
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      log.warn(printable(explain(error)));
+    }
+  }
+}
+
+export async function askYes(message: string): Promise<boolean> {
+  return answered<boolean>(await confirm({ message }));
+}
+
+async function ask<T>(message: string, placeholder: string, read: (typed: string) => T, initialValue = ''): Promise<T> {
+  const validate = (typed = ''): string | undefined => {
+    try {
+      read(typed.trim());
+      return undefined;
+    } catch (error) {
+      return explain(error);
+    }
+  };
+  return read(answered<string>(await text({ message, placeholder, initialValue, validate })).trim());
+}
+
+async function pick(graph: GraphClient, what: string, firstPage: string): Promise<string> {
+  const options: { value: string; label: string }[] = [];
+  for (let path: string | undefined = `${firstPage}?$select=id,displayName`; path; ) {
+    const page: Page<{ id: string; displayName: string }> = await graph.get(path, { doing: `list your ${what}s` });
+    options.push(...page.value.map(({ id, displayName }) => ({ value: id, label: printable(displayName) })));
+    path = page['@odata.nextLink'] && graph.pathOf(page['@odata.nextLink']);
+  }
+  if (!options.length) throw new TeamsError('gone', `The signed-in user has no ${what}.`);
+  options.sort((a, b) => a.label.localeCompare(b.label));
+  const validate = (value: unknown): string | undefined => (value ? undefined : `No ${what} matches that.`);
+  return answered<string>(await autocomplete({ message: `Which ${what}?`, options, maxItems: 10, validate }));
+}
+
+function answered<T>(answer: T | symbol): T {
+  if (isCancel(answer)) throw new Problem('Setup was cancelled. Nothing has changed.');
+  return answer as T;
+}

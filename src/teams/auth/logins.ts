@@ -1,0 +1,56 @@
+import { mkdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import envPaths from 'env-paths';
+import { readIfPresent, tryJson } from '../../runtime/files.ts';
+
+export interface Registration {
+  clientId: string;
+  tenantId: string;
+}
+
+/** A sign-in through an app registration. */
+export interface Login extends Registration {
+  /** New at each `login`, and the same across renewals. */
+  id: string;
+  /** MSAL's cache, which holds the refresh token. */
+  cache: string;
+}
+
+interface Logins {
+  /** The registration in use wherever no config names one. */
+  standing?: string;
+  saved: Record<string, Login>;
+}
+
+export const loginsFile = (): string => join(envPaths('teams-presence', { suffix: '' }).data, 'logins.json');
+export const keyOf = ({ tenantId, clientId }: Registration): string => `${tenantId}/${clientId}`;
+
+/** The login for this registration, or with none the user's standing one. */
+export function savedLogin(registration: Registration | undefined): Login | undefined {
+  const { standing = '', saved } = readLogins();
+  return saved[registration ? keyOf(registration) : standing];
+}
+
+/** A daemon, a gateway and `login` may all write at once. */
+export async function changeLogins(change: (logins: Logins) => void): Promise<void> {
+  const [{ default: lockfile }, { default: writeFileAtomic }] = await Promise.all([
+    import('proper-lockfile'),
+    import('write-file-atomic'),
+  ]);
+  mkdirSync(dirname(loginsFile()), { recursive: true, mode: 0o700 });
+  const release = await lockfile.lock(loginsFile(), {
+    realpath: false,
+    retries: { retries: 60, maxTimeout: 250, minTimeout: 20 },
+  });
+  try {
+    const logins = readLogins();
+    change(logins);
+    writeFileAtomic.sync(loginsFile(), JSON.stringify(logins), { mode: 0o600 });
+  } finally {
+    await release();
+  }
+}
+
+function readLogins(): Logins {
+  return { saved: {}, ...(tryJson(readIfPresent(loginsFile())) as Partial<Logins> | undefined) };
+}

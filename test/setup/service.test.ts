@@ -1,0 +1,102 @@
+import { spawnSync } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { DomUtils, parseDocument } from 'htmlparser2';
+import { expect, test } from 'vitest';
+import { online, setUp } from '../support/setup.ts';
+import { built, readIfThere, until } from '../support/world.ts';
+
+const onLinux = test.runIf(process.platform === 'linux');
+const has = (program) => !spawnSync(program, ['--version']).error;
+const PROXY = 'http://dana:p%40ss$"x@127.0.0.1:9';
+
+/** The service file for a project whose path each format must escape. */
+async function printed(platform) {
+  const world = await setUp();
+  const root = join(world.scratch, "R&D's 100% $HOME é");
+  cpSync(world.root, root, { recursive: true });
+  const env = { HTTPS_PROXY: PROXY, TEAMS_APP_PASSWORD: 'hunter2' };
+  const { stdout } = await world.run(['service', 'install', '--print', '--platform', platform], { cwd: root, env });
+  expect(stdout).not.toContain('hunter2');
+  const xml = parseDocument(stdout, { xmlMode: true });
+  const texts = (tag) => DomUtils.getElementsByTagName(tag, xml).map(DomUtils.textContent);
+  return { world, root, text: stdout, texts };
+}
+
+/** A systemctl that only notes its calls, so that the test never touches the machine's own. */
+function standInSystemctl(world, code = 0) {
+  const calls = join(world.scratch, 'systemctl.log');
+  const script = `#!/bin/sh\necho "$*" >> '${calls}'\necho 'No bus' >&2\nexit ${code}\n`;
+  writeFileSync(join(world.scratch, 'bin', 'systemctl'), script, { mode: 0o700 });
+  return () => readIfThere(calls);
+}
+
+test.runIf(has('systemd-analyze'))('systemd accepts the unit without a warning', async () => {
+  const { world, text } = await printed('linux');
+  const unit = join(world.scratch, 'presence.service');
+  writeFileSync(unit, text);
+  const env = { ...world.env, XDG_RUNTIME_DIR: world.scratch };
+  const verified = spawnSync('systemd-analyze', ['--user', 'verify', unit], { env, encoding: 'utf8' });
+  expect([verified.status, verified.stderr.split('\n').filter((line) => line.includes('presence'))]).toEqual([0, []]);
+  expect(text).toMatch(/Restart=on-failure\nRestartSec=30\n.*KillMode=process/s);
+});
+
+test('the launchd agent carries the path, the command and the variables as they are', async () => {
+  const { world, root, texts } = await printed('darwin');
+  const path = expect.stringContaining(join(world.scratch, 'bin'));
+  expect(texts('string')).toEqual(expect.arrayContaining([root, built, PROXY, path]));
+});
+
+test('the scheduled task runs on battery, for good, with nothing that Windows would expand', async () => {
+  const { texts } = await printed('win32');
+  const settings = ['DisallowStartIfOnBatteries', 'StopIfGoingOnBatteries', 'ExecutionTimeLimit'];
+  expect(settings.flatMap(texts)).toEqual(['false', 'false', 'PT0S']);
+  expect(texts('Arguments')).toEqual([expect.stringMatching(/-Command "[^"%]*R&D''s[^"%]*"$/)]);
+});
+
+onLinux('install takes over from a running daemon, and uninstall leaves nothing', async () => {
+  const world = await online();
+  const calls = standInSystemctl(world);
+  const installing = world.spawn(['service', 'install']);
+  const file = await until(() => installing.output.stdout.match(/Installed (.*)\.\n/)?.[1]);
+  expect((await world.daemon.ended).code).toBe(0);
+  expect(calls()).toMatch(/--user daemon-reload\n--user enable --now teams-presence-project-\w+\.service/);
+
+  // As systemd would: the unit's command, with only the unit's variables and a home.
+  const unit = readFileSync(file, 'utf8');
+  const [command, ...args] = unit
+    .match(/^ExecStart=(.*)/m)[1]
+    .match(/"[^"]*"/g)
+    .map((word) => JSON.parse(word));
+  const variables = [...unit.matchAll(/^Environment="(\w+)=(.*)"$/gm)].map(([, name, value]) => [name, value]);
+  const secrets = join(world.env.HOME, '.config', 'teams-presence', 'service.env');
+  const journal = join(world.scratch, 'service.jsonl');
+  mkdirSync(dirname(secrets), { recursive: true });
+  writeFileSync(secrets, `STAND_IN_JOURNAL='${journal}'\n`);
+  const bare = Object.fromEntries(Object.keys(world.env).map((name) => [name, undefined]));
+  const env = { ...bare, HOME: world.env.HOME, ...Object.fromEntries(variables) };
+  const service = world.spawn([], { command, args, env });
+  expect(await installing.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('@artemis is online') });
+  await until(() => readIfThere(journal));
+
+  await world.run(['service', 'uninstall']);
+  expect([(await service.ended).code, existsSync(file)]).toEqual([0, false]);
+  expect(calls()).toContain('--user disable');
+});
+
+onLinux('without a service manager, the daemon runs on as before', async () => {
+  const world = await online();
+  standInSystemctl(world, 1);
+  expect(await world.run(['service', 'install'])).toMatchObject({ code: 1, stderr: expect.stringContaining('No bus') });
+  expect((await world.status()).running).toBe(true);
+  expect((await world.run(['service', 'uninstall'])).stdout).toContain('No service is installed');
+});
+
+test('the service asks for a restart after a failure, but not beside a running daemon', async () => {
+  const world = await setUp();
+  world.sim.az.signedIn = false;
+  expect((await world.run(['service', 'run'])).code).toBe(1);
+  world.sim.az.signedIn = true;
+  await world.start();
+  expect((await world.run(['service', 'run'])).code).toBe(0);
+});
