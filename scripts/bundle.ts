@@ -1,0 +1,18 @@
+import type { BuildOptions } from 'esbuild';
+
+export const bundleOptions: BuildOptions = {
+  entryPoints: ['scripts/teams-presence.ts'],
+  outdir: 'dist',
+  bundle: true,
+  // Each command loads only its own chunks.
+  splitting: true,
+  minify: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  mainFields: ['module', 'main'],
+  external: ['@photostructure/sqlite'],
+  // Bundled CommonJS libraries still call require() for Node's own modules, and one reads __filename.
+  define: { __filename: 'import.meta.url' },
+  banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
+};
