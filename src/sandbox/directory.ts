@@ -43,6 +43,10 @@ export class Directory {
     return person;
   }
 
+  withMail(mail: string): Person[] {
+    return this.everyone.filter((person) => person.kind !== 'stranger' && person.mail === mail.toLowerCase());
+  }
+
   /** As in Graph, a guest is not found by their own address, and a stranger not at all. */
   find(idOrPrincipalName: string): Person | undefined {
     const wanted = idOrPrincipalName.toLowerCase();

@@ -14,6 +14,8 @@ export interface RequestForm {
   /** A `permission` is an approval that also takes "all"; a `command` takes "always" too. */
   type: 'question' | 'approval' | 'permission' | 'command';
   code: string;
+  /** A question whose answer must start with the code. */
+  needsCode?: boolean;
   /** Once it is closed: a sentence such as "Approved by Dana." */
   outcome?: string;
 }

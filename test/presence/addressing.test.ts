@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { online, setUp } from '../support/setup.ts';
+import { script } from '../support/world.ts';
 
 const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
@@ -63,7 +64,7 @@ test('what only looks like the handle, or is not a person’s own words, is left
 
 test('a message that ends in a pasted answer of ours is still the person’s', async () => {
   const world = await online();
-  const answer = await world.post(world.sim.say('@artemis hello'), 'You said');
+  const answer = await world.post(world.sim.say(script({ say: 'Forty-two.' })), /^Forty/);
   await world.polls();
   await world.post(world.sim.say(`<p>@artemis explain this</p>${answer.html}`), 'You said: @artemis explain this');
 });

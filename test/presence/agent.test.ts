@@ -67,7 +67,7 @@ test('a cancelled turn that the agent reports as ended is cancelled, not done', 
 test('a turn of over 30 minutes that keeps talking is not timed out', async () => {
   const world = await online({ speed: 200, sim: { throttle: false } });
   const message = world.sim.say(script({ chatter: 10_000, every: 100 }, { say: 'Finished.' }));
-  const answer = await world.post(message, /^.{0,40}Finished\./s);
+  const answer = await world.post(message, /^Finished\./);
   expect(answer.createdAt - message.createdAt).toBeGreaterThan(30 * 60_000);
 });
 
@@ -82,7 +82,7 @@ test.skipIf(process.platform === 'win32')('a sleep of the machine is no silence'
   world.daemon.child.kill('SIGCONT');
   await world.polls();
   world.write('go', '');
-  await world.post(message, /^.{0,40}Awake\./s);
+  await world.post(message, /^Awake\./);
 });
 
 test('a silent turn is cancelled, its process is ended, and the next job gets a new one', async () => {

@@ -69,13 +69,10 @@ test('quotes, forwards and pasted images come along, and a shared file is named 
 test('a long turn shows its plan and step in the acknowledgment, ends in a final state, and mentions the asker', async () => {
   const world = await online({ speed: 30 });
   const message = world.sim.say(held(world).replace('[', `[{"plan":["Read","Write"]},{"tool":"Reading files"},`));
-  const acknowledgment = await world.post(
-    message,
-    /^👋.*▶️ Read\n.*Write\n.*Now: Reading files\n.*so far|^👋.*Read\n.*Now: Reading files\n.*so far/s,
-  );
+  const acknowledgment = await world.post(message, /^👋.*Read\n.*Write\nNow: Reading files\n.*so far/s);
   await until(() => world.now() - message.createdAt > 130_000);
   world.write('go', '');
-  const answer = await world.post(message, /^.{0,40}Released/s);
+  const answer = await world.post(message, /^Released/);
   await world.post(message, /^👋.*✅ Done after/s);
   expect(answer.mentions).toHaveLength(1);
   expect(acknowledgment.edits.length).toBeLessThanOrEqual(2 + (answer.createdAt - message.createdAt) / 60_000);

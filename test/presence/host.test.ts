@@ -129,7 +129,7 @@ test('a token is renewed before it expires, and a lapsed sign-in is survived wit
   const meanwhile = world.sim.say('@artemis meanwhile');
   await until(async () => (await world.status()).queue.posts);
   world.sim.az.signedIn = true;
-  await world.post(running, /^.{0,40}Kept\./s);
+  await world.post(running, /^Kept\./);
   await world.post(meanwhile, 'You said');
   await until(async () => (await world.status()).lastError === null);
 });
@@ -251,9 +251,10 @@ test.skipIf(!posix)('a full disk stops the daemon with a cure, and nothing is lo
   await world.run(['--once']);
   // A limit on file size fails writes as a full disk does, without needing a small file system.
   const { command, args } = world.commandLine(['--interval', '2']);
+  const survive = 'data:text/javascript,process.on("SIGXFSZ", () => {})';
   const limited = await world.start([], {
     command: 'sh',
-    args: ['-c', 'trap "" XFSZ; ulimit -f 400; exec "$@"', 'sh', command, ...args],
+    args: ['-c', 'ulimit -f 400; exec "$@"', 'sh', command, '--import', survive, ...args],
   });
   const messages = Array.from({ length: 30 }, (_, n) => world.sim.say(`@artemis task ${n} ${'x'.repeat(15_000)}`));
   expect(await limited.ended).toMatchObject({

@@ -170,7 +170,7 @@ test('an approval given in time counts although it is read after the deadline', 
   world.sim.react(post, '👍');
   await until(() => world.now() - post.createdAt > 16 * 60_000);
   mend();
-  await world.post(message, /^.{0,40}Ran\./s);
+  await world.post(message, /^Ran\./);
 });
 
 test('secrets are masked in every post, and stay out of the log, the history and git', async () => {

@@ -52,11 +52,11 @@ test('an unclosed fence in a post does not hide its signature', () => {
 
 test('people are mentioned on the first part only, and their names stay text', () => {
   const mentions = [dana, { id: 'n', name: null }];
-  const first = compose({ mentions }, { last: false });
-  expect(first.text).toBe(`@Test ($~&) <b>, @${mentionText(mentions[1])}\nbody`);
-  expect(first.html).toContain('<at id="1">colleague</at>');
-  expect(first.mentions).toEqual(mentions);
-  expect(compose({ mentions }, { first: false })).toMatchObject({ text: 'body', mentions: [] });
+  const last = compose({ mentions }, { first: false });
+  expect(last.text).toBe(`body\n@Test ($~&) <b>, @${mentionText(mentions[1])}`);
+  expect(last.html).toContain('<at id="1">colleague</at>');
+  expect(last.mentions).toEqual(mentions);
+  expect(compose({ mentions }, { last: false })).toMatchObject({ text: 'body', mentions: [] });
 });
 
 test.each([

@@ -11,8 +11,8 @@ import { requireScope } from './tokens.ts';
 const FULL_PROFILE = ['User.Read.All', 'User.ReadWrite.All', 'Directory.Read.All', 'Directory.AccessAsUser.All'];
 const GROUPS = ['Group.Read.All', 'Group.ReadWrite.All'];
 
-function profile(c: GraphContext, person: Person | undefined): Payload {
-  allowQuery(c, ['$select']);
+function profile(c: GraphContext, person: Person | undefined, query = ['$select']): Payload {
+  allowQuery(c, query);
   const { user, scopes } = c.var.grant;
   const full = person === user ? ['User.Read', ...FULL_PROFILE] : FULL_PROFILE;
   const readsAll = full.some((scope) => scopes.includes(scope));
@@ -54,6 +54,12 @@ export function directoryRoutes(tenant: Tenant): Hono<GraphEnv> {
 
   return new Hono<GraphEnv>()
     .get('/me', (c) => c.json(profile(c, c.var.grant.user)))
+    .get('/users', (c) => {
+      const mail = c.req.query('$filter')?.match(/^mail eq '((?:[^']|'')*)'$/)?.[1];
+      if (mail === undefined) throw new Refusal(400, 'The simulator lists users only by mail address.');
+      const found = tenant.directory.withMail(mail.replaceAll("''", "'"));
+      return c.json(collection(found.map((person) => profile(c, person, ['$select', '$filter']))));
+    })
     .get('/users/:user', (c) => c.json(profile(c, tenant.directory.find(c.req.param('user')))))
     .get('/me/joinedTeams', (c) => {
       allowQuery(c, ['$select']);

@@ -11,18 +11,18 @@ export function mentionText(person: Person): string {
 /** One whole Teams message. The `<at>` with id `i` stands for `mentions[i]`. */
 export function composeHtml(part: Part, options: { reactions: boolean }): { html: string; mentions: Person[] } {
   const { request, mentions: people = [] } = part.post;
-  const mentioning = request ? part.last && !request.outcome : part.first;
-  const mentions = mentioning ? people : [];
+  // At the end, so that a failure starts with its mark, and nobody is called before the whole post is there.
+  const mentions = part.last && !request?.outcome ? people : [];
   const names = mentions.map((person, id) => `<at id="${id}">${escapeHtml(mentionText(person))}</at>`).join(', ');
-  const leadIn = names && !request ? `<p>${names}</p>` : '';
-  const closing = request && part.last ? requestHtml(request, names, options.reactions) : '';
-  return { html: leadIn + part.html + closing + (part.signature ? signatureHtml(part.signature) : ''), mentions };
+  const closing = request && part.last ? requestHtml(request, names, options.reactions) : names && `<p>${names}</p>`;
+  return { html: part.html + closing + (part.signature ? signatureHtml(part.signature) : ''), mentions };
 }
 
-function requestHtml({ type, code, outcome }: RequestForm, names: string, reactions: boolean): string {
+function requestHtml({ type, code, outcome, needsCode }: RequestForm, names: string, reactions: boolean): string {
   if (outcome) return `<p><strong>${escapeHtml(outcome)}</strong></p>`;
   const words = (reply: string): string => `<code>${escapeHtml(reply)}</code>`;
   const reply = names ? `${names}: reply` : 'Reply';
+  if (type === 'question' && needsCode) return `<p>${reply} with ${words(code)} and then your answer.</p>`;
   if (type === 'question') return `<p>${reply} here. If several questions are open, start with ${words(code)}.</p>`;
   const react = reactions ? ', or react to this post with 👍 or 👎' : '';
   const lines = [`${reply} ${words(`approve ${code}`)} or ${words(`reject ${code}`)}${react}.`];
