@@ -47,7 +47,8 @@ const COLUMNS = `id, conversation, message_id AS messageId, session_key AS sessi
 export class Jobs {
   /** Rung when a job is added or ends. */
   readonly changed = new Bell();
-  #live: Job[] | undefined;
+  #live: Job[] = [];
+  #rollbacks = -1;
 
   constructor(private readonly store: Store) {}
 
@@ -64,7 +65,8 @@ export class Jobs {
 
   /** The queued and running jobs, oldest first. */
   live(): Job[] {
-    this.#live ??= this.#where('ended_at IS NULL ORDER BY id');
+    if (this.#rollbacks !== this.store.rollbacks) this.#live = this.#where('ended_at IS NULL ORDER BY id');
+    this.#rollbacks = this.store.rollbacks;
     return this.#live;
   }
 

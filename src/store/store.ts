@@ -13,6 +13,8 @@ export const databaseIn = (folder: string): string => join(folder, 'presence.db'
 
 /** The SQLite database that the loops, and several processes, share. */
 export class Store {
+  /** Whoever keeps rows in memory reads them again when this changes. */
+  rollbacks = 0;
   readonly #db: DatabaseSyncInstance;
   readonly #statements = new Map<string, StatementSyncInstance>();
 
@@ -47,8 +49,10 @@ export class Store {
       const result = work();
       this.#exec('COMMIT');
       return result;
-    } finally {
+    } catch (error) {
+      this.rollbacks++;
       if (this.#db.isTransaction) this.#exec('ROLLBACK');
+      throw error;
     }
   }
 

@@ -50,7 +50,7 @@ test('an unclosed fence in a post does not hide its signature', () => {
   expect(compose({}, { html }).signature).toEqual(signature);
 });
 
-test('people are mentioned on the first part only, and their names stay text', () => {
+test('people are mentioned on the last part only, and their names stay text', () => {
   const mentions = [dana, { id: 'n', name: null }];
   const last = compose({ mentions }, { first: false });
   expect(last.text).toBe(`body\n@Test ($~&) <b>, @${mentionText(mentions[1])}`);
