@@ -1,6 +1,7 @@
 import { loadConfig } from '../config/config.ts';
 import { requireProject } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
+import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
 import { runDaemon } from './daemon.ts';
 import { stopOnSignals } from './signals.ts';
@@ -10,6 +11,8 @@ import { tellStarter } from './starter.ts';
 export async function run({ interval, once }: { interval: number; once?: boolean }): Promise<void> {
   const project = requireProject();
   const config = loadConfig(project);
+  if (config.bot && once)
+    throw new Problem('--once polls, and a bot does not.', 'Run without it, or remove teamsConfig.bot.');
   const listening = `@${config.name} is listening in ${count(config.channels.length, 'channel')}.`;
   const onListening = async (): Promise<void> => {
     if (once || (await tellStarter({ listening }))) return;

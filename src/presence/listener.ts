@@ -46,7 +46,7 @@ export function listenerFor(presence: Presence, { intervalMs, once, health, onRe
       await intake.hear(batch, !(once && heard.has(batch.conversation)));
       heard.add(batch.conversation);
       if (batch.complete) health.polled(batch.conversation);
-      onRead(batch.conversation);
+      if (!batch.early) onRead(batch.conversation);
     },
     trouble(conversation, error) {
       health.report(conversation, error);

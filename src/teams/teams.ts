@@ -9,8 +9,8 @@ export type TeamsEvent =
   /** A message, new or edited. It may be handed over again at any time. `direct`: written to us alone. */
   | { type: 'message'; message: Message; direct?: boolean }
   | { type: 'deletion'; messageId: string }
-  /** A reaction to, or a button on, one of our posts. */
-  | { type: 'verdict'; messageId: string; by: Person; approve: boolean; reach: Reach; at: number };
+  /** A reaction to, or a button on, one of our posts. `text`: typed into a question's card. */
+  | { type: 'verdict'; messageId: string; by: Person; approve: boolean; reach: Reach; at: number; text?: string };
 
 /** What happened in one channel or chat, oldest first. */
 export interface Batch {
@@ -20,6 +20,8 @@ export interface Batch {
   readAt: number;
   /** Everything written in watched threads before `readAt` has been handed over, so a silence is real. */
   complete: boolean;
+  /** Pushed while a catch-up is still under way: it is stored and acknowledged, but no job starts on it. */
+  early?: boolean;
 }
 
 /** A thread or chat whose news must not be missed. */
