@@ -7,7 +7,8 @@ import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
 import { readHealth } from '../daemon/status.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { explain, Problem } from '../runtime/problem.ts';
-import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
+import { MINUTE } from '../runtime/time.ts';
+import { firstPoll } from '../setup/first-poll.ts';
 import { launchdAgent } from '../setup/service/launchd.ts';
 import { type Installation, RESTART_SECONDS, secretsFile, serviceFor } from '../setup/service/service.ts';
 import { systemdUnit } from '../setup/service/systemd.ts';
@@ -43,7 +44,8 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
   console.log(`Installed ${file}.`);
   const left = Object.keys(process.env).filter((variable) => NOT_CARRIED.test(variable));
   if (left.length) console.log(`The service does not get ${left.join(', ')}. Put what it needs in ${secretsFile()}.`);
-  await firstPoll(project, earlier);
+  // A service has another environment than this shell, so only a poll from inside it shows that it works.
+  await firstPoll(project, `The service tries again every ${RESTART_SECONDS} s. See ${ourCommand('logs')}.`, earlier);
   console.log(`@${name} is online, and will start whenever you sign in.`);
 }
 
@@ -78,17 +80,4 @@ function installationOf(project: Project, platform = process.platform): Installa
 function attempt([program = '', ...args]: string[]): string | undefined {
   const { status, stderr, error } = spawn.sync(program, args, { encoding: 'utf8', timeout: MINUTE, windowsHide: true });
   if (status !== 0) return `\`${[program, ...args].join(' ')}\` failed: ${error ? explain(error) : stderr.trim()}`;
-}
-
-/** A service has another environment than this shell, so only a poll from inside it shows that it works. */
-async function firstPoll(project: Project, earlierPid: number | undefined): Promise<void> {
-  const cure = `It tries again every ${RESTART_SECONDS} s. See ${ourCommand('--status')} and ${ourCommand('logs')}.`;
-  for (const began = performance.now(); performance.now() - began < MINUTE; await sleep(SECOND / 4)) {
-    const health = readHealth(project);
-    if (!health || health.pid === earlierPid) continue;
-    const { lastError, lastGoodPoll } = health;
-    if (lastError) throw new Problem(`The service fails: ${lastError.message} ${lastError.cure ?? ''}`.trim(), cure);
-    if (lastGoodPoll) return;
-  }
-  throw new Problem('The service has not read the channel within a minute.', cure);
 }

@@ -22,6 +22,7 @@ import {
 } from '../setup/answers.ts';
 import { CHECKS } from '../setup/checks.ts';
 import { describeFinding, examine, type Subject } from '../setup/findings.ts';
+import { firstPoll } from '../setup/first-poll.ts';
 import { introduce } from '../setup/introduction.ts';
 import { askApprovers, askChannel, askName, askYes } from '../setup/questions.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
@@ -73,6 +74,7 @@ export async function setup(options: SetupOptions): Promise<void> {
     return entries.length ? [...new Set([...present, ...entries])] : undefined;
   };
   if (options.approver) answers.approvers = await addApprovers(peopleFrom(options.approver.join(';')));
+  if (asking) say('');
   tellAccess(answers.approvers ?? present);
   if (asking && !options.approver && draft.permissions === 'ask') answers.approvers = await askApprovers(addApprovers);
 
@@ -89,8 +91,10 @@ export async function setup(options: SetupOptions): Promise<void> {
   await save(project, answers);
   say(`Saved ${project.config}.`);
   say(await bringOnline(project));
+  await firstPoll(project, 'Run setup again once it has, for the introduction.');
   say((await introduceEverywhere(project, config)) ? 'Posted the introduction.' : 'It was introduced before.');
-  const next = `@${config.name} is online: write "@${config.name} help" in the channel. To have it start whenever you sign in, run ${ourCommand('service install')}.`;
+  const next = `@${config.name} is online: write "@${config.name} help" in the channel.`;
+  say(`To have it start whenever you sign in, run ${ourCommand('service install')}.`);
   (asking ? outro : say)(next);
 }
 

@@ -26,7 +26,8 @@ const channelId = z
 
 const channelLink = z.string().transform((link, context) => {
   const channel = parseChannelLink(link);
-  if (!channel) context.addIssue('must be a link from "Get link to channel" in Teams');
+  if (!channel)
+    context.addIssue('must be whole, as "Copy link" or "Get link to channel" in Teams gives it, with its groupId');
   return channel ?? z.NEVER;
 });
 
@@ -82,4 +83,4 @@ export const configSchema = z.looseObject({
 export const authOnlySchema = z.object({ teamsConfig: z.object({ auth: teamsConfigSchema.shape.auth }).optional() });
 
 /** The rules for what `setup` and `login` are told. */
-export const fields = { name, id, channelId, channelLink, people };
+export const fields = { name, id, channelId, channelLink };

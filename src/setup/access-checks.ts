@@ -36,7 +36,7 @@ export async function checkScopes(
   const lacking = missingScopes(feature, await graph.tokens.get());
   const { purpose } = FEATURES[feature];
   if (!lacking.length) return { status: 'ok', detail: `Enough to ${purpose}.` };
-  const detail = `The token lacks ${lacking.join(', ')}, to ${purpose}.`;
+  const detail = `To ${purpose}, the token lacks ${lacking.join(', ')}.`;
   return { status, detail, ...consentRemedy([feature], lacking, savedLogin(auth)) };
 }
 

@@ -25,8 +25,8 @@ export const channelFrom = (pasted: unknown): Channel => checkedAs('The link', f
 
 /** Addresses as people type them, or as Outlook copies them: `Ravi Menon <ravi@contoso.example>; …`. */
 export function peopleFrom(typed: string): string[] {
-  const entries = typed.replace(/[^;<>@]*<([^<>]+)>/g, ' $1 ').split(/[\s,;]+/);
-  return checkedAs('Each approver', fields.people, entries.filter(Boolean));
+  const words = typed.toLowerCase().match(/[^\s<>,;"]+/g) ?? [];
+  return typed.includes('<') ? words.filter((word) => word.includes('@') || /^[\da-f-]{36}$/.test(word)) : [...words];
 }
 
 export function answersIn({ name, link, teamId, channelId }: SetupOptions): Answers {

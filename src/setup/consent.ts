@@ -1,3 +1,4 @@
+import { findProject } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import type { Registration } from '../teams/auth/logins.ts';
 import { FEATURES, type Feature } from '../teams/auth/scopes.ts';
@@ -9,8 +10,10 @@ export interface Remedy {
 }
 
 /** How to get scopes that the token lacks. Without a registration the token is az's, whose scopes are fixed. */
-export function consentRemedy(features: Feature[], lacking: string[], registration?: Registration): Remedy {
-  const purpose = features.map((feature) => FEATURES[feature].purpose).join(', and to ');
+export function consentRemedy(wanted: Feature[], lacking: string[], registration?: Registration): Remedy {
+  // A new registration takes az's place for everything, so in a project it must serve the channel too.
+  const features = registration || !findProject() ? wanted : [...new Set<Feature>(['channel', ...wanted])];
+  const purpose = features.map((feature) => FEATURES[feature].purpose).join('; and to ');
   const least = features.flatMap((feature) => Object.keys(FEATURES[feature].scopes));
   const scopes = [...new Set(registration ? lacking : ['User.Read', ...least])].join(', ');
   const request = registration

@@ -6,15 +6,14 @@ import { TeamsError } from '../teams/errors.ts';
 import type { GraphClient, Page } from '../teams/graph/client.ts';
 import { channelFrom, nameFrom, peopleFrom } from './answers.ts';
 
-export async function askName(current?: string): Promise<string> {
-  const fallback = current ?? 'artemis';
-  return ask('What name will people mention?', fallback, (typed) => nameFrom(typed || fallback));
+export function askName(current?: string): Promise<string> {
+  return ask('What name will people mention?', 'such as artemis', nameFrom, current);
 }
 
 export async function askChannel(graph: GraphClient, current?: Channel): Promise<Channel> {
   if (current && (await askYes(`Keep the channel ${current.channelId}?`))) return current;
   for (;;) {
-    const message = 'Paste a link to the channel (in Teams: ⋯ beside its name, then Copy link)';
+    const message = 'Paste a link to the channel (in Teams, ⋯ beside its name)';
     const pasted = await ask(message, 'or press Enter to pick from a list', (link) =>
       link ? channelFrom(link) : null,
     );

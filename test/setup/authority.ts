@@ -3,7 +3,7 @@ import { onTestFinished } from 'vitest';
 import { guid } from '../../src/sandbox/directory.ts';
 import { serveOnLoopback } from '../../src/sandbox/loopback.ts';
 
-export const CHANNEL_SCOPES = ['User.Read', 'User.ReadBasic.All', 'ChannelMessage.Read.All', 'ChannelMessage.Send'];
+const CHANNEL_SCOPES = ['User.Read', 'User.ReadBasic.All', 'ChannelMessage.Read.All', 'ChannelMessage.Send'];
 const ADMIN_ONLY = ['ChannelMessage.Read.All', 'ChannelMessage.ReadWrite'];
 const encoded = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
 const refuse = (error, error_description) => Response.json({ error, error_description }, { status: 400 });

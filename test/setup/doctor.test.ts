@@ -74,7 +74,7 @@ test('a missing scope comes with text for an administrator, also where only the 
   ]);
   world.sim.az.scopes = ['User.Read.All', 'ChannelMessage.Read.All'];
   expect((await examine(world)).failed).toMatchObject([
-    { ...failure('channel scopes', /lacks ChannelMessage\.Send,/, /login --client-id/), forward },
+    { ...failure('channel scopes', /lacks ChannelMessage\.Send\.$/, /login --client-id/), forward },
   ]);
 });
 

@@ -94,3 +94,15 @@ test('an introduction that was refused is posted by the next run', async () => {
   expect((await world.setup()).code).toBe(0);
   expect(introductions(world)).toHaveLength(1);
 });
+
+test('the introduction waits until the daemon has read the channel, so that no mention is missed', async () => {
+  const world = await unconfigured();
+  // The first read is setup's own check. The daemon's then fail for a while.
+  const stop = world.sim.onRequest(({ path }) => {
+    if (!path.endsWith('/messages')) return;
+    stop();
+    world.sim.fault({ method: 'GET', path: /messages$/, status: 503, times: 3 });
+  });
+  expect(await world.setup()).toMatchObject({ code: 0, stdout: expect.stringContaining('It keeps trying') });
+  await world.post(world.sim.say('@artemis hello'), 'You said');
+});
