@@ -16,6 +16,8 @@ export interface Launch {
   cwd: string;
   env: NodeJS.ProcessEnv;
   isCopilot: boolean;
+  /** Runs beside the handshake of a new process. No session opens until it has succeeded. */
+  prepare?(): Promise<void>;
 }
 
 export interface SessionHandler {
@@ -78,7 +80,8 @@ export class AgentProcess {
     });
     // A shell that outlives the agent may hold its output open.
     void this.#exited.then(() => setTimeout(() => this.#connection.close(), 200));
-    this.ready = this.call('initialize', { protocolVersion: 1, clientCapabilities: {} }).then(async (response) => {
+    const handshake = this.call('initialize', { protocolVersion: 1, clientCapabilities: {} });
+    this.ready = Promise.all([handshake, launch.prepare?.()]).then(async ([response]) => {
       await this.mark();
       return response.agentCapabilities ?? {};
     });

@@ -1,5 +1,6 @@
 import { loadConfig } from '../config/config.ts';
 import { requireProject } from '../config/project.ts';
+import { preferSmallFootprint } from '../runtime/footprint.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
@@ -9,6 +10,7 @@ import { tellStarter } from './starter.ts';
 
 /** The daemon, in the foreground. */
 export async function run({ interval, once }: { interval: number; once?: boolean }): Promise<void> {
+  preferSmallFootprint();
   const project = requireProject();
   const config = loadConfig(project);
   if (config.bot && once)

@@ -8,7 +8,8 @@ import { installAz } from '../../src/sandbox/az.ts';
 import { startSimulator } from '../../src/sandbox/simulator.ts';
 
 export const checkout = fileURLToPath(new URL('../..', import.meta.url));
-export const built = join(checkout, 'dist', 'teams-presence.js');
+/** The benchmark points this at an installed copy. */
+export const built = process.env.TEST_COMMAND ?? join(checkout, 'dist', 'teams-presence.js');
 const fastTime = new URL('./fast-time.mjs', import.meta.url).href;
 
 /** Waits until `check` gives something truthy, and returns it. */

@@ -78,7 +78,9 @@ export async function runStandIn(): Promise<void> {
       const turn = new Turn(client, session, session.turn.signal);
       turns.add(turn);
       const steps = parseScript(instruction) ?? sceneFor(instruction);
-      return { stopReason: await turn.play(steps).finally(() => turns.delete(turn)) };
+      const stopReason = await turn.play(steps).finally(() => turns.delete(turn));
+      journal('end', { sessionId });
+      return { stopReason };
     })
     .onNotification('session/cancel', ({ params: { sessionId } }) => {
       journal('cancel', { sessionId });
