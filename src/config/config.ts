@@ -21,14 +21,20 @@ export function loadConfig(project: Project): Config {
   return parseConfig(readConfigFile(project.config), project.root);
 }
 
-export function readConfigFile(path: string): unknown {
+/** Null where the file names no channel yet: it has no `teamsConfig`, or the example's ids. */
+export function loadConfigIfSetUp(project: Project): Config | null {
+  const json = readConfigFile(project.config);
+  return json.teamsConfig === undefined || isExample(json.teamsConfig) ? null : parseConfig(json, project.root);
+}
+
+export function readConfigFile(path: string): Record<string, unknown> {
   return parseConfigText(readConfigText(path));
 }
 
 export function parseConfig(json: unknown, root: string): Config {
   const { federationName, copilotCommand, teamsConfig } = checked(configSchema, json);
   const { teamId, channelId, agentCommand, ...settings } = teamsConfig;
-  if (PLACEHOLDER.test(teamId) || PLACEHOLDER.test(channelId)) {
+  if (isExample(teamsConfig)) {
     throw new Problem(`${CONFIG_FILE} still holds the example's team and channel ids.`, gettingStarted());
   }
   const channels = new Map([{ teamId, channelId }, ...settings.channels].map((one) => [one.channelId, one]));
@@ -43,6 +49,11 @@ export function parseConfig(json: unknown, root: string): Config {
 /** `teamsConfig.auth` alone, for `login`: the rest of the file may still be waiting for `setup`. */
 export function loadAuth(project: Project): Config['auth'] {
   return checked(authOnlySchema, parseConfigText(editableConfigText(project.config))).teamsConfig?.auth;
+}
+
+function isExample(teamsConfig: unknown): boolean {
+  const { teamId, channelId } = Object(teamsConfig);
+  return PLACEHOLDER.test(teamId) || PLACEHOLDER.test(channelId);
 }
 
 function checked<Schema extends z.ZodType>(schema: Schema, json: unknown): z.output<Schema> {

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import * as z from 'zod';
-import { loadConfig } from '../../src/config/config.ts';
+import { loadConfig, loadConfigIfSetUp } from '../../src/config/config.ts';
 import { projectAt } from '../../src/config/project.ts';
 import { teamsConfigSchema } from '../../src/config/schema.ts';
 import { checkout } from '../support/world.ts';
@@ -69,6 +69,16 @@ test.each([
   ],
 ])('the command %j is split as written', (command, argv) => {
   expect(load(withCommand(command)).agent.argv).toEqual(argv);
+});
+
+test('the example, and a federation without Teams, are not set up', () => {
+  const names = [clean, readFileSync(join(checkout, 'federate.config.json')), '{"federationName": "a"}'].map(
+    (content) => {
+      writeFileSync(project.config, content);
+      return loadConfigIfSetUp(project)?.name;
+    },
+  );
+  expect(names).toEqual(['artémis', undefined, undefined]);
 });
 
 test('the JSON Schema takes a short config, and refuses a mistyped key or value', () => {
