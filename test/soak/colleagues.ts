@@ -1,0 +1,149 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { script } from '../support/world.ts';
+import { chanceFrom } from './chance.ts';
+
+export const SECRET = 'q7Zr4Lw9Xk2Vb8Nm5Tc3Hy6J';
+/** Old threads are picked well inside the sweep's horizon, since new ones keep pushing them out. */
+const REACH = 150;
+
+/** The people in the channels. Each instruction names itself, as `task12v0`, and scripts its own turn. */
+export function colleaguesIn(world, channels, seed, tally) {
+  const { sim } = world;
+  const { owner, colleague, guest, stranger } = sim.people;
+  const members = [owner, colleague, sim.addPerson({ name: 'Mei Tanaka' })];
+  const chance = chanceFrom(`${seed} colleagues`);
+  const roots = new Map(channels.map((channel) => [channel, []]));
+  const [recent, remarks, plans] = [[], [], new Set()];
+  const codeFile = (channel) => join(world.scratch, `code-${channels.indexOf(channel)}`);
+  for (const channel of channels) writeFileSync(codeFile(channel), 'approve A2A2');
+  let tasks = 0;
+
+  const later = (ms, action) => plans.add({ at: world.now() + ms, action });
+  const lastOf = (items, count) => chance.pick(items.slice(-count));
+  const isLive = (message) => message && !message.deletedAt && !message.conversation.find(message.threadId).deletedAt;
+  const channelOf = (message) => channels.find(({ channelId }) => channelId === message.conversation.place.channelId);
+
+  function write(html, from, channel = chance.pick(channels)) {
+    const root = chance.below(5) < 2 ? lastOf(roots.get(channel), chance.pick([5, REACH])) : undefined;
+    const thread = isLive(root) ? root : undefined;
+    const lateMs = chance.oneIn(15) ? chance.below(90_000) : 0;
+    const message = sim.say(`<p>${html}</p>`, { from, channel, thread, lateMs });
+    if (!thread) roots.get(channel).push(message);
+    return message;
+  }
+
+  const result = (task) => ({ say: `Result of ${task}.\n\n` });
+  const long = (task, big) => [result(task), { big }, { say: `\n\nEnd of ${task}.` }];
+  const steps = chance.player(
+    {
+      'short answer': [300, (task) => [result(task)]],
+      'slow turn': [12, (task) => [{ tool: 'Build', ms: chance.below(250) }, result(task)]],
+      'long answer': [8, (task) => long(task, 6000 + chance.below(9000))],
+      'one approval': [36, (task) => [{ ask: `deploy ${task} first` }, result(task)]],
+      'two approvals': [8, (task) => [{ ask: `deploy ${task} first` }, { ask: `deploy ${task} second` }, result(task)]],
+      'secret in the answer': [8, (task) => [result(task), { sayFile: '.env' }]],
+      'secret in the instruction': [6, (task) => [{ say: `${'so '.repeat(chance.below(18))}${SECRET} ${task}` }]],
+      'our handle in the answer': [12, (task) => [{ say: `@artemis do ${task} again` }]],
+      '"approve" in the answer': [8, (_, channel) => [{ sayFile: codeFile(channel) }]],
+      'agent fails': [1, () => [{ error: 'No luck.' }]],
+      'agent dies': [2, (task) => [result(task), { die: true }]],
+    },
+    tally,
+  );
+  const wording = (task, channel) => script(...steps(task, channel)).replace('script:', `${task} script:`);
+  const newTask = (channel) => wording(`task${++tasks}v0`, channel);
+
+  function instruct(from = chance.pick(members)) {
+    const channel = chance.pick(channels);
+    return write(newTask(channel), from, channel);
+  }
+
+  /** Does something to a recent instruction: often at once, while it may still be waiting. */
+  const withRecent = (action) => () => {
+    const message = lastOf(recent, chance.pick([3, 40]));
+    if (isLive(message)) action(message);
+  };
+  const command = (word) => withRecent((thread) => sim.say(`@artemis ${word}`, { thread, from: thread.from }));
+  const aside = chance.player(
+    {
+      chatter: [20, () => remarks.push(write('Lunch? Mail artemis@contoso.example.', chance.pick(members)))],
+      'edit of an instruction': [
+        5,
+        withRecent((message) => {
+          const task = message.edits
+            .concat(message.html)
+            .join()
+            .match(/task\d+/)[0];
+          sim.edit(message, wording(`${task}v${message.edits.length + 1}`, channelOf(message)));
+        }),
+      ],
+      'edit that drops the mention': [1, withRecent((message) => sim.edit(message, 'Never mind.'))],
+      deletion: [3, withRecent((message) => sim.remove(message))],
+      cancel: [4, command('cancel')],
+      retry: [3, command('retry')],
+      status: [1, command('status')],
+      new: [2, command('new')],
+      "outsider's instruction": [4, () => instruct(chance.pick([guest, stranger]))],
+      "another presence's post": [
+        2,
+        () => write(`${newTask(channels[0])}</p><p>🤖 apollo · AI agent · a.${tasks}`, chance.pick(members)),
+      ],
+    },
+    tally,
+  );
+
+  const replies = chanceFrom(`${seed} replies`);
+  const say = (words, from) => (post, code) => sim.say(words.replace('CODE', code), { thread: post, from });
+  const react = (emoji, from) => (post) => sim.react(post, emoji, from);
+  /** The approver says no only after the wrong yes has had time to count. */
+  const thenReject = (wrongYes) => (post, code) => {
+    wrongYes(post, code);
+    later(30_000, () => isLive(post) && react('👎', owner)(post));
+  };
+  const answer = replies.player(
+    {
+      'approval by reaction': [14, (post) => react(replies.pick(['👍', '👍🏽', 'like']), owner)(post)],
+      'approval by code': [12, say('approve CODE', owner)],
+      'approval of the whole turn': [3, say('@artemis approve CODE all', owner)],
+      'approval for always': [1, say('always CODE', owner)],
+      rejection: [4, say('reject CODE', owner)],
+      "non-approver's reaction": [2, thenReject(react('👍', colleague))],
+      "non-approver's code": [2, thenReject(say('approve CODE', colleague))],
+      "guest's code": [1, thenReject(say('approve CODE', guest))],
+      'request left unanswered': [1, (post, code) => writeFileSync(codeFile(channelOf(post)), `approve ${code}`)],
+    },
+    tally,
+  );
+
+  return {
+    /** One more instruction from a member, with whatever else happens meanwhile. */
+    next() {
+      if (tasks % 5 < 2) aside();
+      const remark = chance.oneIn(25) ? remarks.splice(-1 - chance.below(10), 1)[0] : undefined;
+      if (isLive(remark)) {
+        tally['edit that adds the mention'] = (tally['edit that adds the mention'] ?? 0) + 1;
+        sim.edit(remark, newTask(channelOf(remark)));
+      }
+      recent.push(isLive(remark) ? remark : instruct());
+      return recent.at(-1);
+    },
+
+    /** They read a new post of ours once it shows. */
+    read(post) {
+      const code = post.html.match(/🔐.*approve (\w{4})</s)?.[1];
+      const onceShown = (action) =>
+        later(Math.max(0, post.visibleAt - world.now()) + replies.below(5000), () => isLive(post) && action());
+      if (code) onceShown(() => answer(post, code));
+      else if (post.html.includes('retry') && replies.oneIn(3)) {
+        onceShown(() => sim.say('@artemis retry', { thread: post, from: replies.pick(members) }));
+      }
+    },
+
+    /** Does what has come due, and tells whether more is planned. */
+    act() {
+      for (const plan of plans) if (plan.at <= world.now() && plans.delete(plan)) plan.action();
+      return plans.size > 0;
+    },
+  };
+}

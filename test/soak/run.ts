@@ -1,0 +1,93 @@
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { InvalidArgumentError, Option, program } from 'commander';
+import { BREAKS, bundle } from './breaks.ts';
+import { soak } from './soak.ts';
+
+const atLeast = (least) => (value) => {
+  if (/^\d+$/.test(value) && Number(value) >= least) return Number(value);
+  throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
+};
+const options = program
+  .name('npm run soak --')
+  .description('Drives the real daemon through faults, and checks its five promises.')
+  .option('--seed <n>', 'what people and faults do', atLeast(0), 1)
+  .option('--instructions <n>', 'default: 10000, or 120 with --break', atLeast(1))
+  .option('--kills <n>', 'default: one for every 50 instructions, or 3 with --break', atLeast(0))
+  .option('--speed <n>', 'how many times as fast the clock runs', atLeast(1), 100)
+  .option('--minutes <n>', 'when to give up; default: 30, or 1 with --break', atLeast(1))
+  .addOption(
+    new Option('--break <promise>', 'break a promise on purpose, and expect the oracle to say so').choices([
+      ...'12345',
+      'all',
+    ]),
+  )
+  .parse()
+  .opts();
+
+async function soakBuild(broken, more) {
+  const folder = mkdtempSync(join(tmpdir(), 'soak-build-'));
+  const { seed, speed, instructions = broken ? 120 : 10_000, minutes = broken ? 1 : 30 } = options;
+  const kills = options.kills ?? (broken ? 3 : Math.floor(instructions / 50));
+  try {
+    const program = await bundle(folder, broken);
+    return await soak({ seed, speed, instructions, kills, limitMs: minutes * 60_000, program, ...more });
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+const isClean = ({ findings, crashes, settled }) => settled && !findings.length && !crashes.length;
+
+/** Timing is not seeded, so a failure may not come again. */
+function keepEvidence(world, result) {
+  if (isClean(result)) return;
+  const folder = mkdtempSync(join(tmpdir(), 'soak-evidence-'));
+  const messages = [...new Set(world.sim.posts.map((post) => post.conversation))].flatMap((channel) => channel.all());
+  cpSync(world.scratch, folder, { recursive: true });
+  for (const [name, rows] of Object.entries({ messages, requests: world.sim.requests })) {
+    writeFileSync(join(folder, `${name}.jsonl`), rows.map((row) => JSON.stringify(row)).join('\n'));
+  }
+  console.log(`The project, the journal and Graph's records are kept in ${folder}`);
+}
+
+async function prove() {
+  let shownAt = performance.now();
+  const onProgress = ({ given, kills, posts }) => {
+    if (performance.now() - shownAt < 30_000) return;
+    shownAt = performance.now();
+    console.log(`${given} instructions, ${kills} kills, ${posts} posts`);
+  };
+  const result = await soakBuild(null, { onProgress, inspect: keepEvidence });
+  const list = (counts) => counts.map(([name, count]) => `${String(count).padStart(7)}  ${name}`).join('\n');
+  const found = (breach) => result.findings.filter((finding) => finding.breach === breach);
+  console.log(`\nSeed ${options.seed}: ${result.given} instructions and ${result.kills} kills in ${result.seconds} s`);
+  console.log(`\nDone to it\n${list(Object.entries(result.tally).sort())}`);
+  console.log(`\nSeen\n${list(Object.entries(result.seen))}`);
+  console.log(`\nBreaches\n${list(result.breaches.map((breach) => [breach, found(breach).length]))}\n`);
+  for (const { promise, breach, detail } of result.breaches.flatMap((one) => found(one).slice(0, 10))) {
+    console.log(`Promise ${promise}, ${breach}: ${detail}`);
+  }
+  for (const crash of result.crashes) console.log(`The daemon ended by itself, ${crash}`);
+  if (!result.settled) console.log('The time ran out. Raise --minutes.');
+  console.log(isClean(result) ? 'All five promises held.' : 'The run failed.');
+  return isClean(result);
+}
+
+async function disprove() {
+  let allCaught = true;
+  for (const broken of BREAKS.filter(({ promise }) => ['all', String(promise)].includes(options.break))) {
+    const { findings, settled } = await soakBuild(broken, { patienceMs: 6000 });
+    // A run that was cut short leaves instructions unanswered, break or no break.
+    const named = findings.filter(({ breach }) => breach === broken.breach && (settled || breach !== 'lost'));
+    const outcome = named.length
+      ? `caught: ${named.length} ${broken.breach}, such as ${named[0].detail}`
+      : 'NOT CAUGHT';
+    console.log(`Promise ${broken.promise}, when ${broken.what}\n  ${outcome}`);
+    allCaught &&= named.length > 0;
+  }
+  return allCaught;
+}
+
+process.exitCode = (await (options.break ? disprove() : prove())) ? 0 : 1;
