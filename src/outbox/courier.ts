@@ -17,6 +17,8 @@ const LOOK_GAP_MS = 5 * SECOND;
 export class Courier {
   /** Rows that must not be tried before the given time. */
   readonly #resting = new Map<number, number>();
+  /** When we began to doubt each part. Not when it was stored as "sending": its call may have left long after that. */
+  readonly #doubtedAt = new Map<number, number>();
   #mayEdit = true;
   #broken: { error: unknown } | undefined;
 
@@ -109,7 +111,7 @@ export class Courier {
       case 'drop':
         return this.#update(row, { ...failed, state: 'dropped', edit: null });
       case 'look':
-        return this.#update(row, { ...failed, state: 'sending', touched_at: Date.now() });
+        return this.#update(row, { ...failed, state: 'sending' });
       case 'shrink':
         return this.#update(row, { ...failed, max_bytes: recourse.maxBytes });
       case 'rewrite': {
@@ -143,6 +145,8 @@ export class Courier {
     const draft: Draft = JSON.parse(row.draft);
     const cut = partAt(row, draft);
     const ageMs = Math.abs(Date.now() - row.touched_at);
+    if (!this.#doubtedAt.has(row.id)) this.#doubtedAt.set(row.id, performance.now());
+    const doubtMs = performance.now() - (this.#doubtedAt.get(row.id) ?? 0);
     const found = await this.teams.find(draft.address, cut.part, ageMs).catch((error: unknown) => {
       if (error instanceof TeamsError) return error;
       throw error;
@@ -152,11 +156,12 @@ export class Courier {
     if (failedAs(found, 'gone') || (blind && draft.impatient)) {
       const error = 'Teams did not confirm the post, and it cannot be read back: it may or may not have arrived.';
       this.log(`Post ${row.id} is given up: ${error}`);
-      this.#update(row, { state: 'dropped', edit: null, error: JSON.stringify(error) });
+      this.#update(row, { state: 'dropped', doubted: 1, edit: null, error: JSON.stringify(error) });
     } else if (found instanceof TeamsError) return found.retryAfterMs ?? 3 * LOOK_GAP_MS;
     else if (typeof found === 'object') this.#arrived(row, cut, found);
-    else if (ageMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
+    else if (doubtMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
     else this.#update(row, { state: 'waiting', doubted: 1 });
+    this.#doubtedAt.delete(row.id);
     return 0;
   }
 

@@ -27,6 +27,8 @@ export interface Delivery {
   /** The latest failure, with its cure. */
   error: string | null;
   edited: boolean;
+  /** A part may stand twice or, if the post was dropped, may have arrived after all. */
+  doubted: boolean;
 }
 
 const KEEP_MS = 30 * DAY;
@@ -88,7 +90,7 @@ export class Outbox {
 
   delivery(id: number): Delivery {
     const row = this.store.get<Omit<PostRow, 'draft'>>(
-      'SELECT state, message_id, sent_at, error, edited FROM posts WHERE id = ?',
+      'SELECT state, message_id, sent_at, error, edited, doubted FROM posts WHERE id = ?',
       id,
     );
     return {
@@ -97,6 +99,7 @@ export class Outbox {
       sentAt: row?.sent_at ?? null,
       error: row?.error ? JSON.parse(row.error) : null,
       edited: Boolean(row?.edited),
+      doubted: Boolean(row?.doubted),
     };
   }
 

@@ -30,7 +30,7 @@ export interface PostRow {
   /** Where the part that is next, or was last, begins. */
   position: number;
   max_bytes: number;
-  /** A part was sent again after a doubt, so it may stand twice. */
+  /** A part was sent again, or given up, after a doubt. */
   doubted: number;
   message_id: string | null;
   /** On Teams' clock. */
@@ -38,6 +38,6 @@ export interface PostRow {
   error: string | null;
   edit: string | null;
   edited: number;
-  /** On our clock. */
+  /** When it was added, or its latest part was about to go out, on our clock. */
   touched_at: number;
 }
