@@ -1,6 +1,7 @@
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { bundleOptions } from '../../scripts/bundle.ts';
 import { checkout } from '../support/world.ts';
 
 /** Deliberate faults in the source, each with the breach that the oracle must then name. */
@@ -9,8 +10,15 @@ export const BREAKS = [
     promise: 1,
     breach: 'lost',
     what: 'a turn that died with the daemon is passed over in silence',
-    file: 'src/cli/run.ts',
+    file: 'src/cli/daemon.ts',
     change: [/worker\.interruptAll\(.*\);/, ''],
+  },
+  {
+    promise: 1,
+    breach: 'approval not heard',
+    what: 'reactions are not read',
+    file: 'src/teams/graph/convert.ts',
+    change: [/raw\.reactions \?\? /, ''],
   },
   {
     promise: 2,
@@ -25,6 +33,30 @@ export const BREAKS = [
     what: 'a post in doubt is sent again although the thread shows it',
     file: 'src/outbox/courier.ts',
     change: [/else if \(typeof found === 'object'\)/, 'else if (false)'],
+  },
+  {
+    promise: 3,
+    breach: 'out of order',
+    what: 'a post may overtake one in doubt',
+    file: 'src/outbox/courier.ts',
+    change: [/AND id < post\.id/, 'AND 0'],
+  },
+  {
+    promise: 3,
+    breach: 'posted in part',
+    what: 'a long answer ends with its first part',
+    file: 'src/outbox/courier.ts',
+    change: [/if \(next === null\)/, 'if (true)'],
+  },
+  {
+    promise: 3,
+    breach: 'misrouted',
+    what: 'a failure is posted outside its thread',
+    file: 'src/outbox/outbox.ts',
+    change: [
+      /const draft: Draft = \{/,
+      "if (post.kind === 'failure') address = { ...address, threadId: undefined }; $&",
+    ],
   },
   {
     promise: 4,
@@ -71,15 +103,7 @@ export async function bundle(folder, broken) {
         broken && path === join(checkout, broken.file) ? { contents: brokenSource(broken), loader: 'ts' } : undefined,
       ),
   };
-  await build({
-    entryPoints: [join(checkout, 'scripts/teams-presence.ts')],
-    outdir: folder,
-    plugins: [breaker],
-    ...{ bundle: true, splitting: true, minify: true, format: 'esm', platform: 'node', mainFields: ['module', 'main'] },
-    external: ['@photostructure/sqlite'],
-    define: { __filename: 'import.meta.url' },
-    banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
-  });
+  await build({ ...bundleOptions, absWorkingDir: checkout, outdir: folder, plugins: [breaker] });
   writeFileSync(join(folder, 'package.json'), '{"type":"module"}');
   symlinkSync(join(checkout, 'node_modules'), join(folder, 'node_modules'), 'junction');
   return join(folder, 'teams-presence.js');

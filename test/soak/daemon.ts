@@ -22,16 +22,17 @@ export function daemonOf(world, { program, channels, seed }, tally) {
     life = started;
     started.ended.then(({ code, stdout, stderr }) => {
       // On the fast clock a busy machine can miss a start's deadlines. Any later exit is the product's fault.
-      if (!started.child.killed && stdout.includes('is listening')) crashes.push(`exit ${code}: ${stderr}`);
-      else if (!started.child.killed) tally['failed start'] = (tally['failed start'] ?? 0) + 1;
+      if (!started.killed && stdout.includes('is listening')) crashes.push(`exit ${code}: ${stderr}`);
+      else if (!started.killed) tally['failed start'] = (tally['failed start'] ?? 0) + 1;
       life = undefined;
     });
   }
 
-  const isListening = () => life && !life.child.killed && life.output.stdout.includes('is listening');
+  const isListening = () => life && !life.killed && life.output.stdout.includes('is listening');
 
   function killIf(now) {
-    if (doom !== now || !life || life.child.killed) return;
+    if (doom !== now || !life || life.killed) return;
+    life.killed = true;
     void life.kill();
     tally[`kill ${doom}`] = (tally[`kill ${doom}`] ?? 0) + 1;
     doom = null;
@@ -51,6 +52,14 @@ export function daemonOf(world, { program, channels, seed }, tally) {
     /** Asks for a kill at the next moment of some kind, or at once. */
     condemn(atOnce) {
       doom = atOnce ? 'at any time' : (doom ?? moment());
+    },
+
+    /** Freezes the process, as a closed lid does. Windows has no signal for that. */
+    nap(realMs) {
+      if (!isListening() || process.platform === 'win32') return;
+      const { child } = life;
+      child.kill('SIGSTOP');
+      setTimeout(() => child.kill('SIGCONT'), realMs);
     },
 
     /** Called before Graph has answered the call that made the post. */

@@ -1,7 +1,7 @@
 import { chanceFrom } from './chance.ts';
 
-/** Each call arms one fault of Graph's or the network's. */
-export function mishapsOf(sim, seed, tally) {
+/** Each call arms one fault of Graph's, the network's or the machine's. */
+export function mishapsOf(sim, daemon, seed, tally) {
   const chance = chanceFrom(`${seed} mishaps`);
   const on = (method, fault) => () => sim.fault({ method, ...fault });
   const throttle = (method) => () =>
@@ -25,6 +25,7 @@ export function mishapsOf(sim, seed, tally) {
       'read reset': [5, on('GET', { reset: true })],
       'read hangs': [1, on('GET', { hang: true })],
       'directory down': [1, on('GET', { path: /\/users|\/me$/, status: 503, times: 3 })],
+      'machine asleep': [1, () => daemon.nap(1000 + chance.below(2000))],
       'token expired': [4, () => sim.revokeTokens()],
     },
     tally,

@@ -47,8 +47,8 @@ export async function soak({
   slowListings(sim);
   const tally = {};
   const colleagues = colleaguesIn(world, channels, seed, tally);
-  const mishap = mishapsOf(sim, seed, tally);
   const daemon = daemonOf(world, { program, channels, seed }, tally);
+  const mishap = mishapsOf(sim, daemon, seed, tally);
   const unanswered = new Map();
   const startedAt = performance.now();
   let postedAt = startedAt;
@@ -106,7 +106,7 @@ export async function soak({
       judgedAt = performance.now();
     }
     const seconds = Math.round((performance.now() - startedAt) / 1000);
-    const result = { ...verdict(), settled, crashes: daemon.crashes, given, kills: daemon.kills, tally, seconds };
+    const result = { ...verdict(), settled, crashes: [...daemon.crashes], given, kills: daemon.kills, tally, seconds };
     await inspect(world, result);
     return result;
   } finally {
