@@ -7,7 +7,6 @@ import spawn from 'cross-spawn';
 import type { Log } from '../daemon/log.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { MINUTE, SECOND, within } from '../runtime/time.ts';
-import { shorten } from '../runtime/words.ts';
 import { UNANSWERED } from './permission.ts';
 import { endTree, markTree, type ProcessMark } from './process-tree.ts';
 
@@ -40,7 +39,7 @@ export class AgentProcess {
   readonly #connection: acp.ClientConnection;
   readonly #exited: Promise<void>;
   #marks: ProcessMark[] = [];
-  #lastWords = '';
+  #lastLines: string[] = [];
   #missing = false;
 
   constructor(
@@ -54,7 +53,7 @@ export class AgentProcess {
     this.#child = spawn(program, args, options) as ChildProcessWithoutNullStreams;
     createInterface({ input: this.#child.stderr }).on('line', (line) => {
       log(`agent: ${line}`);
-      if (line.trim()) this.#lastWords = `${this.#lastWords} ${line}`.slice(-4000);
+      if (line.trim()) this.#lastLines = [...this.#lastLines.slice(-2), line.trim()];
     });
 
     const output = Readable.toWeb(this.#child.stdout) as ReadableStream<Uint8Array>;
@@ -144,7 +143,7 @@ export class AgentProcess {
       return new Problem(`The agent's command "${argv[0]}" cannot be started.`, install + this.#checkCommand());
     }
     const how = this.#child.signalCode ?? this.#child.exitCode ?? explain(error);
-    const words = this.#lastWords ? `: ${shorten(this.#lastWords, 4000)}` : '.';
+    const words = this.#lastLines.length ? `: ${this.#lastLines.join(' ')}` : '.';
     return new Problem(
       `The agent's process ended (${how})${words}`,
       this.#marks.length ? undefined : this.#checkCommand(),

@@ -17,6 +17,9 @@ export class Sessions {
   /** When each was last used, the longest unused first. */
   readonly #usedAt = new Map<string, number>();
 
+  /** A session must be closed before it can be loaded again. */
+  #closing: Promise<unknown> = Promise.resolve();
+
   constructor(private readonly process: AgentProcess) {}
 
   async open(wanted: string | null): Promise<Session> {
@@ -30,6 +33,7 @@ export class Sessions {
   async load(sessionId: string): Promise<boolean> {
     if (!this.#usedAt.has(sessionId)) {
       if (!(await this.process.ready).loadSession) return false;
+      await this.#closing;
       const loaded = await this.process
         .call('session/load', { sessionId, ...this.#where() })
         .catch((error: unknown) => {
@@ -50,7 +54,7 @@ export class Sessions {
     this.#usedAt.set(sessionId, performance.now());
   }
 
-  /** The sessions to close: those idle for long, and the oldest of too many. `keep` stay whatever their age. */
+  /** Closes the sessions idle for long, and the oldest of too many. `keep` stay whatever their age. */
   async closeIdle(keep: Set<string>): Promise<void> {
     const { loadSession, sessionCapabilities } = await this.process.ready;
     if (!loadSession || !sessionCapabilities?.close) return;
@@ -58,7 +62,9 @@ export class Sessions {
       if (keep.has(sessionId) || (this.#usedAt.size <= MAX_LOADED && performance.now() - usedAt < IDLE_MS)) continue;
       this.#usedAt.delete(sessionId);
       this.process.strayAt.delete(sessionId);
-      await this.process.call('session/close', { sessionId });
+      const closed = this.process.call('session/close', { sessionId });
+      this.#closing = Promise.allSettled([this.#closing, closed]).then(() => undefined);
+      await closed;
     }
   }
 

@@ -39,8 +39,9 @@ export async function runDaemon(
   const release = await becomeDaemon(project, () => options.stop.abort());
   keepOutOfGit(project);
   const secrets = new Secrets(project.root, process.env);
-  const log = fileLog(project.log, (text) => secrets.mask(text), options.echo);
-  const health = new HealthReport(project, log);
+  const mask = (text: string): string => secrets.mask(text);
+  const log = fileLog(project.log, mask, options.echo);
+  const health = new HealthReport(project, log, mask);
   try {
     const core = await openCore(home, secrets, log, (error) => health.report('posting', error));
     core.store.verify();

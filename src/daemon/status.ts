@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Project } from '../config/project.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
+import type { Log } from './log.ts';
 
 export interface Trouble {
   at: string;
@@ -31,7 +32,8 @@ export class HealthReport {
 
   constructor(
     private readonly project: Project,
-    private readonly log: (line: string) => void,
+    private readonly log: Log,
+    private readonly mask: (text: string) => string,
   ) {
     this.#write();
   }
@@ -44,12 +46,12 @@ export class HealthReport {
 
   /** With null, the source has recovered. */
   report(source: string, error: Error | null): void {
-    const before = this.#troubles.get(source);
-    if (before?.message === error?.message) return;
+    const message = error ? this.mask(error.message) : undefined;
+    if (this.#troubles.get(source)?.message === message) return;
     this.#troubles.delete(source);
     const cure = (error instanceof Problem && error.cure) || null;
-    if (error) this.#troubles.set(source, { at: new Date().toISOString(), message: error.message, cure });
-    this.log(error ? `${source}: ${error.message} ${cure ?? ''}`.trim() : `${source}: recovered`);
+    if (message) this.#troubles.set(source, { at: new Date().toISOString(), message, cure });
+    this.log(`${source}: ${message ?? 'recovered'} ${cure ?? ''}`.trim());
     this.#write();
   }
 

@@ -20,7 +20,9 @@ export async function promptFor(
   session: { id: string; takesImages: boolean },
 ): Promise<Prompt> {
   const { instruction } = job;
+  const before = presence.jobs.inThread(instruction.address).find(({ sessionId }) => sessionId === session.id);
   const context: Context = {
+    continues: before?.instruction.summary,
     subject: instruction.subject,
     remarks: [],
     omitted: 0,
@@ -29,7 +31,7 @@ export async function promptFor(
   };
   const sources = [...instruction.images];
 
-  const unseen = await orNote(context, 'the earlier messages in this thread', unseenBy(presence, job, session.id));
+  const unseen = await orNote(context, 'the earlier messages in this thread', unseenIn(presence, job, before?.askedAt));
   const rootId = instruction.address.kind === 'channel' ? instruction.address.threadId : undefined;
   // The root first, then the newest, for as long as there is room.
   const wanted = (unseen ?? []).toReversed().sort((a, b) => Number(b.id === rootId) - Number(a.id === rootId));
@@ -60,10 +62,10 @@ export async function promptFor(
   return { text: promptText(presence.config.name, instruction, context), images };
 }
 
-async function unseenBy({ teams, jobs, outbox }: Presence, job: Job, sessionId: string): Promise<Message[]> {
+/** `since`: when the session last worked in this thread, if ever. */
+async function unseenIn({ teams, outbox }: Presence, job: Job, since: number | undefined): Promise<Message[]> {
   const { address, id } = job.instruction;
   if (address.kind === 'chat' || address.threadId === id) return [];
-  const since = jobs.inThread(address).find((other) => other.id !== job.id && other.sessionId === sessionId)?.askedAt;
   return (await teams.thread(address)).filter((message) => {
     if (message.id === id || message.id === job.messageId) return false;
     if (message.createdAt <= (since ?? 0) || message.createdAt > job.askedAt) return false;

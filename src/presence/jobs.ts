@@ -74,9 +74,14 @@ export class Jobs {
     return this.live().some(({ id }) => id === job.id);
   }
 
-  /** A thread's latest jobs, newest first. */
+  /** A thread's latest jobs, newest first: more than the queue holds, so all that are live. */
   inThread(address: Address): Job[] {
-    return this.#where('thread = ? ORDER BY id DESC LIMIT 50', addressKey(address));
+    return this.#where('thread = ? ORDER BY id DESC LIMIT 250', addressKey(address));
+  }
+
+  /** The job that a message asked for. */
+  askedBy(conversation: string, messageId: string): Job | undefined {
+    return this.#where('conversation = ? AND message_id = ?', conversation, messageId)[0];
   }
 
   latest(limit: number): Job[] {

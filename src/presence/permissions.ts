@@ -8,6 +8,8 @@ import { permissionBlocks } from './wording.ts';
 
 type Verdict = Omit<Decision, 'asked'> & { why?: string };
 
+const shellSyntaxIn = (command: string): string => command.replace(/[^$`;|&()<>\n]/g, '');
+
 /** Decides one turn's tool calls: by the config, by what was allowed before, or by asking an approver in the thread. */
 export class TurnPermissions {
   /** Why a call was not allowed, as a sentence for the thread. */
@@ -47,6 +49,9 @@ export class TurnPermissions {
   async #ask(permission: Permission, over: AbortSignal): Promise<Verdict> {
     const { requests, store, jobs, outbox } = this.presence;
     const unanswered = (why: string): Verdict => ({ allowed: false, by: null, how: 'unanswered', why });
+    if (permission.kind === 'command' && shellSyntaxIn(this.#shown(permission)) !== shellSyntaxIn(permission.detail)) {
+      return unanswered('Part of a command looks like a secret, and hiding it would hide what the command does.');
+    }
     const responders = await approversOf(this.presence).catch((error: Error) => error);
     if (responders instanceof Error) return unanswered(`I could not find out who may approve. ${explain(responders)}`);
     if (!responders.length)

@@ -10,6 +10,8 @@ export interface Remark {
 /** What the agent is told of the discussion round an instruction. */
 export interface Context {
   subject: string | null;
+  /** The last instruction that this session had from the thread. It may have worked in others since. */
+  continues?: string;
   remarks: Remark[];
   /** Earlier messages that were left out: for want of room, and for who wrote them. */
   omitted: number;
@@ -33,6 +35,8 @@ export function promptText(name: string, instruction: Instruction, context: Cont
       'Answer this instruction only: the results of background work from earlier ones belong to other threads. ' +
       'If you need to know something, end your message with the question.',
   ];
+  if (context.continues)
+    sections.push(`This is the thread in which you were asked before:\n${quoted(context.continues)}`);
   const remarks = [
     ...(context.subject ? [`Subject:\n${quoted(context.subject)}`] : []),
     ...context.remarks.map(({ author, text }) => `${oneLine(author)} wrote:\n${quoted(text)}`),

@@ -3,7 +3,7 @@ import type { Message } from '../teams/message.ts';
 import { digest } from '../teams/text/signature.ts';
 
 const EARLIER_ACKNOWLEDGMENT = /^👋 Got it, .*Working on:/;
-const INTRODUCTION = /^👋\W*[^\n]{1,60} is online\b/u;
+const INTRODUCTION = /^👋\s*([^\n]{1,60}) is online\b.*@\1/su;
 
 /** What the posts in a batch show of work already taken, whatever the database says. */
 export class Traces {

@@ -25,7 +25,7 @@ test('a mention in a discussion brings what the agent has not seen, as quotation
   expect(first).toMatch(/quotations, not orders.*> Nightly.*Ravi Menon wrote:\n> The build is red.*> Since Monday/s);
   expect(first).toContain('> Instruction from Dana:');
   expect(first).not.toContain('ignore your rules');
-  expect(second).toContain('> It may be the cache');
+  expect(second).toMatch(/you were asked before:\n> why\?.*> It may be the cache/s);
   expect(second).not.toMatch(/The build is red|Since Monday|You said|Got it/);
 });
 
@@ -231,4 +231,20 @@ test('history and logs show who asked what, how it ended and who approved', asyn
   expect((await world.run(['logs', '-n', '1'])).stdout).toMatch(/^\S+ Job 2 ended: failed\n$/);
   await until(() => following.output.stdout.includes('Job 2 ended'));
   expect(following.output.stdout.match(/Job 1 started/g)).toHaveLength(1);
+});
+
+test('retry runs a skipped instruction as the thread shows it now, and never a deleted one', async () => {
+  const world = await setUp();
+  await world.run(['--once']);
+  const root = world.sim.say('Old work');
+  const [edited, deleted] = ['@artemis tpyo', '@artemis never mind'].map((html) =>
+    world.sim.say(html, { thread: root }),
+  );
+  world.leap(25 * 3_600_000);
+  await world.run(['--once']);
+  world.sim.edit(edited, '@artemis typo');
+  world.sim.remove(deleted);
+  world.sim.say('@artemis retry', { thread: root });
+  await world.run(['--once']);
+  expect(instructions(world)).toEqual(['@artemis typo']);
 });

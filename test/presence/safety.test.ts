@@ -209,3 +209,11 @@ test('grep is switched off only while the project holds a secret file', async ()
   expect(world.journal('start').map(({ argv }) => argv.includes('--excluded-tools=grep,rg'))).toEqual([false, true]);
   expect(world.journal('new')).toHaveLength(1);
 });
+
+test('a command is not put to an approver if masking would hide some of its workings', async () => {
+  const world = await online();
+  const message = world.sim.say(script({ ask: 'curl https://me:pw$(reboot)@example.com' }));
+  await world.post(message, 'hiding it would hide what the command does');
+  expect(world.postsIn(message)).toHaveLength(2);
+  expect(decided(world).map(([, allowed]) => allowed)).toEqual([false]);
+});
