@@ -1,5 +1,40 @@
 import type { Config } from '../config/config.ts';
+import { serveHttp } from '../daemon/http.ts';
 import type { Log } from '../daemon/log.ts';
+import { outcomeOf } from '../requests/request.ts';
+import { SECOND } from '../runtime/time.ts';
+import type { BotTeams } from '../teams/bot/bot-teams.ts';
+import { botPassword } from '../teams/bot/connector.ts';
+import type { Objection } from '../teams/bot/endpoint.ts';
 import type { Core } from './core.ts';
+import { callbackRoute } from './gateway-callback.ts';
 
-export async function serveBot(_core: Core, _config: Config, _log: Log): Promise<void> {}
+/** The daemon's one HTTP server in bot mode, which lasts as long as the process. */
+export async function serveBot(core: Core, config: Config, log: Log): Promise<void> {
+  botPassword();
+  const endpoint = (core.teams as BotTeams).endpoint(objectionBy(core));
+  const { url } = await serveHttp([callbackRoute(core, log), endpoint], log);
+  log(`The bot's endpoint is ${url}/api/messages`);
+  if (!config.approvers && config.permissions === 'ask') {
+    log('A bot has no default approver, so whatever needs an approval will be refused. Set teamsConfig.approvers.');
+  }
+}
+
+/** Only foretells, for the clicker's sake. The verdict is still judged like any other. */
+function objectionBy({ requests, outbox }: Core): Objection {
+  return async (conversation, code, { by, at, messageId }) => {
+    const found = requests.withCode(conversation, code);
+    // A click can overtake Teams' word that the card is posted.
+    if (found?.post) await outbox.outcome(found.post, AbortSignal.timeout(2 * SECOND));
+    const request = found && requests.get(found.id);
+    if (!request) return 'I no longer know this request.';
+    if (request.state !== 'open') return `${code} is already closed. ${outcomeOf(request)}`;
+    if (!request.responders.some(({ id }) => id === by.id)) {
+      return `Only ${request.responders.map(({ name }) => name ?? 'an approver').join(' or ')} can answer ${code}.`;
+    }
+    if (request.delivered?.messageId !== messageId) {
+      return `Teams did not confirm this card. Use a newer copy of it, or reply with the code ${code} as it says.`;
+    }
+    return at > request.deadline ? `That came too late for ${code}.` : null;
+  };
+}

@@ -14,8 +14,10 @@ export interface Connection {
 }
 
 /** The way to Teams that the config names. */
-export async function connect(config: Config | null, _store: Store, _log: Log): Promise<Connection> {
+export async function connect(config: Config | null, store: Store, log: Log): Promise<Connection> {
   await useProxy();
   const graph = new GraphClient(graphTokens(config?.auth));
-  return { graph, teams: new GraphTeams(graph) };
+  if (!config?.bot) return { graph, teams: new GraphTeams(graph) };
+  const { BotTeams } = await import('../teams/bot/bot-teams.ts');
+  return { graph, teams: new BotTeams(config.bot, config, store, graph.tokens, log) };
 }

@@ -1,0 +1,79 @@
+import { type ChatPlace, Conversation, type StoredMessage } from '../conversation.ts';
+import type { Person } from '../directory.ts';
+import { Refusal } from '../graph/refusal.ts';
+import type { Simulator } from '../simulator.ts';
+import type { Card, Posted } from './posted.ts';
+
+/** A channel, a thread in it, or a personal chat. */
+export type Spot = { channelId: string; root?: StoredMessage } | { chat: Conversation<ChatPlace> };
+
+/** The bot as an app in the simulator's tenant: where it has been added, and what it has posted. */
+export class Installation {
+  /** Not its handle, as nothing makes people keep the two alike. */
+  readonly displayName = 'Team Helper';
+  readonly members: Person[];
+  readonly channelIds: Set<string>;
+  readonly cards = new WeakMap<StoredMessage, Card>();
+  /** Graph cannot see these. */
+  readonly #chats = new Map<string, Conversation<ChatPlace>>();
+
+  constructor(
+    private readonly sim: Simulator,
+    readonly appId: string,
+  ) {
+    this.members = Object.values(sim.people);
+    this.channelIds = new Set([sim.channel.channelId]);
+  }
+
+  chatWith(person: Person): Conversation<ChatPlace> {
+    const chatId = `a:1${Buffer.from(person.id).toString('base64url')}`;
+    const place: ChatPlace = { kind: 'chat', chatId, members: [person], createdAt: this.sim.options.now() };
+    const chat = this.#chats.get(chatId) ?? new Conversation(place);
+    this.#chats.set(chatId, chat);
+    return chat;
+  }
+
+  /** What a connector's conversation id names. */
+  spot(conversationId: string): Spot {
+    const chat = this.#chats.get(conversationId);
+    if (chat) return { chat };
+    const [channelId = '', rootId] = conversationId.split(';messageid=');
+    if (!this.channelIds.has(channelId)) {
+      throw new Refusal(403, 'The bot is not part of the conversation roster.', { code: 'BotNotInConversationRoster' });
+    }
+    if (!rootId) return { channelId };
+    const root = this.sim.messages({ ...this.sim.channel, channelId }).findLast(({ id }) => id === rootId);
+    if (root?.threadId !== rootId) throw new Refusal(404, 'Conversation not found.', { code: 'ConversationNotFound' });
+    return { channelId, root };
+  }
+
+  post(spot: Spot, posted: Posted): StoredMessage {
+    const { html, mentions, attachments } = posted;
+    const application = { id: this.appId, displayName: this.displayName, applicationIdentityType: 'bot' };
+    const message =
+      'chat' in spot
+        ? spot.chat.add({ html, from: null, createdAt: Math.floor(this.sim.options.now()), visibleAt: 0 })
+        : this.sim.say(html, {
+            from: { application, user: null },
+            channel: { ...this.sim.channel, channelId: spot.channelId },
+            ...{ thread: spot.root, mentions, attachments },
+          });
+    this.#keep(message, posted);
+    this.sim.posts.push(message);
+    return message;
+  }
+
+  edit(spot: Spot, id: string, posted: Posted): void {
+    const message = ('chat' in spot ? spot.chat : spot.root?.conversation)?.find(id);
+    if (!message || !this.sim.posts.includes(message)) {
+      throw new Refusal(404, 'The bot has no such post there.', { code: 'ActivityNotFoundInConversation' });
+    }
+    this.#keep(message, posted);
+    this.sim.edit(message, posted.html);
+  }
+
+  #keep(message: StoredMessage, { mentions, attachments, card, graphBody }: Posted): void {
+    Object.assign(message, { mentions, attachments, raw: { ...message.raw, ...(graphBody && { body: graphBody }) } });
+    if (card) this.cards.set(message, card);
+  }
+}

@@ -1,0 +1,106 @@
+import { z } from 'zod';
+import type { Draft } from '../conversation.ts';
+import { Refusal } from '../graph/refusal.ts';
+import { escapeHtml, rewriteHtml } from '../html.ts';
+
+const CARD = 'application/vnd.microsoft.card.adaptive';
+
+const styled = { size: z.string().optional(), weight: z.string().optional(), isSubtle: z.boolean().optional() };
+const mention = z.object({
+  type: z.literal('mention'),
+  text: z.string(),
+  mentioned: z.object({ id: z.string(), name: z.string() }),
+});
+const run = z.strictObject({
+  type: z.literal('TextRun'),
+  text: z.string(),
+  fontType: z.string().optional(),
+  ...styled,
+});
+const line = z.strictObject({
+  type: z.literal('RichTextBlock'),
+  spacing: z.string().optional(),
+  inlines: z.array(run),
+});
+const element = z.discriminatedUnion('type', [
+  line,
+  z.strictObject({ type: z.literal('TextBlock'), text: z.string(), wrap: z.boolean(), ...styled }),
+  z.strictObject({ type: z.literal('Container'), style: z.string(), items: z.array(line) }),
+  z.looseObject({ type: z.literal('Input.Text'), id: z.string() }),
+]);
+const cardSchema = z.object({
+  type: z.literal('AdaptiveCard'),
+  version: z.enum(['1.4', '1.5']),
+  msteams: z.object({ width: z.string().optional(), entities: z.array(mention) }).optional(),
+  body: z.array(element),
+  actions: z
+    .array(
+      z.looseObject({
+        type: z.literal('Action.Execute'),
+        title: z.string(),
+        verb: z.string(),
+        data: z.looseObject({}),
+      }),
+    )
+    .max(6),
+});
+
+const activitySchema = z.object({
+  type: z.literal('message'),
+  text: z.string().default(''),
+  textFormat: z.enum(['xml', 'markdown', 'plain']).default('markdown'),
+  entities: z.array(mention).default([]),
+  attachments: z.array(z.object({ contentType: z.literal(CARD), content: cardSchema })).default([]),
+});
+
+export type Card = z.infer<typeof cardSchema>;
+
+export interface Posted extends Required<Pick<Draft, 'html' | 'mentions' | 'attachments'>> {
+  card?: Card;
+  /** Graph shows a card as an attachment and none of its words. */
+  graphBody?: { contentType: 'html'; content: string };
+}
+
+/** What Teams keeps of an activity that a bot sends, if the connector accepts it. `html` is what a reader sees. */
+export function readActivity(json: unknown, maxBytes: number): Posted {
+  if (JSON.stringify(json ?? null).length * 2 > maxBytes) {
+    throw new Refusal(413, 'Message size too large.', { code: 'MessageSizeTooBig' });
+  }
+  const parsed = activitySchema.safeParse(json);
+  if (!parsed.success) throw new Refusal(400, z.prettifyError(parsed.error), { code: 'BadSyntax' });
+  const { text, textFormat, entities, attachments } = parsed.data;
+  if (attachments.length + Number(text !== '') !== 1) {
+    throw new Refusal(400, 'An activity must make exactly one message.', { code: 'BadSyntax' });
+  }
+  const card = attachments[0]?.content;
+  if (!card && (textFormat !== 'xml' || text.includes('<codeblock'))) {
+    throw new Refusal(400, "Only a bot's subset of HTML is simulated.", { code: 'BadSyntax' });
+  }
+  const listed = card?.msteams?.entities ?? entities;
+  const mentioning = card ? card.body.map((one) => (one.type === 'TextBlock' ? one.text : '')).join() : text;
+  if (listed.some((one) => !mentioning.includes(one.text))) {
+    throw new Refusal(400, 'A mention is not in the text.', { code: 'BadArgument' });
+  }
+  const mentions = listed.map(({ mentioned: { id, name } }, index) => ({
+    id: index,
+    mentionText: name,
+    mentioned: { user: { id, displayName: name } },
+  }));
+  if (!card) return { html: rewriteHtml(text), mentions, attachments: [] };
+  return {
+    html: card.body.map(shown).join(''),
+    mentions,
+    attachments: [{ id: 'card', contentType: CARD, content: JSON.stringify(card) }],
+    card,
+    graphBody: { contentType: 'html', content: '<attachment id="card"></attachment>' },
+  };
+}
+
+/** Like Teams, it reads marks in a TextBlock, and date functions in a TextRun too. */
+function shown(one: z.infer<typeof element>): string {
+  const dated = (text: string): string => escapeHtml(text.replace(/\{\{(DATE|TIME)\(.*?\)\}\}/g, 'a date'));
+  if (one.type === 'Input.Text') return '';
+  if (one.type === 'Container') return one.items.map(shown).join('');
+  if (one.type === 'TextBlock') return `<p>${dated(one.text.replace(/<\/?at>|[*_]|\]\(.*?\)|\[/g, ''))}</p>`;
+  return `<p>${one.inlines.map(({ text }) => dated(text)).join('')}</p>`;
+}

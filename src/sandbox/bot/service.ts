@@ -1,0 +1,143 @@
+import { randomUUID } from 'node:crypto';
+import { Hono } from 'hono';
+import type { Mention, StoredMessage } from '../conversation.ts';
+import type { Person } from '../directory.ts';
+import { Faults, strike } from '../graph/faults.ts';
+import { Refusal } from '../graph/refusal.ts';
+import { type Listening, serveOnLoopback } from '../loopback.ts';
+import type { Simulator } from '../simulator.ts';
+import { type Activity, envelope, messageActivity, type Sender } from './activities.ts';
+import { Authority } from './authority.ts';
+import { conversationRoutes } from './connector.ts';
+import { Installation } from './installation.ts';
+
+/** The Bot Framework over a simulator's Teams: it pushes what people do there to a bot, and takes the bot's posts. */
+export class BotService {
+  readonly authority: Authority;
+  readonly app: Installation;
+  readonly faults = new Faults();
+  readonly requests: { method: string; path: string; status: number; realAt: number }[] = [];
+  /** The bot's messaging endpoint. What cannot be delivered there is dropped, as Teams does. */
+  endpoint: string | null = null;
+  /** Settles when all that has happened so far has been pushed. */
+  pushed: Promise<unknown> = Promise.resolve();
+  readonly #images = new Map<string, Uint8Array<ArrayBuffer>>();
+  readonly #versions = new WeakMap<StoredMessage, string>();
+  #server?: Listening;
+
+  constructor(private readonly sim: Simulator) {
+    this.authority = new Authority(sim.tenantId, sim.options.now);
+    this.app = new Installation(sim, this.authority.appId);
+    sim.onChange((message) => this.#changed(message));
+  }
+
+  get url(): string {
+    return this.#server?.url ?? '';
+  }
+
+  get sender(): Sender {
+    return { appId: this.app.appId, tenantId: this.sim.tenantId, serviceUrl: `${this.url}/amer/` };
+  }
+
+  async listen(): Promise<this> {
+    const routes = new Hono()
+      .route('/', this.authority.routes())
+      .use('/:region/v3/*', (c, next) => {
+        this.authority.admit(c.req.header('authorization'));
+        return next();
+      })
+      .route('/:region/v3/conversations', conversationRoutes(this.sim, this.app))
+      .get('/:region/v3/attachments/:id/views/original', (c) => new Response(this.#images.get(c.req.param('id'))))
+      .onError((error) => (error instanceof Refusal ? error : new Refusal(500, error.message)).toResponse());
+    this.#server = await serveOnLoopback(async (request) => {
+      const { method } = request;
+      const path = decodeURIComponent(new URL(request.url).pathname);
+      const realAt = performance.now();
+      const fault = this.faults.take(method, path);
+      const carryOut = async (): Promise<Response> => routes.fetch(request);
+      const response = (await (fault ? strike(fault, carryOut) : carryOut())) ?? (await new Promise<never>(() => {}));
+      response.headers.set('date', new Date(this.sim.options.now()).toUTCString());
+      this.requests.push({ method, path, status: response.status, realAt });
+      return response;
+    });
+    return this;
+  }
+
+  async close(): Promise<void> {
+    await this.#server?.close();
+  }
+
+  /** Writes in a channel after picking the bot from Teams' list, which gives each word of its name a tag. */
+  mention(html: string, options: Parameters<Simulator['say']>[1] = {}): StoredMessage {
+    const { appId: id, displayName } = this.app;
+    const mentioned = { user: null, application: { id, displayName, applicationIdentityType: 'bot' } };
+    const mentions = displayName.split(' ').map((mentionText, id): Mention => ({ id, mentionText, mentioned }));
+    const tags = mentions.map((one) => `<at id="${one.id}">${one.mentionText}</at>`).join('&nbsp;');
+    return this.sim.say(`<p>${tags}&nbsp;${html}</p>`, { ...options, mentions });
+  }
+
+  /** Writes in a person's own chat with the bot. */
+  tell(html: string, from: Person, attachments: unknown[] = []): StoredMessage {
+    const createdAt = Math.floor(this.sim.options.now());
+    const message = this.app.chatWith(from).add({ html, from, attachments, createdAt, visibleAt: 0 });
+    this.#changed(message);
+    return message;
+  }
+
+  /** The attachment for a pasted image. */
+  image(bytes: Uint8Array): object {
+    const id = randomUUID();
+    this.#images.set(id, new Uint8Array(bytes));
+    return { contentType: 'image/*', contentUrl: `${this.sender.serviceUrl}v3/attachments/${id}/views/original` };
+  }
+
+  /** Clicks a button on a card, and resolves to what the clicker is told. */
+  async click(post: StoredMessage, title: string, from: Person, inputs: object = {}): Promise<string> {
+    const action = this.app.cards.get(post)?.actions.find((one) => one.title === title);
+    if (!action) throw new Error(`The post has no button "${title}".`);
+    const value = { action: { ...action, data: { ...action.data, ...inputs } }, trigger: 'manual' };
+    await this.pushed;
+    const response = await this.deliver(
+      this.#about(post, from, { type: 'invoke', name: 'adaptiveCard/action', value }),
+    );
+    return (await response.json()).value;
+  }
+
+  /** Sends any activity to the bot, with a good token unless another header is given. */
+  deliver(activity: Activity, authorization?: string): Promise<Response> {
+    return fetch(this.endpoint ?? '', {
+      method: 'POST',
+      headers: {
+        'content-type': 'application/json',
+        authorization: authorization ?? `Bearer ${this.authority.sign(String(activity.serviceUrl))}`,
+      },
+      body: JSON.stringify(activity),
+    });
+  }
+
+  #about(post: StoredMessage, from: Person, fields: Activity): Activity {
+    const base = envelope(this.sender, post, from, this.sim.options.now());
+    return { ...base, id: `f:${randomUUID()}`, replyToId: post.id, ...fields };
+  }
+
+  /** The app has the team's consent to hear its channels, so messages come with or without a mention. */
+  #changed(message: StoredMessage): void {
+    const { from, conversation, reactions, edits, deletedAt } = message;
+    const { place } = conversation;
+    if (!(place.kind === 'chat' ? place.chatId.startsWith('a:') : this.app.channelIds.has(place.channelId))) return;
+    const version = `${edits.length} ${deletedAt}`;
+    const reaction = this.#versions.get(message) === version ? reactions.at(-1) : undefined;
+    const news = this.#versions.get(message) !== version;
+    this.#versions.set(message, version);
+    if (from && news) this.#push(messageActivity(this.sender, message, from));
+    if (!from && reaction) {
+      const type = { '👍': 'like', '👎': 'no' }[reaction.emoji] ?? 'heart';
+      this.#push(this.#about(message, reaction.from, { type: 'messageReaction', reactionsAdded: [{ type }] }));
+    }
+  }
+
+  #push(activity: Activity): void {
+    if (!this.endpoint) return;
+    this.pushed = this.pushed.then(() => this.deliver(activity).then((response) => response.text(), String));
+  }
+}

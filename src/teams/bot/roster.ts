@@ -1,0 +1,83 @@
+import type { Channel } from '../address.ts';
+import { failedAs } from '../errors.ts';
+import type { Person } from '../message.ts';
+import { remembered } from '../remembered.ts';
+import type { Connector } from './connector.ts';
+
+interface Member {
+  aadObjectId?: string;
+  /** Some endpoints name the Entra id so. */
+  objectId?: string;
+  name?: string;
+  email?: string;
+  userPrincipalName?: string;
+  userRole?: string;
+  tenantId?: string;
+}
+
+const LOOK_UP = 'look up a person';
+
+/** Who people are, as the bot sees them: only the members of the channels that it is in. */
+export class Roster {
+  constructor(
+    private readonly connector: Connector,
+    private readonly tenantId: string,
+    private readonly channels: Channel[],
+  ) {}
+
+  /** By the path that names them. */
+  readonly #member = remembered((path) =>
+    this.connector.get<Member>(path, LOOK_UP).catch((error: unknown) => {
+      if (failedAs(error, 'gone')) return null;
+      throw error;
+    }),
+  );
+
+  /** Only a whole roster shows mail addresses, which often differ from sign-in names. */
+  readonly everyoneIn = remembered(async (channelId): Promise<Member[]> => {
+    const members: Member[] = [];
+    for (let next = ''; ; ) {
+      const page = await this.connector.get<{ members?: Member[]; continuationToken?: string }>(
+        `/${encodeURIComponent(channelId)}/pagedmembers?pageSize=500${next}`,
+        "list the channel's members",
+      );
+      members.push(...(page.members ?? []));
+      if (!page.continuationToken) return members;
+      next = `&continuationToken=${encodeURIComponent(page.continuationToken)}`;
+    }
+  });
+
+  /** A channel that cannot be asked matters only if no other knows them. */
+  async person(idOrAddress: string): Promise<Person | null> {
+    let failure: unknown;
+    for (const { channelId } of this.channels) {
+      const member = await this.#find(channelId, idOrAddress.toLowerCase()).catch((error: unknown) => {
+        failure = error;
+      });
+      const id = member?.aadObjectId ?? member?.objectId;
+      if (id) return { id: id.toLowerCase(), name: member?.name ?? null };
+    }
+    if (failure) throw failure;
+    return null;
+  }
+
+  async isMember(userId: string, conversation: string): Promise<boolean> {
+    const member = await this.#find(conversation, userId);
+    if (!member || !this.#inTenant(member) || !(member.userRole || member.userPrincipalName)) return false;
+    return (member.userRole ?? 'user').toLowerCase() === 'user' && !/#EXT#/i.test(member.userPrincipalName ?? '');
+  }
+
+  async #find(conversation: string, key: string): Promise<Member | null | undefined> {
+    if (!key.includes('@'))
+      return this.#member(`/${encodeURIComponent(conversation)}/members/${encodeURIComponent(key)}`);
+    const members = (await this.everyoneIn(conversation)).filter((member) => this.#inTenant(member));
+    return (
+      members.find(({ userPrincipalName }) => userPrincipalName?.toLowerCase() === key) ??
+      members.find(({ email }) => email?.toLowerCase() === key)
+    );
+  }
+
+  #inTenant({ tenantId }: Member): boolean {
+    return !tenantId || tenantId.toLowerCase() === this.tenantId;
+  }
+}
