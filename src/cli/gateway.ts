@@ -1,2 +1,82 @@
-export async function serveMcp(): Promise<void> {}
-export async function serveCallback(): Promise<void> {}
+import manifest from '../../package.json' with { type: 'json' };
+import { isRunning } from '../daemon/lifetime.ts';
+import type { Log } from '../daemon/log.ts';
+import { Access } from '../gateway/access.ts';
+import type { Gateway } from '../gateway/gateway.ts';
+import { Hearing } from '../gateway/hearing.ts';
+import { parseSettings, readDotenv, type Variables, variablesWith } from '../gateway/settings.ts';
+import { HOUR, SECOND, sleep, within } from '../runtime/time.ts';
+import { printable } from '../runtime/words.ts';
+import { Secrets } from '../secrets/secrets.ts';
+import { secretsOfFile } from '../secrets/values.ts';
+import { AuditLog } from '../store/audit.ts';
+import { type Core, findHome, openCore } from './core.ts';
+import { stopOnSignals } from './signals.ts';
+
+/** What a stop may spend on its last posts. The next process delivers the rest. */
+const LAST_POSTS_MS = 3 * SECOND;
+
+export async function serveMcp(): Promise<void> {
+  const [{ serveStdio }, { mcpServer }] = await Promise.all([
+    import('@modelcontextprotocol/server/stdio'),
+    import('../gateway/mcp.ts'),
+  ]);
+  const stop = stopOnSignals();
+  const gateway = await openGateway();
+  process.stdin.on('end', () => stop.abort());
+  serveStdio(() => mcpServer(gateway, manifest.version));
+  await work(gateway, stop.signal);
+}
+
+export async function serveCallback(): Promise<void> {
+  const [{ serveHttp }, { callback }] = await Promise.all([import('../daemon/http.ts'), import('../gateway/callback.ts')]);
+  const stop = stopOnSignals();
+  const gateway = await openGateway();
+  const { settings, variables, log } = gateway;
+  for (const name of ['SERVER_HOST', 'SERVER_PORT']) process.env[name] = variables[name] ?? '';
+  const server = await serveHttp([callback(gateway, settings, log, { shared: false })], log);
+  console.log(`Listening on ${server.url}`);
+  if (!settings.requireSecret) log('MSTEAMS_REQUIRE_INBOUND_AUTH is off: whoever reaches this port can answer for anyone.');
+  else if (!settings.secret) log('MSTEAMS_INBOUND_SHARED_SECRET is not set, so every callback gets 401.');
+  stop.signal.addEventListener('abort', server.close);
+  await work(gateway, stop.signal);
+}
+
+async function openGateway(): Promise<Gateway & Core & { variables: Variables }> {
+  const dotenv = readDotenv();
+  const variables = variablesWith(dotenv);
+  const settings = parseSettings(variables);
+  const home = findHome();
+  const { project, config } = home;
+  const secrets = new Secrets(project?.root ?? null, process.env);
+  for (const value of secretsOfFile(dotenv)) secrets.remember(value);
+  // Stdout is the protocol's.
+  const log: Log = (line) => {
+    if (!settings.quiet) console.error(printable(secrets.mask(line)));
+  };
+  const core = await openCore(home, secrets, log);
+  const access = new Access(core.graph, config?.channels ?? [], project && config?.bot ? () => isRunning(project) : null);
+  const audit = new AuditLog(settings.auditPath);
+  return { ...core, settings, variables, log, access, audit, hearing: new Hearing(core, log) };
+}
+
+/** Posts, listens and prunes, until a stop is asked for or one of them cannot go on. */
+async function work(gateway: Gateway & Core, stop: AbortSignal): Promise<void> {
+  const { settings, outbox, courier, requests, access, hearing } = gateway;
+  const pruning = (async () => {
+    for (; !stop.aborted; await sleep(HOUR, stop)) requests.prune();
+  })();
+  if (settings.dryRun) {
+    // A dry run calls nothing in Graph. Without a claim, what it must post for a live request is left to a live process.
+    outbox.claim.release();
+    return pruning;
+  }
+
+  const lastPost = new AbortController();
+  const posting = courier.run(lastPost.signal);
+  await Promise.race([pruning, posting, ...(access.listens ? [hearing.run(stop)] : [])]);
+  await within(LAST_POSTS_MS, outbox.drained(lastPost.signal));
+  lastPost.abort();
+  await within(SECOND, posting);
+  outbox.claim.release();
+}

@@ -51,8 +51,10 @@ export class Answers {
     const named = coded && at >= (coded.delivered?.at ?? coded.createdAt) - 2000 ? coded : undefined;
 
     if (reply.type === 'text') {
-      if (named?.type === 'question') return this.#give(named, message, { state: 'answered', text: reply.rest });
-      return this.#hearPlain(conversation, message, reply.text);
+      if (!named) return this.#hearPlain(conversation, message, reply.text);
+      if (named.type === 'question' && reply.rest) return this.#give(named, message, { state: 'answered', text: reply.rest });
+      // It is about this request, so it must not become another's answer.
+      return named.state === 'open' ? this.#hint(message, howToAnswer([named])) : 'other';
     }
     if (!named) return 'other';
     if (named.type === 'question') return this.#hint(message, `${named.code} is a question. ${howToAnswer([named])}`);
@@ -67,11 +69,15 @@ export class Answers {
       .filter(({ address }) => address && addressKey(address) === addressKey(message.address))
       .filter(({ responders }) => responders.some((person) => person.id === message.author.id))
       .filter(({ delivered, createdAt }) => (delivered?.at ?? createdAt) < message.createdAt)
-      .filter(({ post }) => post && this.outbox.delivery(post).state !== 'waiting');
+      .filter(({ post }) => post && ['sending', 'sent'].includes(this.outbox.delivery(post).state));
     const questions = theirs.filter(({ type }) => type === 'question');
     const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
     const answer = { state: 'answered', text: words } as const;
 
+    const attached = message.images.length > 0 || message.unreadable.length > 0;
+    if (attached && !/\S/.test(words.replaceAll('[image]', '')) && questions.some(({ needsCode }) => !needsCode)) {
+      return this.#hint(message, `I can pass on only text. ${howToAnswer(questions)}`);
+    }
     if (!words || !questions.length) {
       if (!theirs.length || !isBareVerdict(words)) return 'other';
       this.#hint(message, howToAnswer(theirs));

@@ -9,17 +9,21 @@ export type Reply =
   /** `code`: the one that it starts with, and `rest` what follows. */
   | { type: 'text'; text: string; code: string | null; rest: string };
 
-const DECISION = /^(approved?|reject(?:ed)?|always)[\s:]+([a-z]\d[a-z]\d)(?![\p{L}\p{N}])(.*)/isu;
-const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!]|👍\p{Emoji_Modifier}?|✅/giu;
+// People copy the words from our post, with its formatting.
+const DECISION = /^[`*_]*(approved?|reject(?:ed)?|always)[\s:`*_]+([a-z]\d[a-z]\d)(?![\p{L}\p{N}])[`*_]*(.*)/isu;
+const LEADING_CODE = /^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?: ?:[`*_]*\s+|[:,]\s*|\.?\s+(?:[–—-] +)?|$)/i;
+const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!`*_]|👍\p{Emoji_Modifier}?|✅/giu;
 
+/** An answer or a reason keeps its every character: only what leads up to it is dropped. */
 export function readReply(message: Message, name: string): Reply {
-  const handle = new RegExp(`^@${name.replaceAll('.', '\\.')}[\\s,:]+|[\\s,]+@${name.replaceAll('.', '\\.')}$`, 'gi');
-  const text = message.text.trim().replace(handle, '');
-  // People copy the words from our post, with its formatting, and may quote the post above them.
-  const own = text.replace(/^>.*/gm, '').trim().replace(handle, '');
-  const decision = own.replace(/[`*_]/g, '').trim().match(DECISION);
+  const handle = `@${name.replaceAll('.', '\\.')}`;
+  const opening = new RegExp(`^${handle}[\\s,:]+`, 'i');
+  const text = message.text.trim().replace(opening, '');
+  // They may quote our post above their own words.
+  const own = text.replace(/^(?:>.*\s*)+/, '').replace(opening, '');
+  const decision = own.replace(new RegExp(`[\\s,]${handle}$`, 'i'), '').match(DECISION);
   if (!decision) {
-    const lead = own.match(/^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?:[:,.]\s*|\s+(?:[–—-]\s+)?)(?=\S)/i);
+    const lead = own.match(LEADING_CODE);
     return { type: 'text', text, code: lead?.[1]?.toUpperCase() ?? null, rest: own.slice(lead?.[0].length) };
   }
 
@@ -28,7 +32,7 @@ export function readReply(message: Message, name: string): Reply {
   if (/^reject/i.test(verb)) {
     return { type: 'decision', code, approve: false, reach: 'once', reason: tail.replace(/^[\s.,:!–—-]+/, '') || null };
   }
-  const extra = tail.replace(POLITE, '').toLowerCase();
+  const extra = tail.replace(/^>.*/gm, '').replace(POLITE, '').toLowerCase();
   if (extra !== '' && extra !== 'all') return { type: 'unclear', code };
   const reach = /^always/i.test(verb) ? 'always' : extra ? 'turn' : 'once';
   return { type: 'decision', code, approve: true, reach, reason: null };

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Outbox } from '../outbox/outbox.ts';
+import { Problem } from '../runtime/problem.ts';
 import { DAY, MINUTE } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { addressKey, conversationOf } from '../teams/address.ts';
@@ -51,19 +52,13 @@ export class Requests {
   ) {}
 
   open({ id = randomUUID(), blocks, job, expiresAt, ...detail }: NewRequest): Request {
-    const { address, type, responders } = detail;
+    const { address, type, responders, needsCode } = detail;
     const conversation = address && conversationOf(address);
     return this.store.transaction(() => {
-      let code = newCode();
-      // A code is used again only when few are left, and never while it is open.
-      for (let tries = 0; conversation; tries++, code = newCode()) {
-        const earlier = this.withCode(conversation, code);
-        if (!earlier || (tries > 20 && earlier.state !== 'open')) break;
-      }
+      const code = conversation ? this.#freeCode(conversation) : newCode();
+      const request = { type, code, needsCode };
       const mentions = address?.kind === 'channel' ? responders : [];
-      const post =
-        address &&
-        this.outbox.add(address, { kind: 'request', blocks, mentions, request: { type, code } }, { impatient: !job });
+      const post = address && this.outbox.add(address, { kind: 'request', blocks, mentions, request }, { impatient: !job });
       const row = this.store.get<Row>(
         'INSERT INTO requests (id, code, conversation, job, post, detail, expires_at, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *',
         ...[id, code, conversation, job ?? null, post, JSON.stringify(detail), expiresAt ?? null, this.now()],
@@ -130,7 +125,8 @@ export class Requests {
   /** Time runs out only on a whole read, made after the deadline, that held no answer. */
   expire({ conversation, readAt, complete }: Batch): void {
     for (const { id, delivered, deadline } of complete ? this.openIn(conversation) : []) {
-      if (delivered && readAt > Math.max(deadline, delivered.at) + GRACE_MS) this.close(id, 'expired');
+      if (!delivered) this.get(id);
+      else if (readAt > Math.max(deadline, delivered.at) + GRACE_MS) this.close(id, 'expired');
     }
   }
 
@@ -157,10 +153,22 @@ export class Requests {
     );
   }
 
+  /** Forgets what is old, and closes what ran out before it was posted, so that it is not posted now. */
   prune(): void {
+    for (const { id, delivered } of this.#open()) if (!delivered) this.get(id);
     const before = this.now() - KEEP_MS;
     this.store.run('DELETE FROM requests WHERE coalesce(closed_at, expires_at) < ?', before);
     this.store.run('DELETE FROM request_replies WHERE heard_at < ?', before - DAY);
+  }
+
+  /** A code is used again only when few are left, and never while it is open. */
+  #freeCode(conversation: string): string {
+    for (let tries = 0; tries < 1000; tries++) {
+      const code = newCode();
+      const earlier = this.withCode(conversation, code);
+      if (!earlier || (tries > 20 && earlier.state !== 'open')) return code;
+    }
+    throw new Problem('Too many requests are open there.', 'Wait until some are answered or expire.');
   }
 
   #show(request: Request): void {
@@ -169,7 +177,9 @@ export class Requests {
     const outcome = outcomeOf(request);
     this.outbox.edit(post, (original) => ({ ...original, request: { type, code, outcome } }));
     // A turn goes on, or ends, in plain sight. Any other asker's work is out of it.
-    if (!job && answer) this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] });
+    if (job || !answer) return;
+    // Impatient, or a confirmation that Teams forbids would hold up every later post there.
+    this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] }, { impatient: true });
   }
 
   #open(): Request[] {

@@ -99,8 +99,9 @@ export const MIGRATIONS: string[] = [
     created_at INTEGER NOT NULL,
     closed_at INTEGER
   );
-  CREATE INDEX requests_open ON requests (conversation) WHERE state = 'open';
-  CREATE INDEX requests_code ON requests (conversation, code);
+  CREATE INDEX requests_open ON requests (conversation) WHERE state = 'open' AND conversation IS NOT NULL;
+  CREATE INDEX requests_code ON requests (conversation, code, created_at);
+  CREATE INDEX requests_age ON requests (coalesce(closed_at, expires_at));
   CREATE INDEX requests_closed ON requests (conversation, closed_at);
 
   CREATE TABLE request_replies (
@@ -109,6 +110,9 @@ export const MIGRATIONS: string[] = [
     heard_at INTEGER NOT NULL,
     PRIMARY KEY (conversation, message_id)
   ) WITHOUT ROWID;
+
+  CREATE TABLE quota (target TEXT NOT NULL, spent_at INTEGER NOT NULL);
+  CREATE INDEX quota_target ON quota (target, spent_at);
 
   CREATE TABLE inbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

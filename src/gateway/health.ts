@@ -1,0 +1,56 @@
+import { ourCommand } from '../runtime/invocation.ts';
+import { explain } from '../runtime/problem.ts';
+import { SECOND, within } from '../runtime/time.ts';
+import type { HEALTH, Output } from './contract.ts';
+import type { Gateway } from './gateway.ts';
+
+const PATIENCE_MS = 25 * SECOND;
+const LOST_WITHOUT: Record<string, string> = {
+  'Chat.Create': 'no chat with another person',
+  'Chat.Read': 'no question or approval in a chat',
+  'ChatMessage.Send': 'no post in a chat',
+  'User.ReadBasic.All': 'no look-up of people',
+  'ChannelMessage.Send': 'no post in a channel',
+  'ChannelMessage.Read.All': 'no question or approval in the fallback channel',
+};
+
+/** Calls nothing in Graph, so it is safe in a dry run, where it shows what going live would need. */
+export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALTH>> {
+  const { settings, access, audit } = gateway;
+  const { users, channels, dryRun } = settings;
+  const [missing, auditFault] = await Promise.all([
+    within(PATIENCE_MS, neededScopes(gateway)).catch(explain),
+    Promise.resolve()
+      .then(() => audit.verify())
+      .catch(explain),
+  ]);
+  const scopes = Array.isArray(missing) ? missing : [];
+  const signInFault = Array.isArray(missing) ? null : (missing ?? 'The sign-in gave no token in time.');
+  const lacks = scopes.map((scope) => `${scope} (${LOST_WITHOUT[scope]})`).join(', ');
+  const scopeFault = lacks && `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}.`;
+  const deafness = access.deafness();
+  return {
+    status: auditFault || (!dryRun && (signInFault || scopeFault || deafness)) ? 'degraded' : 'ok',
+    service: 'msteams-mcp',
+    checks: {
+      configuration: 'loaded',
+      dependencies: 'available',
+      allowlist: users.length || channels.length ? 'ok' : 'Empty, which denies everyone. Set MSTEAMS_ALLOWED_USER_IDS.',
+      audit_log: auditFault ?? 'ok',
+      sign_in: signInFault ?? 'ok',
+      scopes: signInFault ? 'unknown' : scopeFault || 'ok',
+      ...(access.listens ? {} : { daemon: deafness ?? 'ok' }),
+    },
+    dry_run: dryRun,
+    allowed_user_ids: users,
+    allowed_channel_ids: channels.map(({ channelId }) => channelId),
+    missing_scopes: scopes,
+  };
+}
+
+/** Of the missing scopes, those that the allowed targets call for. */
+async function neededScopes({ access, settings: { users, channels, fallback } }: Gateway): Promise<string[]> {
+  const { chat, channel } = await access.missing();
+  const needed = [channels.length && 'ChannelMessage.Send', fallback && 'ChannelMessage.Read.All'];
+  return [...(users.length ? chat : []), ...channel.filter((scope) => needed.includes(scope))];
+}

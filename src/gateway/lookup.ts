@@ -1,0 +1,67 @@
+import { SECOND } from '../runtime/time.ts';
+import type { GET_APPROVAL, GET_REPLY, Input, Output } from './contract.ts';
+import { withDeadline } from './deadline.ts';
+import type { Call } from './gateway.ts';
+import { findApproval, findQuestion, type GatewayRequest, NO_SUCH_APPROVAL, NO_SUCH_QUESTION } from './origin.ts';
+import { DRY_RUN, underWay } from './sending.ts';
+
+/** How long a look-up waits for a first read of Teams, whatever its `wait_seconds`. */
+const CATCH_UP_MS = 15 * SECOND;
+
+export async function getReply(call: Call, input: Input<typeof GET_REPLY>): Promise<Output<typeof GET_REPLY>> {
+  const { request_id, wait_seconds } = input;
+  const found = findQuestion(call.requests, request_id, input);
+  if (!found) {
+    call.attempt.event = 'reply_lookup_denied';
+    return { status: 'error', request_id, state: 'not_found', reply: null, reason: NO_SUCH_QUESTION };
+  }
+  const request = await latest(call, found, wait_seconds);
+  call.attempt.event = request.answer ? 'reply_lookup_success' : 'reply_lookup_other';
+  const { state, ...rest } = standing(call, request);
+  return { ...rest, request_id, state: state as Output<typeof GET_REPLY>['state'], reply: request.answer?.text ?? null };
+}
+
+export async function getApproval(call: Call, input: Input<typeof GET_APPROVAL>): Promise<Output<typeof GET_APPROVAL>> {
+  const { approval_id, wait_seconds } = input;
+  const found = findApproval(call.requests, approval_id);
+  if (!found) return { status: 'success', approval_id, state: 'not_found', reason: NO_SUCH_APPROVAL };
+  const request = await latest(call, found, wait_seconds);
+  const { state, reason, ...rest } = standing(call, request);
+  return {
+    ...rest,
+    approval_id,
+    state: state as Output<typeof GET_APPROVAL>['state'],
+    reason: request.answer ? request.answer.text : reason,
+    action_fingerprint: request.origin.actionFingerprint,
+  };
+}
+
+async function latest(call: Call, request: GatewayRequest, waitSeconds: number): Promise<GatewayRequest> {
+  const { requests, hearing, attempt, cancelled } = call;
+  attempt.target = request.origin.target;
+  attempt.subject = request.id;
+  if (request.state !== 'open') return request;
+  await Promise.all([
+    withDeadline(CATCH_UP_MS, cancelled, (signal) => hearing.catchUp(request, signal)),
+    waitSeconds && withDeadline(waitSeconds * SECOND, cancelled, (signal) => requests.closed(request.id, signal)),
+  ]);
+  return { ...request, ...requests.get(request.id), origin: request.origin };
+}
+
+function standing(
+  call: Call,
+  request: GatewayRequest,
+): { status: 'success'; state: string; dry_run: boolean; reason: string | null } {
+  const state = { open: 'pending', void: 'failed' }[request.state as string] ?? request.state;
+  return { status: 'success', state, dry_run: !request.post, reason: request.answer ? null : whyUnanswered(call, request) };
+}
+
+/** Null when all is well, and the person has simply not answered. */
+function whyUnanswered({ outbox, hearing, access, settings }: Call, request: GatewayRequest): string | null {
+  if (!request.post) return DRY_RUN;
+  const { error } = outbox.delivery(request.post);
+  if (request.state === 'void') return error ?? 'It could not be posted.';
+  if (request.state === 'expired') return request.delivered ? null : `It ran out before it could be posted. ${error ?? ''}`.trim();
+  if (settings.dryRun) return 'This server is in dry run, so it neither posts in Teams nor reads answers there.';
+  return request.delivered ? (access.deafness() ?? hearing.obstacle(request)) : underWay(error);
+}

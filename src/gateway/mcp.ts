@@ -1,0 +1,68 @@
+import { type CallToolResult, fromJsonSchema, McpServer } from '@modelcontextprotocol/server';
+import * as z from 'zod';
+import { Attempt } from './attempt.ts';
+import {
+  ASK,
+  type Contract,
+  GET_APPROVAL,
+  GET_REPLY,
+  HEALTH,
+  type Input,
+  NOTIFY,
+  REQUEST_APPROVAL,
+} from './contract.ts';
+import type { Call, Gateway } from './gateway.ts';
+import { checkHealth } from './health.ts';
+import { getApproval, getReply } from './lookup.ts';
+import { ask, notify, requestApproval } from './sending.ts';
+
+type Arguments = Record<string, unknown>;
+type Handler = (input: Arguments, cancelled: AbortSignal) => Promise<Arguments>;
+
+/** The six tools. */
+export function mcpServer(gateway: Gateway, version: string): McpServer {
+  const server = new McpServer({ name: 'teams-presence', version });
+  const audited = <Tool extends Contract>(
+    tool: Tool,
+    event: string,
+    work: (call: Call, input: Input<Tool>) => Promise<{ status: string; reason: string | null }>,
+    onFailure: Arguments,
+  ): void =>
+    register(server, tool, async (input, cancelled) => {
+      const attempt = new Attempt(gateway.audit, gateway.log, event, input);
+      try {
+        const result = await work({ ...gateway, attempt, cancelled }, attempt.parse<Tool['input']>(tool.input));
+        // A look-up's reason may be the person's own words.
+        attempt.end(result.status, tool.readOnly && result.status === 'success' ? null : result.reason);
+        return { ...result, audit_id: attempt.id };
+      } catch (error) {
+        return { ...attempt.fail(error), ...onFailure, audit_id: attempt.id };
+      }
+    });
+
+  const unsent = { delivered: false, dry_run: gateway.settings.dryRun };
+  register(server, HEALTH, () => checkHealth(gateway));
+  audited(NOTIFY, 'notification', notify, unsent);
+  audited(ASK, 'ask_creation', ask, unsent);
+  audited(GET_REPLY, 'reply_lookup', getReply, { reply: null });
+  audited(REQUEST_APPROVAL, 'approval_request', requestApproval, unsent);
+  audited(GET_APPROVAL, 'approval_lookup', getApproval, {});
+  return server;
+}
+
+function register(server: McpServer, tool: Contract, handle: Handler): void {
+  const { name, title, description, readOnly, input, output } = tool;
+  // The SDK would refuse bad input before the audit log saw it, so it only shows the schema, and we check.
+  const inputSchema = fromJsonSchema<Arguments>(z.toJSONSchema(input, { io: 'input' }) as object, {
+    getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+  });
+  const annotations = { readOnlyHint: readOnly, idempotentHint: readOnly, destructiveHint: false, openWorldHint: true };
+  server.registerTool(
+    name,
+    { title, description, inputSchema, outputSchema: output, annotations },
+    async (given, { mcpReq }): Promise<CallToolResult> => {
+      const result = await handle(given ?? {}, mcpReq.signal);
+      return { content: [{ type: 'text', text: JSON.stringify(result) }], structuredContent: result };
+    },
+  );
+}

@@ -1,0 +1,114 @@
+import { randomBytes } from 'node:crypto';
+import { SECOND } from '../runtime/time.ts';
+import { conversationOf } from '../teams/address.ts';
+import { NOTES } from '../teams/graph/directory.ts';
+import { type Block, text } from '../teams/post.ts';
+import type { ASK, Input, NOTIFY, Output, REQUEST_APPROVAL } from './contract.ts';
+import { withDeadline } from './deadline.ts';
+import type { Call } from './gateway.ts';
+import type { Origin } from './origin.ts';
+import { spendQuota } from './quota.ts';
+import { allowedChannel, allowedUser, inTime, placeToAsk, placeToNotify } from './targets.ts';
+
+const DELIVERY_MS = 20 * SECOND;
+const SEVERITIES = { info: 'ℹ️', low: '🟢 Low:', medium: '🟡 Medium:', high: '🟠 High:', critical: '🔴 Critical:' };
+
+export const DRY_RUN = "Dry run: nothing was sent to Teams. The server's owner can set MSTEAMS_NOTIFICATION_DRY_RUN=false.";
+
+const heading = (value: string): Block => ({ type: 'heading', text: value });
+const randomId = (bytes: number): string => randomBytes(bytes).toString('base64url');
+
+export async function notify(call: Call, input: Input<typeof NOTIFY>): Promise<Output<typeof NOTIFY>> {
+  const { settings, store, outbox, attempt } = call;
+  const { target_type, target_id, title, message, severity } = input;
+  const target = (target_type === 'user' ? allowedUser : allowedChannel)(settings, target_id);
+  attempt.target = typeof target === 'string' ? target : target.channelId;
+  attempt.subject = `notif-${randomId(9)}`;
+  const named = { notification_id: attempt.subject, target_type, target_id, dry_run: settings.dryRun };
+  if (settings.dryRun) return { status: 'success', ...named, delivered: false, reason: DRY_RUN };
+
+  attempt.start();
+  const { address, id } = await inTime(placeToNotify(call, target), call.cancelled);
+  const blocks = [heading(`${SEVERITIES[severity]} ${title}`), text(message)];
+  const post = store.transaction(() => {
+    spendQuota(store, id, settings.hourlyLimit);
+    return outbox.add(address, { kind: 'notice', blocks }, { impatient: true });
+  });
+  return { ...named, ...(await deliveryOf(call, post)) };
+}
+
+export async function ask(call: Call, input: Input<typeof ASK>): Promise<Output<typeof ASK>> {
+  const { target_user_id, question, tool_name: tool, requester_agent_id: agent } = input;
+  const id = randomId(32);
+  const blocks = [heading(agent === 'unknown' ? '❓ A question for you' : `❓ A question from ${agent}`), text(question)];
+  const opened = await open(call, input, { id, type: 'question', blocks, origin: { tool, agent } });
+  return { request_id: id, target_user_id, ...opened };
+}
+
+export async function requestApproval(
+  call: Call,
+  input: Input<typeof REQUEST_APPROVAL>,
+): Promise<Output<typeof REQUEST_APPROVAL>> {
+  const { title, description, risk_level, action_fingerprint: actionFingerprint } = input;
+  const id = `app-${randomBytes(6).toString('hex')}`;
+  const blocks = [heading(`🔐 Approval needed: ${title}`), text(description)];
+  if (risk_level) blocks.push(text(`Risk: ${risk_level}`));
+  return { approval_id: id, ...(await open(call, input, { id, type: 'approval', blocks, origin: { actionFingerprint } })) };
+}
+
+interface Asking {
+  id: string;
+  type: 'question' | 'approval';
+  blocks: Block[];
+  origin: Omit<Origin, 'target'>;
+}
+
+type Opened = Omit<Output<typeof ASK>, 'state'> & { state: 'pending' | 'failed' };
+
+async function open(
+  call: Call,
+  input: { target_user_id: string; expires_in_seconds: number },
+  asking: Asking,
+): Promise<Opened> {
+  const { settings, store, requests, teams, hearing, attempt } = call;
+  const target = allowedUser(settings, input.target_user_id);
+  attempt.target = target;
+  attempt.subject = asking.id;
+  attempt.start();
+  const { address, person, detour } = settings.dryRun
+    ? { address: null, person: { id: target, name: null }, detour: null }
+    : await inTime(placeToAsk(call, target), call.cancelled);
+
+  const { post, deadline } = store.transaction(() => {
+    if (address) spendQuota(store, person.id, settings.hourlyLimit);
+    return requests.open({
+      ...asking,
+      address,
+      responders: [person],
+      needsCode: address !== null && conversationOf(address) === conversationOf(NOTES),
+      origin: { ...asking.origin, target },
+      expiresAt: teams.now() + input.expires_in_seconds * SECOND,
+    });
+  });
+  const opened = { state: 'pending', expires_at: new Date(deadline).toISOString(), dry_run: !post } as const;
+  if (!post || !address) return { status: 'success', ...opened, delivered: false, reason: DRY_RUN };
+
+  hearing.asked(conversationOf(address));
+  const { status, delivered, reason } = await deliveryOf(call, post);
+  if (status === 'error') return { status, ...opened, state: 'failed', delivered, reason };
+  return { status: 'success', ...opened, delivered, reason: [reason, detour].filter(Boolean).join(' ') || null };
+}
+
+async function deliveryOf(
+  { outbox, cancelled }: Call,
+  post: number,
+): Promise<{ status: 'success' | 'pending' | 'error'; delivered: boolean | null; reason: string | null }> {
+  const { state, error, doubted } = await withDeadline(DELIVERY_MS, cancelled, (signal) => outbox.outcome(post, signal));
+  if (state === 'sent') return { status: 'success', delivered: true, reason: null };
+  if (state === 'dropped') return { status: 'error', delivered: doubted ? null : false, reason: error };
+  return { status: 'pending', delivered: null, reason: underWay(error) };
+}
+
+export function underWay(error: string | null): string {
+  return `Delivery is still under way and will be retried, so do not send it again. ${error ?? ''}`.trim();
+}

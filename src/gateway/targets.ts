@@ -1,0 +1,78 @@
+import { explain, Problem } from '../runtime/problem.ts';
+import { SECOND, within } from '../runtime/time.ts';
+import type { Address } from '../teams/address.ts';
+import { failedAs } from '../teams/errors.ts';
+import type { Person } from '../teams/message.ts';
+import { Denial } from './attempt.ts';
+import type { Gateway } from './gateway.ts';
+import { channelFrom, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
+import type { Settings } from './settings.ts';
+
+/** MCP clients give up after a minute, and delivery has a wait of its own. */
+const FINDING_MS = 25 * SECOND;
+
+export function allowedUser({ users }: Settings, pasted: string): string {
+  const user = userIdFrom(pasted);
+  if (!users.includes(user)) throw denial('MSTEAMS_ALLOWED_USER_IDS', users);
+  return user;
+}
+
+export function allowedChannel({ channels }: Settings, pasted: string): NamedChannel {
+  const named = channelFrom(pasted);
+  const listed = channels.find((one) => sameChannel(one, named));
+  if (!listed) throw denial('MSTEAMS_ALLOWED_CHANNEL_IDS', channels);
+  return { ...named, ...listed };
+}
+
+function denial(variable: string, list: unknown[]): Denial {
+  return list.length
+    ? new Denial(`The target is not in ${variable}.`, 'msteams_health_check lists those that are.')
+    : new Denial(`${variable} is empty, which denies everyone.`, "Only the server's owner may add to it.");
+}
+
+/** Bounds the look-ups before a post. Nothing has been stored yet, so giving up is safe. */
+export async function inTime<T>(finding: Promise<T>, cancelled: AbortSignal): Promise<T> {
+  const found = await within(FINDING_MS, finding);
+  if (cancelled.aborted) throw new Problem('The call was cancelled, and nothing was sent.');
+  if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
+  return found;
+}
+
+async function personNamed({ teams }: Gateway, user: string): Promise<Person> {
+  const person = await teams.person(user);
+  if (person) return person;
+  throw new Problem(`The directory knows nobody as ${user}.`, 'Allow their Entra object id or sign-in name instead.');
+}
+
+/** Where a notification goes, and the id that its quota is kept under. */
+export async function placeToNotify(
+  gateway: Gateway,
+  target: string | NamedChannel,
+): Promise<{ address: Address; id: string }> {
+  if (typeof target !== 'string') return { address: await gateway.access.addressOf(target), id: target.channelId };
+  const { id } = await personNamed(gateway, target);
+  return { address: await gateway.teams.chatWith(id), id };
+}
+
+/** Where a request goes: only where its answer can be read, and into a channel only if the owner has named one. */
+export async function placeToAsk(
+  gateway: Gateway,
+  user: string,
+): Promise<{ address: Address; person: Person; detour: string | null }> {
+  const { teams, access, settings } = gateway;
+  const person = await personNamed(gateway, user);
+  try {
+    const address = await teams.chatWith(person.id);
+    await access.verifyReadable(address);
+    return { address, person, detour: null };
+  } catch (error) {
+    if (!failedAs(error, 'forbidden', 'gone')) throw error;
+    if (!settings.fallback) {
+      const cure = "Or the server's owner can name a channel to ask in, with MSTEAMS_FALLBACK_CHANNEL_ID.";
+      throw new Problem(`Nothing was sent, as no answer could be read. ${explain(error)}`, cure);
+    }
+    const address = await access.addressOf(settings.fallback);
+    await access.verifyReadable(address);
+    return { address, person, detour: `It goes to the fallback channel, not to their chat. ${error.message}` };
+  }
+}
