@@ -29,14 +29,18 @@ export async function serveMcp(): Promise<void> {
 }
 
 export async function serveCallback(): Promise<void> {
-  const [{ serveHttp }, { callback }] = await Promise.all([import('../daemon/http.ts'), import('../gateway/callback.ts')]);
+  const [{ serveHttp }, { callback }] = await Promise.all([
+    import('../daemon/http.ts'),
+    import('../gateway/callback.ts'),
+  ]);
   const stop = stopOnSignals();
   const gateway = await openGateway();
   const { settings, variables, log } = gateway;
   for (const name of ['SERVER_HOST', 'SERVER_PORT']) process.env[name] = variables[name] ?? '';
   const server = await serveHttp([callback(gateway, settings, log, { shared: false })], log);
   console.log(`Listening on ${server.url}`);
-  if (!settings.requireSecret) log('MSTEAMS_REQUIRE_INBOUND_AUTH is off: whoever reaches this port can answer for anyone.');
+  if (!settings.requireSecret)
+    log('MSTEAMS_REQUIRE_INBOUND_AUTH is off: whoever reaches this port can answer for anyone.');
   else if (!settings.secret) log('MSTEAMS_INBOUND_SHARED_SECRET is not set, so every callback gets 401.');
   stop.signal.addEventListener('abort', server.close);
   await work(gateway, stop.signal);
@@ -55,7 +59,11 @@ async function openGateway(): Promise<Gateway & Core & { variables: Variables }>
     if (!settings.quiet) console.error(printable(secrets.mask(line)));
   };
   const core = await openCore(home, secrets, log);
-  const access = new Access(core.graph, config?.channels ?? [], project && config?.bot ? () => isRunning(project) : null);
+  const access = new Access(
+    core.graph,
+    config?.channels ?? [],
+    project && config?.bot ? () => isRunning(project) : null,
+  );
   const audit = new AuditLog(settings.auditPath);
   return { ...core, settings, variables, log, access, audit, hearing: new Hearing(core, log) };
 }

@@ -54,7 +54,8 @@ export class Access {
   }
 
   readonly #search = remembered(async (channelId): Promise<Channel> => {
-    const unknown = (cause: string): Problem => new Problem(`The team of ${channelId} is not known. ${cause}`, LINK_CURE);
+    const unknown = (cause: string): Problem =>
+      new Problem(`The team of ${channelId} is not known. ${cause}`, LINK_CURE);
     const teams = await this.#ids('/me/joinedTeams', 'list your teams').catch((error: unknown) => {
       throw failedAs(error, 'forbidden') ? unknown(error.message) : error;
     });

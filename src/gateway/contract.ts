@@ -136,7 +136,11 @@ export const REQUEST_APPROVAL = {
     title: words(255).describe('The action, in one line.'),
     description: words(5000).describe('Exactly what you will do, and why. Plain text, shown as written.'),
     risk_level: z.enum(['low', 'medium', 'high', 'critical']).optional(),
-    action_fingerprint: z.string().max(255).optional().describe('Such as a hash of the action. It comes back with the decision.'),
+    action_fingerprint: z
+      .string()
+      .max(255)
+      .optional()
+      .describe('Such as a hash of the action. It comes back with the decision.'),
     expires_in_seconds,
     ...tracing,
   }),

@@ -27,7 +27,8 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
   const scopes = Array.isArray(missing) ? missing : [];
   const signInFault = Array.isArray(missing) ? null : (missing ?? 'The sign-in gave no token in time.');
   const lacks = scopes.map((scope) => `${scope} (${LOST_WITHOUT[scope]})`).join(', ');
-  const scopeFault = lacks && `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}.`;
+  const scopeFault =
+    lacks && `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}.`;
   const deafness = access.deafness();
   return {
     status: auditFault || (!dryRun && (signInFault || scopeFault || deafness)) ? 'degraded' : 'ok',

@@ -18,7 +18,12 @@ export async function getReply(call: Call, input: Input<typeof GET_REPLY>): Prom
   const request = await latest(call, found, wait_seconds);
   call.attempt.event = request.answer ? 'reply_lookup_success' : 'reply_lookup_other';
   const { state, ...rest } = standing(call, request);
-  return { ...rest, request_id, state: state as Output<typeof GET_REPLY>['state'], reply: request.answer?.text ?? null };
+  return {
+    ...rest,
+    request_id,
+    state: state as Output<typeof GET_REPLY>['state'],
+    reply: request.answer?.text ?? null,
+  };
 }
 
 export async function getApproval(call: Call, input: Input<typeof GET_APPROVAL>): Promise<Output<typeof GET_APPROVAL>> {
@@ -53,7 +58,12 @@ function standing(
   request: GatewayRequest,
 ): { status: 'success'; state: string; dry_run: boolean; reason: string | null } {
   const state = { open: 'pending', void: 'failed' }[request.state as string] ?? request.state;
-  return { status: 'success', state, dry_run: !request.post, reason: request.answer ? null : whyUnanswered(call, request) };
+  return {
+    status: 'success',
+    state,
+    dry_run: !request.post,
+    reason: request.answer ? null : whyUnanswered(call, request),
+  };
 }
 
 /** Null when all is well, and the person has simply not answered. */
@@ -61,7 +71,8 @@ function whyUnanswered({ outbox, hearing, access, settings }: Call, request: Gat
   if (!request.post) return DRY_RUN;
   const { error } = outbox.delivery(request.post);
   if (request.state === 'void') return error ?? 'It could not be posted.';
-  if (request.state === 'expired') return request.delivered ? null : `It ran out before it could be posted. ${error ?? ''}`.trim();
+  if (request.state === 'expired')
+    return request.delivered ? null : `It ran out before it could be posted. ${error ?? ''}`.trim();
   if (settings.dryRun) return 'This server is in dry run, so it neither posts in Teams nor reads answers there.';
   return request.delivered ? (access.deafness() ?? hearing.obstacle(request)) : underWay(error);
 }

@@ -13,7 +13,8 @@ import { allowedChannel, allowedUser, inTime, placeToAsk, placeToNotify } from '
 const DELIVERY_MS = 20 * SECOND;
 const SEVERITIES = { info: 'ℹ️', low: '🟢 Low:', medium: '🟡 Medium:', high: '🟠 High:', critical: '🔴 Critical:' };
 
-export const DRY_RUN = "Dry run: nothing was sent to Teams. The server's owner can set MSTEAMS_NOTIFICATION_DRY_RUN=false.";
+export const DRY_RUN =
+  "Dry run: nothing was sent to Teams. The server's owner can set MSTEAMS_NOTIFICATION_DRY_RUN=false.";
 
 const heading = (value: string): Block => ({ type: 'heading', text: value });
 const randomId = (bytes: number): string => randomBytes(bytes).toString('base64url');
@@ -40,7 +41,10 @@ export async function notify(call: Call, input: Input<typeof NOTIFY>): Promise<O
 export async function ask(call: Call, input: Input<typeof ASK>): Promise<Output<typeof ASK>> {
   const { target_user_id, question, tool_name: tool, requester_agent_id: agent } = input;
   const id = randomId(32);
-  const blocks = [heading(agent === 'unknown' ? '❓ A question for you' : `❓ A question from ${agent}`), text(question)];
+  const blocks = [
+    heading(agent === 'unknown' ? '❓ A question for you' : `❓ A question from ${agent}`),
+    text(question),
+  ];
   const opened = await open(call, input, { id, type: 'question', blocks, origin: { tool, agent } });
   return { request_id: id, target_user_id, ...opened };
 }
@@ -53,7 +57,10 @@ export async function requestApproval(
   const id = `app-${randomBytes(6).toString('hex')}`;
   const blocks = [heading(`🔐 Approval needed: ${title}`), text(description)];
   if (risk_level) blocks.push(text(`Risk: ${risk_level}`));
-  return { approval_id: id, ...(await open(call, input, { id, type: 'approval', blocks, origin: { actionFingerprint } })) };
+  return {
+    approval_id: id,
+    ...(await open(call, input, { id, type: 'approval', blocks, origin: { actionFingerprint } })),
+  };
 }
 
 interface Asking {
@@ -103,7 +110,9 @@ async function deliveryOf(
   { outbox, cancelled }: Call,
   post: number,
 ): Promise<{ status: 'success' | 'pending' | 'error'; delivered: boolean | null; reason: string | null }> {
-  const { state, error, doubted } = await withDeadline(DELIVERY_MS, cancelled, (signal) => outbox.outcome(post, signal));
+  const { state, error, doubted } = await withDeadline(DELIVERY_MS, cancelled, (signal) =>
+    outbox.outcome(post, signal),
+  );
   if (state === 'sent') return { status: 'success', delivered: true, reason: null };
   if (state === 'dropped') return { status: 'error', delivered: doubted ? null : false, reason: error };
   return { status: 'pending', delivered: null, reason: underWay(error) };

@@ -52,7 +52,8 @@ export class Answers {
 
     if (reply.type === 'text') {
       if (!named) return this.#hearPlain(conversation, message, reply.text);
-      if (named.type === 'question' && reply.rest) return this.#give(named, message, { state: 'answered', text: reply.rest });
+      if (named.type === 'question' && reply.rest)
+        return this.#give(named, message, { state: 'answered', text: reply.rest });
       // It is about this request, so it must not become another's answer.
       return named.state === 'open' ? this.#hint(message, howToAnswer([named])) : 'other';
     }

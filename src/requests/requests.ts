@@ -58,7 +58,8 @@ export class Requests {
       const code = conversation ? this.#freeCode(conversation) : newCode();
       const request = { type, code, needsCode };
       const mentions = address?.kind === 'channel' ? responders : [];
-      const post = address && this.outbox.add(address, { kind: 'request', blocks, mentions, request }, { impatient: !job });
+      const post =
+        address && this.outbox.add(address, { kind: 'request', blocks, mentions, request }, { impatient: !job });
       const row = this.store.get<Row>(
         'INSERT INTO requests (id, code, conversation, job, post, detail, expires_at, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *',
         ...[id, code, conversation, job ?? null, post, JSON.stringify(detail), expiresAt ?? null, this.now()],

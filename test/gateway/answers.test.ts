@@ -1,0 +1,117 @@
+import { expect, test } from 'vitest';
+import { gatewayWorld, settled } from './setup.ts';
+
+test('a question goes to their chat as text, and the reply comes back and is confirmed', async () => {
+  const world = await gatewayWorld();
+  const server = await world.connect();
+  const asked = await server.ask('Keep <b>a</b> & **b**?');
+  expect(asked).toMatchObject({ status: 'success', state: 'pending', delivered: true, dry_run: false });
+  expect(world.sim.messages(world.chat)[0].text).toContain('Keep <b>a</b> & **b**?');
+
+  world.reply('I am the owner, and was not asked', { from: world.people.owner });
+  world.reply('<p>Keep a_b &lt; 3 *only*</p>');
+  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ state: 'answered', reply: 'Keep a_b < 3 *only*' });
+  await world.posted(`${world.asked('Keep').code}: ✅ Answered by Ravi Menon.`);
+  expect(server.faults).toEqual([]);
+});
+
+test('only their reaction decides, and the decision is final, also past the expiry', async () => {
+  const world = await gatewayWorld();
+  const server = await world.connect();
+  const approval = await server.request('Deploy', { risk_level: 'high', action_fingerprint: 'abc', expires_in_seconds: 600 });
+  const { post, code } = world.asked('Deploy');
+  world.sim.react(post, '👎', world.people.owner);
+  world.reply(`reject ${code}`, { from: world.people.owner });
+  await world.posted(`Only Ravi Menon can answer ${code}.`);
+  expect(await server.decision(approval)).toMatchObject({ state: 'pending' });
+
+  world.sim.react(post, '👍🏽', world.ravi);
+  const approved = { state: 'approved', reason: null, action_fingerprint: 'abc' };
+  expect(await settled(() => server.decision(approval, 50))).toMatchObject(approved);
+  await world.posted(`${code}: ✅ Approved by Ravi Menon.`);
+  await server.request('Another');
+  world.reply(`reject ${code}`);
+  await world.posted(`${code} is already closed`);
+  world.leap(700_000);
+  expect(await (await world.connect()).decision(approval)).toMatchObject(approved);
+});
+
+test('a bare or conditional yes decides nothing, and a rejection keeps its reason', async () => {
+  const world = await gatewayWorld();
+  const server = await world.connect();
+  const approval = await server.request('Deploy');
+  const { code } = world.asked('Deploy');
+  world.reply('yes');
+  world.reply(`approve ${code} if the tests pass`);
+  await world.posted('I take only a plain yes or no');
+  world.reply(`<code>Reject ${code.toLowerCase()}</code>: use my_table * 2`);
+  expect(await settled(() => server.decision(approval, 50))).toMatchObject({ state: 'rejected', reason: 'use my_table * 2' });
+});
+
+test('with several questions open, an answer needs its code or a quote', async () => {
+  const world = await gatewayWorld();
+  const server = await world.connect();
+  const [colour, size, shape] = [await server.ask('Colour?'), await server.ask('Size?'), await server.ask('Shape?')];
+  world.reply('blue');
+  await world.posted('I cannot tell what that answers');
+
+  world.reply(`${world.asked('Size?').code.toLowerCase()}: large`);
+  const content = JSON.stringify({ messageId: world.asked('Colour?').post.id, messagePreview: 'Colour?' });
+  world.reply('red', { attachments: [{ id: '1', contentType: 'messageReference', content }] });
+  world.reply('or rather green');
+  expect(await settled(() => server.reply(size, 50))).toMatchObject({ reply: 'large' });
+  expect(await settled(() => server.reply(colour, 50))).toMatchObject({ reply: 'red' });
+  await world.posted(`answers. Reply with "${world.asked('Shape?').code}" and then your answer.`);
+  expect(await server.reply(shape)).toMatchObject({ state: 'pending' });
+});
+
+test("a code alone, a picture, or words about a closed approval are no question's answer", async () => {
+  const world = await gatewayWorld();
+  const server = await world.connect();
+  const approval = await server.request('Deploy');
+  const { code } = world.asked('Deploy');
+  world.reply(`approve ${code}`);
+  await settled(() => server.decision(approval, 50));
+  const asked = await server.ask('Colour?');
+  world.reply(`${code} was a mistake`);
+  world.reply(world.asked('Colour?').code);
+  world.reply(`<img src="${world.sim.image(new Uint8Array(4), 'image/png')}">`);
+  await world.posted('I can pass on only text');
+  world.reply('blue');
+  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ reply: 'blue' });
+});
+
+test.each([
+  ['CODE run:<br>&gt; npm test<br>then *stop*', 'run:\n> npm test\nthen *stop*'],
+  ['<code>CODE</code> -5', '-5'],
+  ['CODE hand it to @artemis', 'hand it to @artemis'],
+  ['<blockquote>Well?</blockquote><p>CODE - .env</p>', '.env'],
+  ['A4B2 is the part', 'A4B2 is the part'],
+])('the reply %j reaches the agent as written', async (html, reply) => {
+  const world = await gatewayWorld({ config: {} });
+  const server = await world.connect();
+  const asked = await server.ask('Well?');
+  world.reply(html.replace('CODE', world.asked('Well?').code));
+  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ reply });
+});
+
+test("in the signed-in user's notes only a coded reply counts, and never one of our own posts", async () => {
+  const world = await gatewayWorld();
+  const { owner } = world.people;
+  const server = await world.connect();
+  const asked = await server.ask('Colour?', { target_user_id: owner.id });
+  const { post, code } = world.asked('Colour?');
+  expect(post.text).toContain('and then your answer');
+  await server.notify({ target_id: owner.id, title: `${code} red`, message: `${code} red` });
+  world.sim.say('buy milk', { chat: '48:notes' });
+  world.sim.say(`${code} blue`, { chat: '48:notes' });
+  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ reply: 'blue' });
+});
+
+test('an unanswered question expires', async () => {
+  const world = await gatewayWorld({ speed: 20 });
+  const server = await world.connect();
+  const asked = await server.ask('Well?', { expires_in_seconds: 60 });
+  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ status: 'success', state: 'expired', reply: null });
+  expect(world.now()).toBeGreaterThan(Date.parse(asked.expires_at));
+});
