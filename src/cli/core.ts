@@ -1,5 +1,5 @@
 import envPaths from 'env-paths';
-import { type Config, loadConfig } from '../config/config.ts';
+import { type Config, loadConfigIfSetUp } from '../config/config.ts';
 import { findProject, type Project } from '../config/project.ts';
 import type { Log } from '../daemon/log.ts';
 import { Courier } from '../outbox/courier.ts';
@@ -33,7 +33,7 @@ export interface Core extends Connection {
 
 export function findHome(): Home {
   const project = findProject();
-  return { project, config: project && loadConfig(project) };
+  return { project, config: project && loadConfigIfSetUp(project) };
 }
 
 export async function openCore(

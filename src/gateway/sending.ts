@@ -29,7 +29,7 @@ export async function notify(call: Call, input: Input<typeof NOTIFY>): Promise<O
   if (settings.dryRun) return { status: 'success', ...named, delivered: false, reason: DRY_RUN };
 
   attempt.start();
-  const { address, id } = await inTime(placeToNotify(call, target), call.cancelled);
+  const { address, id } = await inTime(() => placeToNotify(call, target), call.cancelled);
   const blocks = [heading(`${SEVERITIES[severity]} ${title}`), text(message)];
   const post = store.transaction(() => {
     spendQuota(store, id, settings.hourlyLimit);
@@ -84,7 +84,7 @@ async function open(
   attempt.start();
   const { address, person, detour } = settings.dryRun
     ? { address: null, person: { id: target, name: null }, detour: null }
-    : await inTime(placeToAsk(call, target), call.cancelled);
+    : await inTime(() => placeToAsk(call, target), call.cancelled);
 
   const { post, deadline } = store.transaction(() => {
     if (address) spendQuota(store, person.id, settings.hourlyLimit);
@@ -100,7 +100,7 @@ async function open(
   const opened = { state: 'pending', expires_at: new Date(deadline).toISOString(), dry_run: !post } as const;
   if (!post || !address) return { status: 'success', ...opened, delivered: false, reason: DRY_RUN };
 
-  hearing.asked(conversationOf(address));
+  hearing.want(conversationOf(address));
   const { status, delivered, reason } = await deliveryOf(call, post);
   if (status === 'error') return { status, ...opened, state: 'failed', delivered, reason };
   return { status: 'success', ...opened, delivered, reason: [reason, detour].filter(Boolean).join(' ') || null };

@@ -1,6 +1,6 @@
 import { explain, Problem } from '../runtime/problem.ts';
-import { SECOND, within } from '../runtime/time.ts';
-import type { Address } from '../teams/address.ts';
+import { SECOND, sleep, within } from '../runtime/time.ts';
+import { type Address, conversationOf } from '../teams/address.ts';
 import { failedAs } from '../teams/errors.ts';
 import type { Person } from '../teams/message.ts';
 import { Denial } from './attempt.ts';
@@ -30,12 +30,22 @@ function denial(variable: string, list: unknown[]): Denial {
     : new Denial(`${variable} is empty, which denies everyone.`, "Only the server's owner may add to it.");
 }
 
-/** Bounds the look-ups before a post. Nothing has been stored yet, so giving up is safe. */
-export async function inTime<T>(finding: Promise<T>, cancelled: AbortSignal): Promise<T> {
-  const found = await within(FINDING_MS, finding);
-  if (cancelled.aborted) throw new Problem('The call was cancelled, and nothing was sent.');
-  if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
-  return found;
+/** Bounds the look-ups before a post. Nothing has been stored yet, so it is safe both to repeat them and to give up. */
+export async function inTime<T>(find: () => Promise<T>, cancelled: AbortSignal): Promise<T> {
+  const end = performance.now() + FINDING_MS;
+  for (;;) {
+    try {
+      const found = await within(end - performance.now(), find());
+      if (cancelled.aborted) throw new Problem('The call was cancelled, and nothing was sent.');
+      if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
+      return found;
+    } catch (error) {
+      if (!failedAs(error, 'throttled', 'doubt')) throw error;
+      const restMs = error.retryAfterMs ?? 2 * SECOND;
+      if (performance.now() + restMs > end) throw new Problem(explain(error), 'Nothing was sent. Try again later.');
+      await sleep(restMs, cancelled);
+    }
+  }
 }
 
 async function personNamed({ teams }: Gateway, user: string): Promise<Person> {
@@ -59,11 +69,11 @@ export async function placeToAsk(
   gateway: Gateway,
   user: string,
 ): Promise<{ address: Address; person: Person; detour: string | null }> {
-  const { teams, access, settings } = gateway;
+  const { teams, access, hearing, settings } = gateway;
   const person = await personNamed(gateway, user);
   try {
     const address = await teams.chatWith(person.id);
-    await access.verifyReadable(address);
+    if (!hearing.wasJustRead(conversationOf(address))) await access.verifyReadable(address);
     return { address, person, detour: null };
   } catch (error) {
     if (!failedAs(error, 'forbidden', 'gone')) throw error;

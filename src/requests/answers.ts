@@ -25,8 +25,10 @@ export class Answers {
     if (event.type === 'verdict') {
       const { by, at, reach, approve, messageId } = event;
       const request = this.requests.openIn(conversation).find((one) => one.delivered?.messageId === messageId);
-      if (!request || request.type === 'question') return false;
-      this.requests.answer(request.id, { state: approve ? 'approved' : 'rejected', by, at, reach, text: null });
+      const typed = event.text?.trim() || null;
+      if (!request || (request.type === 'question' && !typed)) return false;
+      const state = request.type === 'question' ? 'answered' : approve ? 'approved' : 'rejected';
+      this.requests.answer(request.id, { state, by, at, reach, text: typed });
       return true;
     }
 

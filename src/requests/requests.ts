@@ -124,11 +124,27 @@ export class Requests {
   }
 
   /** Time runs out only on a whole read, made after the deadline, that held no answer. */
-  expire({ conversation, readAt, complete }: Batch): void {
-    for (const { id, delivered, deadline } of complete ? this.openIn(conversation) : []) {
+  expire({ conversation, events, readAt, complete }: Batch): void {
+    const open = complete ? this.openIn(conversation) : [];
+    for (const { id, delivered, deadline } of open) {
       if (!delivered) this.get(id);
       else if (readAt > Math.max(deadline, delivered.at) + GRACE_MS) this.close(id, 'expired');
     }
+    if (open.every(({ job }) => job)) return;
+    const missing = events.flatMap((event) => (event.type === 'deletion' ? event.messageId : []));
+    this.store.setNote(`read ${conversation}`, { at: Date.now(), by: this.outbox.claim.owner, missing });
+  }
+
+  /** The last whole read, by any process, of a conversation in which a request other than a turn's was open. */
+  lastRead(conversation: string): { ageMs: number; ours: boolean; missing: string[] } | undefined {
+    const read = this.store.note<{ at: number; by: string; missing: string[] }>(`read ${conversation}`);
+    return (
+      read && {
+        ageMs: Math.abs(Date.now() - read.at),
+        ours: read.by === this.outbox.claim.owner,
+        missing: read.missing,
+      }
+    );
   }
 
   /** The threads and chats in which an answer may come. */

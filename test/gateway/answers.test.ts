@@ -10,7 +10,10 @@ test('a question goes to their chat as text, and the reply comes back and is con
 
   world.reply('I am the owner, and was not asked', { from: world.people.owner });
   world.reply('<p>Keep a_b &lt; 3 *only*</p>');
-  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ state: 'answered', reply: 'Keep a_b < 3 *only*' });
+  expect(await settled(() => server.reply(asked, 50))).toMatchObject({
+    state: 'answered',
+    reply: 'Keep a_b < 3 *only*',
+  });
   await world.posted(`${world.asked('Keep').code}: ✅ Answered by Ravi Menon.`);
   expect(server.faults).toEqual([]);
 });
@@ -18,7 +21,11 @@ test('a question goes to their chat as text, and the reply comes back and is con
 test('only their reaction decides, and the decision is final, also past the expiry', async () => {
   const world = await gatewayWorld();
   const server = await world.connect();
-  const approval = await server.request('Deploy', { risk_level: 'high', action_fingerprint: 'abc', expires_in_seconds: 600 });
+  const approval = await server.request('Deploy', {
+    risk_level: 'high',
+    action_fingerprint: 'abc',
+    expires_in_seconds: 600,
+  });
   const { post, code } = world.asked('Deploy');
   world.sim.react(post, '👎', world.people.owner);
   world.reply(`reject ${code}`, { from: world.people.owner });
@@ -45,7 +52,10 @@ test('a bare or conditional yes decides nothing, and a rejection keeps its reaso
   world.reply(`approve ${code} if the tests pass`);
   await world.posted('I take only a plain yes or no');
   world.reply(`<code>Reject ${code.toLowerCase()}</code>: use my_table * 2`);
-  expect(await settled(() => server.decision(approval, 50))).toMatchObject({ state: 'rejected', reason: 'use my_table * 2' });
+  expect(await settled(() => server.decision(approval, 50))).toMatchObject({
+    state: 'rejected',
+    reason: 'use my_table * 2',
+  });
 });
 
 test('with several questions open, an answer needs its code or a quote', async () => {
@@ -112,6 +122,10 @@ test('an unanswered question expires', async () => {
   const world = await gatewayWorld({ speed: 20 });
   const server = await world.connect();
   const asked = await server.ask('Well?', { expires_in_seconds: 60 });
-  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ status: 'success', state: 'expired', reply: null });
+  expect(await settled(() => server.reply(asked, 50))).toMatchObject({
+    status: 'success',
+    state: 'expired',
+    reply: null,
+  });
   expect(world.now()).toBeGreaterThan(Date.parse(asked.expires_at));
 });

@@ -30,7 +30,9 @@ test('offers exactly six tools, and writes only protocol to stdout', async () =>
 });
 
 test('an empty allowlist denies everyone', async () => {
-  const world = await gatewayWorld({ env: { MSTEAMS_ALLOWED_USER_IDS: ' , ', MSTEAMS_ALLOWED_CHANNEL_IDS: undefined } });
+  const world = await gatewayWorld({
+    env: { MSTEAMS_ALLOWED_USER_IDS: ' , ', MSTEAMS_ALLOWED_CHANNEL_IDS: undefined },
+  });
   const server = await world.connect();
   const results = [
     await server.notify(),
@@ -39,7 +41,8 @@ test('an empty allowlist denies everyone', async () => {
     await server.ask('Well?'),
     await server.request('Deploy'),
   ];
-  for (const result of results) expect(result).toMatchObject({ status: 'denied', delivered: false, reason: expect.stringContaining("is empty") });
+  for (const result of results)
+    expect(result).toMatchObject({ status: 'denied', delivered: false, reason: expect.stringContaining('is empty') });
   expect(world.audit().map(({ audit_id, decision }) => [audit_id, decision])).toEqual(
     results.map(({ audit_id }) => [audit_id, 'DENIED']),
   );
@@ -52,7 +55,8 @@ test('dry run is on by default, claims no delivery and calls nothing in Graph', 
   const dry = { status: 'success', dry_run: true, reason: expect.stringContaining('nothing was sent') };
   const asked = await server.ask('Well?', { expires_in_seconds: 60 });
   const approval = await server.request('Deploy');
-  for (const result of [await server.notify(), asked, approval]) expect(result).toMatchObject({ ...dry, delivered: false });
+  for (const result of [await server.notify(), asked, approval])
+    expect(result).toMatchObject({ ...dry, delivered: false });
   expect(asked.request_id).toMatch(/^[\w-]{43}$/);
   expect(approval.approval_id).toMatch(/^app-\w{12}$/);
   expect(await server.decision(approval)).toMatchObject({ ...dry, state: 'pending' });
@@ -81,7 +85,11 @@ test('ids match as people paste them', async () => {
 
 test('reads .env as Windows saves it, under the environment, and masks its secrets', async () => {
   const world = await gatewayWorld({ env: { MSTEAMS_ALLOWED_USER_IDS: undefined } });
-  const lines = [`msteams_allowed_user_ids="${world.ravi.id}"`, 'MSTEAMS_NOTIFICATION_DRY_RUN=true', 'DB_PASSWORD=plum-tart-77'];
+  const lines = [
+    `msteams_allowed_user_ids="${world.ravi.id}"`,
+    'MSTEAMS_NOTIFICATION_DRY_RUN=true',
+    'DB_PASSWORD=plum-tart-77',
+  ];
   world.write('.env', `\ufeff${lines.join('\r\n')}\r\n`);
   const server = await world.connect();
   expect(await server.notify({ message: 'Use plum-tart-77' })).toMatchObject({ delivered: true });
@@ -97,7 +105,11 @@ test.each([
   ['MSTEAMS_FALLBACK_CHANNEL_ID', '19:unlisted@thread.tacv2'],
 ])('a bad %s stops the start, and is named', async (name, value) => {
   const world = await gatewayWorld({ env: { [name]: value } });
-  expect(await world.run(['--mcp'])).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining(`${name} must`) });
+  expect(await world.run(['--mcp'])).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringContaining(`${name} must`),
+  });
 });
 
 test('works beside the unedited example config', async () => {
@@ -130,11 +142,19 @@ test('a look-up finds only its own kind, for the asker who names it', async () =
   const server = await world.connect();
   const asked = await server.ask('Well?', { requester_agent_id: 'builder' });
   const mine = { requester_agent_id: 'builder' };
-  expect(await server.reply(asked, 0, mine)).toMatchObject({ status: 'success', state: 'pending', reply: null, reason: null });
+  expect(await server.reply(asked, 0, mine)).toMatchObject({
+    status: 'success',
+    state: 'pending',
+    reply: null,
+    reason: null,
+  });
   for (const other of [{}, { ...mine, tool_name: 'x' }, { ...mine, target_user_id: world.people.owner.id }]) {
     expect(await server.reply(asked, 0, other)).toMatchObject({ status: 'error', state: 'not_found' });
   }
-  expect(await server.decision({ approval_id: asked.request_id })).toMatchObject({ status: 'success', state: 'not_found' });
+  expect(await server.decision({ approval_id: asked.request_id })).toMatchObject({
+    status: 'success',
+    state: 'not_found',
+  });
 });
 
 test('the audit log holds every attempt with a stable fingerprint, and no text', async () => {
@@ -181,7 +201,9 @@ test("one person's limit holds across spellings, tools and processes, and lifts 
   world.env.MSTEAMS_ALLOWED_USER_IDS += `,${world.ravi.mail}`;
   const [one, two] = await Promise.all([world.connect(), world.connect()]);
   const results = await Promise.all([one.notify(), two.ask('Well?'), two.notify({ target_id: world.ravi.mail })]);
-  expect(results.filter(({ status }) => status === 'denied')).toMatchObject([{ reason: expect.stringContaining('Try again in') }]);
+  expect(results.filter(({ status }) => status === 'denied')).toMatchObject([
+    { reason: expect.stringContaining('Try again in') },
+  ]);
   expect(await one.notify({ target_id: world.people.owner.id })).toMatchObject({ delivered: true });
   world.leap(3_600_000);
   expect(await (await world.connect()).notify()).toMatchObject({ delivered: true });

@@ -28,13 +28,20 @@ test('the real Copilot CLI gets a reply and a decision', async () => {
 
   const { command, args, env } = world.commandLine(['--mcp']);
   const copilot = copilotEnv(model, world.root);
-  world.write('.copilot/mcp-config.json', JSON.stringify({ mcpServers: { teams: { type: 'local', command, args, env, tools: ['*'] } } }));
-  const { stdout } = await execa(copilotPath, ['-s', '--allow-tool', 'teams', '--disable-builtin-mcps', '-p', 'Paint it.'], {
-    cwd: world.root,
-    env: { PATH: process.env.PATH, ...copilot },
-    extendEnv: false,
-    stdin: 'ignore',
-    timeout: 110_000,
-  });
+  world.write(
+    '.copilot/mcp-config.json',
+    JSON.stringify({ mcpServers: { teams: { type: 'local', command, args, env, tools: ['*'] } } }),
+  );
+  const { stdout } = await execa(
+    copilotPath,
+    ['-s', '--allow-tool', 'teams', '--disable-builtin-mcps', '-p', 'Paint it.'],
+    {
+      cwd: world.root,
+      env: { PATH: process.env.PATH, ...copilot },
+      extendEnv: false,
+      stdin: 'ignore',
+      timeout: 110_000,
+    },
+  );
   expect(stdout).toContain('blue is approved');
 });

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { until } from '../support/world.ts';
 import { gatewayWorld, settled } from './setup.ts';
 
-const holding = expect.stringContaining;
+const holding = (words) => expect.stringContaining(words);
 const POSTS = { method: 'POST', path: /messages$/ };
 const count = ({ sim }, words) => sim.posts.filter(({ text }) => text.includes(words)).length;
 
@@ -11,7 +11,11 @@ test("with az's scopes, channels and one's own notes are notified, and the rest 
   const { owner } = world.people;
   const { channelId } = world.sim.addChannel({ teamId: 'second-team' });
   const server = await world.connect({ MSTEAMS_ALLOWED_CHANNEL_IDS: `${channelId} 19:nowhere@thread.tacv2` });
-  const refused = (scope) => ({ status: 'error', delivered: false, reason: expect.stringMatching(`lacks ${scope}.*login`) });
+  const refused = (scope) => ({
+    status: 'error',
+    delivered: false,
+    reason: expect.stringMatching(`lacks ${scope}.*login`),
+  });
   expect(await server.notify()).toMatchObject(refused('Chat.Create'));
   expect(await server.request('Deploy')).toMatchObject(refused('Chat.Create'));
   expect(await server.ask('Well?', { target_user_id: owner.id })).toMatchObject(refused('Chat.Read'));
@@ -58,7 +62,10 @@ test('a signed-out az is named in the result and in the health check', async () 
   world.sim.az.signedIn = false;
   const server = await world.connect();
   expect(await server.ask('Well?')).toMatchObject({ status: 'error', reason: holding('az login') });
-  expect(await server.call('health_check')).toMatchObject({ status: 'degraded', checks: { sign_in: holding('az login') } });
+  expect(await server.call('health_check')).toMatchObject({
+    status: 'degraded',
+    checks: { sign_in: holding('az login') },
+  });
 });
 
 test('a notification that is held up claims neither result, and arrives once', async () => {
@@ -103,7 +110,10 @@ test('a request whose chat cannot be read says why, and an answer given in time 
   world.reply('yes');
   world.leap(700_000);
   await until(async () => (await server.reply(asked, 5)).reason);
-  expect(await server.reply(asked, 10)).toMatchObject({ state: 'pending', reason: holding('refused to read the chat') });
+  expect(await server.reply(asked, 10)).toMatchObject({
+    state: 'pending',
+    reason: holding('refused to read the chat'),
+  });
   mend();
   expect(await settled(() => server.reply(asked, 50))).toMatchObject({ reply: 'yes' });
 });
@@ -132,24 +142,27 @@ test('after kill -9, the first look-up has the answer that came in time, and not
   await world.posted('That came too late');
 });
 
-test.each([true, false])('a question cut off by kill -9 (stored by Teams: %s) appears once, with two heirs', async (stored) => {
-  const world = await gatewayWorld({ env: { MSTEAMS_AUDIT_LOG_PATH: 'data/audit.log' } });
-  const first = await world.connect();
-  world.sim.fault({ ...POSTS, hang: true, stored });
-  const cutOff = first.ask('Colour?').catch(() => undefined);
-  await until(() => world.sim.requests.some(({ method, path }) => method === 'POST' && POSTS.path.test(path)));
-  await first.kill();
-  await cutOff;
+test.each([true, false])(
+  'a question cut off by kill -9 (stored by Teams: %s) appears once, with two heirs',
+  async (stored) => {
+    const world = await gatewayWorld({ env: { MSTEAMS_AUDIT_LOG_PATH: 'data/audit.log' } });
+    const first = await world.connect();
+    world.sim.fault({ ...POSTS, hang: true, stored });
+    const cutOff = first.ask('Colour?').catch(() => undefined);
+    await until(() => world.sim.requests.some(({ method, path }) => method === 'POST' && POSTS.path.test(path)));
+    await first.kill();
+    await cutOff;
 
-  const [one, two] = await Promise.all([world.connect(), world.connect()]);
-  await world.posted('Colour?');
-  world.reply('blue');
-  const asked = { request_id: world.audit()[0].subject_id, target_user_id: world.ravi.id };
-  for (const heir of [one, two]) expect(await settled(() => heir.reply(asked, 50))).toMatchObject({ reply: 'blue' });
-  await two.notify();
-  await world.posted('It is green.');
-  expect([count(world, 'Colour?'), count(world, ': ✅ Answered')]).toEqual([1, 1]);
-});
+    const [one, two] = await Promise.all([world.connect(), world.connect()]);
+    await world.posted('Colour?');
+    world.reply('blue');
+    const asked = { request_id: world.audit()[0].subject_id, target_user_id: world.ravi.id };
+    for (const heir of [one, two]) expect(await settled(() => heir.reply(asked, 50))).toMatchObject({ reply: 'blue' });
+    await two.notify();
+    await world.posted('It is green.');
+    expect([count(world, 'Colour?'), count(world, ': ✅ Answered')]).toEqual([1, 1]);
+  },
+);
 
 test('a question that ran out unsent is not posted after a restart', async () => {
   const world = await gatewayWorld();

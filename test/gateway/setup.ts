@@ -40,22 +40,36 @@ export async function gatewayWorld({ az = false, env = {}, ...options } = {}) {
       const server = await connectTo(world, moreEnv);
       onTestFinished(server.close);
       const to = { target_user_id: ravi.id };
-      const note = { target_type: 'user', target_id: ravi.id, title: 'Build', message: 'It is green.', severity: 'info' };
+      const note = {
+        target_type: 'user',
+        target_id: ravi.id,
+        title: 'Build',
+        message: 'It is green.',
+        severity: 'info',
+      };
       return Object.assign(server, {
         notify: (more) => server.call('send_notification', { ...note, ...more }),
         ask: (question, more) => server.call('ask_user', { ...to, question, ...more }),
         reply: ({ request_id, target_user_id }, wait_seconds = 0, more = {}) =>
           server.call('get_user_reply', { request_id, target_user_id, wait_seconds, ...more }),
-        request: (title, more) => server.call('request_approval', { ...to, title, description: 'As planned.', ...more }),
+        request: (title, more) =>
+          server.call('request_approval', { ...to, title, description: 'As planned.', ...more }),
         decision: ({ approval_id }, wait_seconds = 0) => server.call('get_approval', { approval_id, wait_seconds }),
       });
     },
 
     async serve(moreEnv) {
       const { output } = world.spawn(['--http'], { env: moreEnv });
-      const [url] = await until(() => output.stdout.match(/http:\S+/), () => output.stderr);
+      const [url] = await until(
+        () => output.stdout.match(/http:\S+/),
+        () => output.stderr,
+      );
       const send = (body, headers = { 'X-MSTEAMS-MCP-SECRET': SECRET }) =>
-        fetch(`${url}/api/messages`, { method: 'POST', headers, body: typeof body === 'string' ? body : JSON.stringify(body) });
+        fetch(`${url}/api/messages`, {
+          method: 'POST',
+          headers,
+          body: typeof body === 'string' ? body : JSON.stringify(body),
+        });
       return { url, output, send, post: async (body) => (await send(body)).json() };
     },
   });
