@@ -1,0 +1,128 @@
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
+import { dirname, join, relative } from 'node:path';
+import type { Config } from '../config/config.ts';
+import { projectAt } from '../config/project.ts';
+import { explain } from '../runtime/problem.ts';
+import { printable } from '../runtime/words.ts';
+import { Secrets } from '../secrets/secrets.ts';
+import { type Draft, labelOf } from '../send/draft.ts';
+import { passGate } from '../send/gate.ts';
+import { type InputOptions, readInput } from '../send/input.ts';
+import { findTeamsServer } from '../send/mcp-config.ts';
+import { Model } from '../send/model.ts';
+import { graphNotes, type Notes, UNCONFIRMED } from '../send/notes.ts';
+import { borrowConfig } from '../send/project-config.ts';
+import { type History, Records } from '../send/records.ts';
+import { findRoot, loadSettings } from '../send/settings.ts';
+import { readBody } from '../teams/text/read.ts';
+import { stopOnSignals } from './signals.ts';
+
+interface SendOptions extends InputOptions {
+  dryRun?: boolean;
+  json?: boolean;
+  tone?: string;
+  codexModel?: string;
+  via?: string;
+}
+
+interface Run {
+  root: string;
+  scratch: string;
+  secrets: Secrets;
+  records: Records;
+  signal: AbortSignal;
+  progress(line: string): void;
+}
+
+type Ending = Pick<History, 'status' | 'detail'>;
+
+const EXIT_CODES = { sent: 0, dry_run: 0, failed: 1, rejected: 2 };
+
+export async function send(words: string[], options: SendOptions): Promise<void> {
+  const { signal } = stopOnSignals();
+  const root = findRoot();
+  // A search of a whole home folder or disk for secret files would take minutes.
+  const secrets = new Secrets([homedir(), dirname(root)].includes(root) ? null : root, process.env);
+  const records = new Records(root, (text) => secrets.mask(text));
+  const progress = (line: string): void => console.error(printable(secrets.mask(line)));
+  const scratch = mkdtempSync(join(tmpdir(), 'teams-presence-send-'));
+
+  const ending = await attempt(words, options, { root, scratch, secrets, records, signal, progress }).catch(
+    (error: unknown): Ending => {
+      const inDoubt = explain(error).includes(UNCONFIRMED);
+      return { status: 'failed', detail: signal.aborted && !inDoubt ? 'The run was interrupted.' : explain(error) };
+    },
+  );
+  try {
+    records.update(ending);
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  } catch (error) {
+    // The exit code must still say whether the message went out.
+    if (explain(error) !== ending.detail) progress(explain(error));
+  }
+  process.exitCode = EXIT_CODES[ending.status];
+  if (options.json) console.log(JSON.stringify(records.history, null, 2));
+  else report(records);
+}
+
+async function attempt(words: string[], options: SendOptions, run: Run): Promise<Ending> {
+  const { root, records, signal, progress } = run;
+  records.begin();
+  const input = await readInput(words, options, signal);
+  const given = { tone: options.tone, codex_model: options.codexModel, delivery: options.via };
+  const settings = await loadSettings(root, given, signal);
+  const server = settings.delivery === 'mcp' && !options.dryRun ? await findTeamsServer(root, signal) : null;
+  const config = borrowConfig(progress);
+
+  const emptyFolder = join(run.scratch, 'model');
+  mkdirSync(emptyFolder);
+  const model = new Model(config.agent.argv, settings, emptyFolder, signal);
+  const mask = (text: string): string => run.secrets.mask(text);
+  const result = await passGate(input, { model, records, mask, tone: settings.tone, progress });
+  if ('rejected' in result) return { status: 'rejected', detail: result.rejected };
+  if (options.dryRun) return { status: 'dry_run', detail: null };
+
+  progress('Sending to your notes…');
+  const notes = server
+    ? await (await import('../send/mcp-notes.ts')).mcpNotes(server, signal)
+    : await openGraph(config, run);
+  return deliver(result.approved, notes, run).finally(() => notes.close());
+}
+
+/** On a store that goes with the run: no other process can find a post of ours, and we adopt none of theirs. */
+async function openGraph(config: Config, { scratch, secrets, signal, progress }: Run): Promise<Notes> {
+  const { openCore } = await import('./core.ts');
+  const retrying = (error: Error | null): void => void (error && progress(`${explain(error)} Trying again…`));
+  return graphNotes(
+    await openCore({ project: projectAt(scratch), config }, secrets, () => undefined, retrying),
+    signal,
+  );
+}
+
+async function deliver(draft: Draft, notes: Notes, { records, signal }: Run): Promise<Ending> {
+  signal.throwIfAborted();
+  records.update({ detail: `The run ended while it was sending. ${UNCONFIRMED}` });
+  const id = await notes.post(draft.block, { forwardable: true });
+  try {
+    records.update({ status: 'sent', teams_message_id: id, detail: null });
+    await notes.post(labelOf(draft), { forwardable: false });
+    return { status: 'sent', detail: null };
+  } catch (error) {
+    return { status: 'sent', detail: `The note that says whom it is for may be missing: ${explain(error)}` };
+  }
+}
+
+function report({ history, path }: Records): void {
+  const { status, detail, intended_recipient: to, message_html: html } = history;
+  if (html) console.log(printable(`\n${readBody(html, 'html').text.replace(/^/gm, '  ')}\n`));
+  const outcome = {
+    sent: `Sent to your notes in Teams. Forward it to ${to}.`,
+    dry_run: `Approved for ${to}. Not sent, because this is a dry run.`,
+    rejected: 'Rejected, and not sent.',
+    failed: detail?.includes(UNCONFIRMED) ? 'Not confirmed.' : 'Failed, and not sent.',
+  }[status];
+  const print = EXIT_CODES[status] ? console.error : console.log;
+  print(printable(`${outcome} ${detail ?? ''}`.trim()));
+  if (existsSync(path)) print(`Record: ${relative(process.cwd(), path)}`);
+}

@@ -1,0 +1,46 @@
+import { createReadStream } from 'node:fs';
+import { addAbortSignal, type Readable } from 'node:stream';
+import type * as z from 'zod';
+import { codeOf, explain, Problem } from '../runtime/problem.ts';
+
+const MAX_BYTES = 1 << 20;
+const STRING_OR_COMMENT = /("(?:[^"\\\n]|\\.)*")|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
+const STRING_OR_LAST_COMMA = /("(?:[^"\\\n]|\\.)*")|,(?=\s*[}\]])/g;
+
+/** A file, or with `-` standard input, in UTF-8 or in the UTF-16 that Windows PowerShell writes. */
+export async function readText(path: string, signal: AbortSignal): Promise<string> {
+  const name = path === '-' ? 'Standard input' : path;
+  const stream: Readable = addAbortSignal(signal, path === '-' ? process.stdin : createReadStream(path));
+  let bytes = Buffer.alloc(0);
+  try {
+    for await (const chunk of stream) {
+      bytes = Buffer.concat([bytes, chunk]);
+      if (bytes.length > MAX_BYTES) throw new Error('it is over 1 MB');
+    }
+    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (error) {
+    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
+      throw new Problem(`${name} is not UTF-8.`, 'Save it as UTF-8.');
+    }
+    throw new Problem(`${name} cannot be read: ${explain(error)}.`);
+  }
+}
+
+/** JSON as people write it, with the comments and last commas that VS Code allows. */
+export function parseJson<Shape extends z.ZodType>(text: string, shape: Shape, name: string): z.output<Shape> {
+  let json: unknown;
+  try {
+    json = JSON.parse(text.replace(STRING_OR_COMMENT, '$1').replace(STRING_OR_LAST_COMMA, '$1'));
+  } catch (error) {
+    throw new Problem(`${name} cannot be read as JSON: ${explain(error)}.`);
+  }
+  return checked(json, shape, name);
+}
+
+export function checked<Shape extends z.ZodType>(value: unknown, shape: Shape, name: string): z.output<Shape> {
+  const { data, error } = shape.safeParse(value);
+  if (!error) return data;
+  const faults = error.issues.map(({ path, message }) => [...path, message].join(': '));
+  throw new Problem(`${name} cannot be used. ${faults.join('. ')}.`);
+}

@@ -1,0 +1,59 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Secrets } from '../../src/secrets/secrets.ts';
+import { prepare } from '../../src/send/draft.ts';
+import { escapeHtml } from '../../src/teams/text/escape.ts';
+import { parseHtml } from '../../src/teams/text/tree.ts';
+
+const secrets = new Secrets(null, { API_TOKEN: 'tr0ub4dor-and-3' });
+const prepared = (message) => prepare({ to: 'Alice', reason: 'why', message }, (text) => secrets.mask(text));
+
+test.each([
+  ['a *b* __init__.py List<String> a<b and c>d', '<p>a *b* __init__.py List&lt;String&gt; a&lt;b and c&gt;d</p>'],
+  ['<p># 1. *a* C:\\_x List<String> 😀</p>', '<p># 1. *a* C:\\_x List&lt;String&gt; 😀</p>'],
+  ['<b>Note:</b>now<i> (soon) </i>ok', '<p><strong>Note:</strong>now<em> (soon) </em>ok</p>'],
+  ['<p>Hi,<br><br>bye<br></p>\n<p>Me</p>', '<p>Hi,<br><br>bye</p><p>Me</p>'],
+  ['<ol start="3"><li>a<li><code>`b`</code></ol>', '<ol start="3"><li>a</li><li><code>`b`</code></li></ol>'],
+  ['<a href="https://x.example/a_(b)?c=1&amp;d">PR</a>', '<p><a href="https://x.example/a_(b)?c=1&amp;d">PR</a></p>'],
+  ['<p>See https://x.example/a_b.</p>', '<p>See <a href="https://x.example/a_b">https://x.example/a_b</a>.</p>'],
+  ['<a href="javascript:x()" onclick="y()">go</a>', '<p>go (javascript:x())</p>'],
+  ['<at id="0">Bob</at> <img src="https://x.example/t.png">', '<p>Bob [image]</p>'],
+  ['<p style="display:none">a</p><script>b</script>', '<p>a</p><p>&lt;script&gt;b&lt;/script&gt;</p>'],
+  ['<pre>a\n  b</pre>', '<codeblock class="plaintext"><code>a<br>\u00a0\u00a0b</code></codeblock>'],
+  [
+    '<table><tr><th>a</th></tr><tr><td>b|c</td><td>d</td></tr></table>',
+    '<table><thead><tr><th>a</th><th></th></tr></thead><tbody><tr><td>b|c</td><td>d</td></tr></tbody></table>',
+  ],
+  ['pay\u202e 01\u{e0041}', '<p>pay 01</p>'],
+])('%j becomes %j', (message, html) => expect(prepared(message).html).toBe(html));
+
+test.each(['<p>tr0ub4<b>dor-and-3</b></p>', '<p>a&#x202e;b</p>'])('%j is refused for what it hides', (message) => {
+  expect(() => prepared(message)).toThrow('hides');
+});
+
+test.each(['password=hunter2hunter2', '<p>token: tr0ub4dor-and-3, <a href="https://u:s3cr3tpw@x.example">x</a></p>'])(
+  'masking %j again changes nothing',
+  (message) => {
+    const { block, html } = prepared(message);
+    expect(html).not.toMatch(/tr0ub4dor|s3cr3tpw/);
+    expect(secrets.mask(block.text)).toBe(block.text);
+  },
+);
+
+test('any HTML keeps exactly its words', () => {
+  const words = fc.string({ unit: fc.constantFrom(...'ab1 *_~`#|\\[]()<>&-.!=:é😀'), maxLength: 6 }).map(escapeHtml);
+  const tags = fc.constantFrom(...'p b i s span code pre ul ol li blockquote h2 table tr td'.split(' '));
+  const { html } = fc.letrec((tie) => ({
+    html: fc.array(fc.oneof({ maxDepth: 4 }, words, fc.constant('<br>'), tie('element')), { maxLength: 4 }).map((all) => all.join('')),
+    element: fc.tuple(tags, tie('html')).map(([tag, inner]) => `<${tag}>${inner}</${tag}>`),
+  }));
+  const flat = (nodes) => nodes.map((node) => (typeof node === 'string' ? node : flat(node.children))).join('');
+  const wordsOf = (source) => flat(parseHtml(source)).replace(/\s/g, '');
+  fc.assert(
+    fc.property(html, (body) => {
+      const message = `<p>x</p>${body}`;
+      expect(wordsOf(prepared(message).html)).toBe(wordsOf(message));
+    }),
+    { seed: 7, numRuns: 3000 },
+  );
+});

@@ -1,0 +1,66 @@
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { built, checkout } from '../support/world.ts';
+import { dataOf, isReview, READY, sender } from './sender.ts';
+
+const launcher = join(checkout, 'plugin/scripts/review-message.sh');
+
+function install(world) {
+  writeFileSync(join(world.bin, 'teams-presence'), `#!/bin/sh\nexec node '${built}' "$@"\n`, { mode: 0o700 });
+}
+
+const run = (world, program, args) =>
+  execa(program, args, { cwd: world.root, env: world.env, extendEnv: false, reject: false, input: '' });
+
+test('installed from the marketplace in the real Copilot CLI, /genflow-teams:send reaches the notes', async () => {
+  const world = await sender();
+  install(world);
+  const request = "remind Alice that tomorrow's standup is moved to 10am, $HOME `or not`";
+  // The scripted host knows only what the plugin tells it: the request, the skill's folder and its command.
+  const model = await world.copilot(({ messages, lastUser }) => {
+    if (isReview(lastUser)) return { text: 'APPROVED' };
+    const told = messages.map(({ content }) => (Array.isArray(content) ? content[0]?.text : content)).join('\n');
+    if (told.includes('"status": "sent"')) return { text: 'It is in your notes.' };
+    if (messages.length > 8) return { text: told.slice(-2000) };
+    const [, command] = told.match(/```sh\n(sh "PLUGIN.*?)```/s) ?? [];
+    if (!command) return { tool: 'skill', args: { skill: 'teams-send' } };
+    const [, plugin] = told.match(/(\/\S+)\/skills\/teams-send/);
+    const [, words] = told.match(/^Request: (.*)/m);
+    const draft = JSON.stringify({ to: 'Alice', message: '<p>Standup: 10am.</p>', reason: 'moved', request: words });
+    const filled = command.replace('PLUGIN', plugin).replace(/^\{.*/m, () => draft);
+    return { tool: 'bash', args: { command: filled, description: 'Send', initial_wait: 100 } };
+  });
+
+  expect(await run(world, 'copilot', ['plugin', 'marketplace', 'add', checkout])).toMatchObject({ exitCode: 0 });
+  expect(await run(world, 'copilot', ['plugin', 'install', 'genflow-teams@teams-presence'])).toMatchObject({
+    exitCode: 0,
+  });
+  const { stdout } = await run(world, 'copilot', ['-s', '--allow-all', '-p', `/genflow-teams:send ${request}`]);
+
+  expect(stdout).toBe('It is in your notes.\n');
+  expect(world.notes()[0].html).toBe('<p>Standup: 10am.</p>');
+  const reviews = model.requests.filter(({ lastUser }) => isReview(lastUser));
+  expect(reviews.map(({ tools, lastUser }) => [tools, dataOf(lastUser).request])).toEqual([[[], request]]);
+  expect(world.history()).toMatchObject([{ status: 'sent' }]);
+});
+
+test('the launcher only reviews unless told to send, and passes the exit code on', async () => {
+  const world = await sender();
+  install(world);
+  symlinkSync('/bin/sh', join(world.bin, 'sh'));
+  world.standIn('copilot');
+  expect(await run(world, 'sh', [launcher, ...READY])).toMatchObject({ exitCode: 0 });
+  world.standIn('copilot', 'console.log("REJECT: no")');
+  expect(await run(world, 'sh', [launcher, '--send', ...READY])).toMatchObject({ exitCode: 2 });
+  expect([world.calls().length, world.sim.requests]).toEqual([2, []]);
+});
+
+test('without the command, the launcher says how to install it', async () => {
+  const world = await sender();
+  expect(await run(world, launcher, ['--send', ...READY])).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('npm install -g'),
+  });
+});
