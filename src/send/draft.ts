@@ -38,6 +38,9 @@ export function cleanText(value: string, mask: Mask): string {
   return mask(value.replace(/\r\n?/g, '\n').replace(HIDDEN, '$1').replaceAll('\0', '\ufffd'));
 }
 
+/** A link's address holds a mask in its encoded form. */
+const masksIn = (value: string): number => value.split(/\[secret\]|%5Bsecret%5D/).length;
+
 export function prepare({ to, message, reason }: Proposal, mask: Mask): Draft {
   const written = blockOf(cleanText(message, mask));
   // The outbox masks what it is given, and must find nothing left to change.
@@ -48,7 +51,7 @@ export function prepare({ to, message, reason }: Proposal, mask: Mask): Draft {
   if (html.length > MAX_CHARACTERS) {
     throw new Problem(`As HTML, the message is over the limit of ${MAX_CHARACTERS.toLocaleString('en')} characters.`);
   }
-  if (mask(shown) !== shown || cleanText(html, String) !== html) {
+  if (masksIn(mask(shown)) > masksIn(shown) || cleanText(html, String) !== html) {
     throw new Problem("The message's markup hides a secret or invisible characters.", 'Take them out.');
   }
   const line = (value: string): string => cleanText(value, mask).replace(/\s+/g, ' ');

@@ -93,7 +93,7 @@ function table(nodes: Node[]): string {
 }
 
 const paragraph = (nodes: Node[]): string => inline(nodes).replace(/^(&#32;|\\\n)+|(&#32;|\\\n)+$/g, '');
-const oneLine = (nodes: Node[]): string => paragraph(nodes).replaceAll(BREAK, ' ');
+const oneLine = (nodes: Node[]): string => paragraph(nodes).replaceAll(BREAK, '&#32;');
 
 function inline(nodes: Node[], linked = false): string {
   const pieces = nodes.map((node) => {

@@ -98,10 +98,18 @@ test('a signed-out user is told so', async () => {
 
 test('a message that Graph stores and then fails on appears once', async () => {
   const world = await approving();
+  world.sim.az.scopes.push('Chat.Read');
   world.sim.fault({ ...POSTING, status: 502, stored: true });
   expect((await world.send(READY)).code).toBe(0);
   expect(world.notes().map(({ text }) => text.slice(0, 7))).toEqual(['Standup', '⬆️ For ']);
   expect(world.history()[0].teams_message_id).toBe(world.notes()[0].id);
+});
+
+test('where the chat cannot be read back, a message in doubt is reported so, and not sent again', async () => {
+  const world = await approving();
+  world.sim.fault({ ...POSTING, status: 502, stored: true });
+  expect(await world.send(READY)).toMatchObject({ code: 1, stderr: expect.stringContaining('Not confirmed.') });
+  expect(world.notes()).toHaveLength(1);
 });
 
 test('a message counts as sent although its label is refused', async () => {

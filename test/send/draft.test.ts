@@ -31,7 +31,7 @@ test.each(['<p>tr0ub4<b>dor-and-3</b></p>', '<p>a&#x202e;b</p>'])('%j is refused
   expect(() => prepared(message)).toThrow('hides');
 });
 
-test.each(['password=hunter2hunter2', '<p>token: tr0ub4dor-and-3, <a href="https://u:s3cr3tpw@x.example">x</a></p>'])(
+test.each(['postgres://u:s3cr3tpw@db/x', '<p>token: tr0ub4dor-and-3, <a href="https://u:s3cr3tpw@x.example">x</a></p>'])(
   'masking %j again changes nothing',
   (message) => {
     const { block, html } = prepared(message);
@@ -54,6 +54,6 @@ test('any HTML keeps exactly its words', () => {
       const message = `<p>x</p>${body}`;
       expect(wordsOf(prepared(message).html)).toBe(wordsOf(message));
     }),
-    { seed: 7, numRuns: 3000 },
+    { seed: 7, numRuns: 40000 },
   );
 });

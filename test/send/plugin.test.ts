@@ -38,6 +38,7 @@ test('installed from the marketplace in the real Copilot CLI, /genflow-teams:sen
     exitCode: 0,
   });
   const { stdout } = await run(world, 'copilot', ['-s', '--allow-all', '-p', `/genflow-teams:send ${request}`]);
+console.log(JSON.stringify(model.requests.slice(0,3).map(r=>r.messages.slice(1)),null,1).slice(0,9000));
 
   expect(stdout).toBe('It is in your notes.\n');
   expect(world.notes()[0].html).toBe('<p>Standup: 10am.</p>');
