@@ -119,7 +119,7 @@ function report({ history, path }: Records): void {
   const outcome = {
     sent: `Sent to your notes in Teams. Forward it to ${to}.`,
     dry_run: `Approved for ${to}. Not sent, because this is a dry run.`,
-    rejected: 'Rejected, and not sent.',
+    rejected: 'Rejected, and not sent:',
     failed: detail?.includes(UNCONFIRMED) ? 'Not confirmed.' : 'Failed, and not sent.',
   }[status];
   const print = EXIT_CODES[status] ? console.error : console.log;

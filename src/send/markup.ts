@@ -107,7 +107,7 @@ function inline(nodes: Node[], linked = false): string {
     if (node.name === 'a') return link(inner, node.attributes.get('href')?.trim() ?? '');
     const mark = MARKS[node.name];
     // A mark that starts a line cannot close.
-    return mark ? mark + inner.replace(/\n$/, '\n&#32;') + mark : `${inner}&#32;`;
+    return mark ? mark + inner.replace(/\n$/, '\n&#32;') + mark : `&#32;${inner}&#32;`;
   });
   return pieces.join('');
 }

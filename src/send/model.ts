@@ -92,9 +92,10 @@ export class Model {
     if (!result) return null;
     const [[code, killedBy], answer, errors] = result;
     if (code === 0) return answer.trim();
-    // Codex repeats the prompt on stderr, ahead of the cause.
-    const lines = errors.replace(prompt.trim(), '').replace(/\nStack backtrace:[\s\S]*/, '');
-    const cause = lines.trim().split('\n').slice(-8).join('\n');
+    // Codex prints the prompt and its warnings ahead of the cause.
+    const lines = errors.trim().split('\n');
+    const start = lines.findLastIndex((line) => /^error\b/i.test(line));
+    const cause = lines.slice(start < 0 ? -6 : start).slice(0, 6).join('\n').replace(/\s*Stack backtrace:.*/s, '');
     throw new Problem(`${name} failed (${killedBy ?? `exit code ${code}`}). ${cause}`.trim());
   }
 }

@@ -38,7 +38,8 @@ export function graphNotes(core: { outbox: Outbox; courier: Courier; close(): vo
       const { state, messageId, error } = outbox.delivery(id);
       if (state === 'sent') return messageId;
       const cause = error ?? (signal.aborted ? 'The run was interrupted.' : 'Teams did not take the message in time.');
-      throw new Problem(cause, state === 'sending' ? UNCONFIRMED : undefined);
+      const inDoubt = state === 'sending' || cause.includes('may or may not have arrived');
+      throw new Problem(cause, inDoubt ? UNCONFIRMED : undefined);
     },
     close: async () => core.close(),
   };

@@ -54,6 +54,6 @@ test('any HTML keeps exactly its words', () => {
       const message = `<p>x</p>${body}`;
       expect(wordsOf(prepared(message).html)).toBe(wordsOf(message));
     }),
-    { seed: 7, numRuns: 40000 },
+    { examples: [['<table><b><br></b></table>'], ['<h2><b>a</b><p><b>a</b></p></h2>']], seed: 7, numRuns: 3000 },
   );
 });

@@ -1,8 +1,10 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { expect, test } from 'vitest';
-import { built, checkout } from '../support/world.ts';
+import { spawn } from 'node:child_process';
+import { endTree, markTree } from '../../src/agent/process-tree.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { built, checkout, until } from '../support/world.ts';
 import { dataOf, isReview, READY, sender } from './sender.ts';
 
 const launcher = join(checkout, 'plugin/scripts/review-message.sh');
@@ -14,16 +16,26 @@ function install(world) {
 const run = (world, program, args) =>
   execa(program, args, { cwd: world.root, env: world.env, extendEnv: false, reject: false, input: '' });
 
-test('installed from the marketplace in the real Copilot CLI, /genflow-teams:send reaches the notes', async () => {
+/** In a terminal, because `copilot -p` expands no slash command, and `--acp` loads no plugin of a local marketplace. */
+function typeInCopilot(world, TYPED) {
+  const env = { ...world.env, TYPED, TERM: 'xterm', COPILOT_ALLOW_ALL: 'true' };
+  const command = 'stty cols 120 rows 40; exec copilot --allow-all -i "$TYPED"';
+  const terminal = spawn('script', ['-qc', command, '/dev/null'], { cwd: world.root, env });
+  let screen = '';
+  terminal.stdout.on('data', (text) => (screen += text));
+  onTestFinished(async () => endTree(await markTree(terminal.pid)));
+  return () => screen.slice(-3000);
+}
+
+test.runIf(process.platform === 'linux')('installed from the marketplace in the real Copilot CLI, /genflow-teams:send reaches the notes', async () => {
   const world = await sender();
   install(world);
   const request = "remind Alice that tomorrow's standup is moved to 10am, $HOME `or not`";
   // The scripted host knows only what the plugin tells it: the request, the skill's folder and its command.
-  const model = await world.copilot(({ messages, lastUser }) => {
+  const model = await world.copilot(({ messages, lastUser, toolResults }) => {
     if (isReview(lastUser)) return { text: 'APPROVED' };
     const told = messages.map(({ content }) => (Array.isArray(content) ? content[0]?.text : content)).join('\n');
-    if (told.includes('"status": "sent"')) return { text: 'It is in your notes.' };
-    if (messages.length > 8) return { text: told.slice(-2000) };
+    if (toolResults.length) return { text: toolResults.join() };
     const [, command] = told.match(/```sh\n(sh "PLUGIN.*?)```/s) ?? [];
     if (!command) return { tool: 'skill', args: { skill: 'teams-send' } };
     const [, plugin] = told.match(/(\/\S+)\/skills\/teams-send/);
@@ -37,10 +49,9 @@ test('installed from the marketplace in the real Copilot CLI, /genflow-teams:sen
   expect(await run(world, 'copilot', ['plugin', 'install', 'genflow-teams@teams-presence'])).toMatchObject({
     exitCode: 0,
   });
-  const { stdout } = await run(world, 'copilot', ['-s', '--allow-all', '-p', `/genflow-teams:send ${request}`]);
-console.log(JSON.stringify(model.requests.slice(0,3).map(r=>r.messages.slice(1)),null,1).slice(0,9000));
 
-  expect(stdout).toBe('It is in your notes.\n');
+  const screen = typeInCopilot(world, `/genflow-teams:send ${request}`);
+  expect(await until(() => model.requests.at(-1)?.toolResults.find((text) => text.includes('run_id')), screen)).toContain('"status": "sent"');
   expect(world.notes()[0].html).toBe('<p>Standup: 10am.</p>');
   const reviews = model.requests.filter(({ lastUser }) => isReview(lastUser));
   expect(reviews.map(({ tools, lastUser }) => [tools, dataOf(lastUser).request])).toEqual([[[], request]]);
