@@ -95,7 +95,11 @@ export class Model {
     // Codex prints the prompt and its warnings ahead of the cause.
     const lines = errors.trim().split('\n');
     const start = lines.findLastIndex((line) => /^error\b/i.test(line));
-    const cause = lines.slice(start < 0 ? -6 : start).slice(0, 6).join('\n').replace(/\s*Stack backtrace:.*/s, '');
+    const cause = lines
+      .slice(start < 0 ? -6 : start)
+      .slice(0, 6)
+      .join('\n')
+      .replace(/\s*Stack backtrace:.*/s, '');
     throw new Problem(`${name} failed (${killedBy ?? `exit code ${code}`}). ${cause}`.trim());
   }
 }

@@ -12,12 +12,13 @@ interface Borrowed {
 /** `send` uses no channel and no bot. It borrows the sign-in and the Copilot command, from a config that is there. */
 export function borrowConfig(warn: (line: string) => void): Config {
   const project = findProject();
+  let file: unknown;
   try {
-    if (project) return configOf(readConfigFile(project.config) as Borrowed, project.root);
+    file = project && readConfigFile(project.config);
   } catch (error) {
     warn(`${explain(error)} Going on without it.`);
   }
-  return configOf({}, process.cwd());
+  return configOf(file ?? {}, project?.root ?? process.cwd());
 }
 
 function configOf({ copilotCommand, teamsConfig }: Borrowed, root: string): Config {

@@ -1,11 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal, type Readable } from 'node:stream';
+import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
 import type * as z from 'zod';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 
 const MAX_BYTES = 1 << 20;
-const STRING_OR_COMMENT = /("(?:[^"\\\n]|\\.)*")|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
-const STRING_OR_LAST_COMMA = /("(?:[^"\\\n]|\\.)*")|,(?=\s*[}\]])/g;
 
 /** A file, or with `-` standard input, in UTF-8 or in the UTF-16 that Windows PowerShell writes. */
 export async function readText(path: string, signal: AbortSignal): Promise<string> {
@@ -29,11 +28,11 @@ export async function readText(path: string, signal: AbortSignal): Promise<strin
 
 /** JSON as people write it, with the comments and last commas that VS Code allows. */
 export function parseJson<Shape extends z.ZodType>(text: string, shape: Shape, name: string): z.output<Shape> {
-  let json: unknown;
-  try {
-    json = JSON.parse(text.replace(STRING_OR_COMMENT, '$1').replace(STRING_OR_LAST_COMMA, '$1'));
-  } catch (error) {
-    throw new Problem(`${name} cannot be read as JSON: ${explain(error)}.`);
+  const errors: ParseError[] = [];
+  const json: unknown = parse(text, errors, { allowTrailingComma: true });
+  if (errors[0]) {
+    const line = text.slice(0, errors[0].offset).split('\n').length;
+    throw new Problem(`${name} cannot be read as JSON: ${printParseErrorCode(errors[0].error)} in line ${line}.`);
   }
   return checked(json, shape, name);
 }

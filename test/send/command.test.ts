@@ -81,6 +81,16 @@ test("it works below the example's config, and keeps its records at the root and
   expect(git('status', '--porcelain')).toBe('?? federate.config.json\n?? src/\n');
 });
 
+test("a config's bot is never used, and a broken config is passed over", async () => {
+  const world = await approving();
+  world.configure({ bot: { appId: 'app', tenantId: 'tenant' } }, { copilotCommand: 'copilot' });
+  expect((await world.send(READY)).code).toBe(0);
+  expect(world.notes()[0].from).toBe(world.people.owner);
+  world.write('federate.config.json', '{"federationName": ');
+  const run = await world.send([...READY, '--dry-run']);
+  expect(run).toMatchObject({ code: 0, stderr: expect.stringContaining('Going on without it') });
+});
+
 test('nothing is sent where no record can be kept', async () => {
   const world = await approving();
   world.write('.genflow', 'a file');

@@ -31,20 +31,22 @@ test.each(['<p>tr0ub4<b>dor-and-3</b></p>', '<p>a&#x202e;b</p>'])('%j is refused
   expect(() => prepared(message)).toThrow('hides');
 });
 
-test.each(['postgres://u:s3cr3tpw@db/x', '<p>token: tr0ub4dor-and-3, <a href="https://u:s3cr3tpw@x.example">x</a></p>'])(
-  'masking %j again changes nothing',
-  (message) => {
-    const { block, html } = prepared(message);
-    expect(html).not.toMatch(/tr0ub4dor|s3cr3tpw/);
-    expect(secrets.mask(block.text)).toBe(block.text);
-  },
-);
+test.each([
+  'postgres://u:s3cr3tpw@db/x',
+  '<p>token: tr0ub4dor-and-3, <a href="https://u:s3cr3tpw@x.example">x</a></p>',
+])('masking %j again changes nothing', (message) => {
+  const { block, html } = prepared(message);
+  expect(html).not.toMatch(/tr0ub4dor|s3cr3tpw/);
+  expect(secrets.mask(block.text)).toBe(block.text);
+});
 
 test('any HTML keeps exactly its words', () => {
   const words = fc.string({ unit: fc.constantFrom(...'ab1 *_~`#|\\[]()<>&-.!=:é😀'), maxLength: 6 }).map(escapeHtml);
   const tags = fc.constantFrom(...'p b i s span code pre ul ol li blockquote h2 table tr td'.split(' '));
   const { html } = fc.letrec((tie) => ({
-    html: fc.array(fc.oneof({ maxDepth: 4 }, words, fc.constant('<br>'), tie('element')), { maxLength: 4 }).map((all) => all.join('')),
+    html: fc
+      .array(fc.oneof({ maxDepth: 4 }, words, fc.constant('<br>'), tie('element')), { maxLength: 4 })
+      .map((all) => all.join('')),
     element: fc.tuple(tags, tie('html')).map(([tag, inner]) => `<${tag}>${inner}</${tag}>`),
   }));
   const flat = (nodes) => nodes.map((node) => (typeof node === 'string' ? node : flat(node.children))).join('');

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { parseVerdict } from '../../src/send/gate.ts';
 import { listProcesses } from '../../src/runtime/processes.ts';
+import { parseVerdict } from '../../src/send/gate.ts';
 import { until } from '../support/world.ts';
 import { dataOf, isReview, READY, sender } from './sender.ts';
 

@@ -1,16 +1,22 @@
+import { spawn } from 'node:child_process';
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { spawn } from 'node:child_process';
-import { endTree, markTree } from '../../src/agent/process-tree.ts';
 import { expect, onTestFinished, test } from 'vitest';
+import { endTree, markTree } from '../../src/agent/process-tree.ts';
 import { built, checkout, until } from '../support/world.ts';
 import { dataOf, isReview, READY, sender } from './sender.ts';
 
 const launcher = join(checkout, 'plugin/scripts/review-message.sh');
 
+/** Copilot keeps its provider's variables from its shells, so the command gets back those that hold it offline. */
 function install(world) {
-  writeFileSync(join(world.bin, 'teams-presence'), `#!/bin/sh\nexec node '${built}' "$@"\n`, { mode: 0o700 });
+  const offline = Object.entries(world.env)
+    .filter(([name]) => name.startsWith('COPILOT_'))
+    .map(([name, value]) => `export ${name}='${value}'\n`);
+  writeFileSync(join(world.bin, 'teams-presence'), `#!/bin/sh\n${offline.join('')}exec node '${built}' "$@"\n`, {
+    mode: 0o700,
+  });
 }
 
 const run = (world, program, args) =>
@@ -27,36 +33,41 @@ function typeInCopilot(world, TYPED) {
   return () => screen.slice(-3000);
 }
 
-test.runIf(process.platform === 'linux')('installed from the marketplace in the real Copilot CLI, /genflow-teams:send reaches the notes', async () => {
-  const world = await sender();
-  install(world);
-  const request = "remind Alice that tomorrow's standup is moved to 10am, $HOME `or not`";
-  // The scripted host knows only what the plugin tells it: the request, the skill's folder and its command.
-  const model = await world.copilot(({ messages, lastUser, toolResults }) => {
-    if (isReview(lastUser)) return { text: 'APPROVED' };
-    const told = messages.map(({ content }) => (Array.isArray(content) ? content[0]?.text : content)).join('\n');
-    if (toolResults.length) return { text: toolResults.join() };
-    const [, command] = told.match(/```sh\n(sh "PLUGIN.*?)```/s) ?? [];
-    if (!command) return { tool: 'skill', args: { skill: 'teams-send' } };
-    const [, plugin] = told.match(/(\/\S+)\/skills\/teams-send/);
-    const [, words] = told.match(/^Request: (.*)/m);
-    const draft = JSON.stringify({ to: 'Alice', message: '<p>Standup: 10am.</p>', reason: 'moved', request: words });
-    const filled = command.replace('PLUGIN', plugin).replace(/^\{.*/m, () => draft);
-    return { tool: 'bash', args: { command: filled, description: 'Send', initial_wait: 100 } };
-  });
+test.runIf(process.platform === 'linux')(
+  'installed from the marketplace in the real Copilot CLI, /genflow-teams:send reaches the notes',
+  async () => {
+    const world = await sender();
+    const request = "remind Alice that tomorrow's standup is moved to 10am, $HOME `or not`";
+    // The scripted host knows only what the plugin tells it: the request, the skill's folder and its command.
+    const model = await world.copilot(({ messages, lastUser, toolResults }) => {
+      if (isReview(lastUser)) return { text: 'APPROVED' };
+      const told = messages.map(({ content }) => (Array.isArray(content) ? content[0]?.text : content)).join('\n');
+      if (toolResults.length) return { text: toolResults.join() };
+      const [, command] = told.match(/```sh\n(sh "PLUGIN.*?)```/s) ?? [];
+      if (!command) return { tool: 'skill', args: { skill: 'teams-send' } };
+      const [, plugin] = told.match(/(\/\S+)\/skills\/teams-send/);
+      const [, words] = told.match(/^Request: (.*)/m);
+      const draft = JSON.stringify({ to: 'Alice', message: '<p>Standup: 10am.</p>', reason: 'moved', request: words });
+      const filled = command.replace('PLUGIN', plugin).replace(/^\{.*/m, () => draft);
+      return { tool: 'bash', args: { command: filled, description: 'Send', initial_wait: 100 } };
+    });
 
-  expect(await run(world, 'copilot', ['plugin', 'marketplace', 'add', checkout])).toMatchObject({ exitCode: 0 });
-  expect(await run(world, 'copilot', ['plugin', 'install', 'genflow-teams@teams-presence'])).toMatchObject({
-    exitCode: 0,
-  });
+    install(world);
+    expect(await run(world, 'copilot', ['plugin', 'marketplace', 'add', checkout])).toMatchObject({ exitCode: 0 });
+    expect(await run(world, 'copilot', ['plugin', 'install', 'genflow-teams@teams-presence'])).toMatchObject({
+      exitCode: 0,
+    });
 
-  const screen = typeInCopilot(world, `/genflow-teams:send ${request}`);
-  expect(await until(() => model.requests.at(-1)?.toolResults.find((text) => text.includes('run_id')), screen)).toContain('"status": "sent"');
-  expect(world.notes()[0].html).toBe('<p>Standup: 10am.</p>');
-  const reviews = model.requests.filter(({ lastUser }) => isReview(lastUser));
-  expect(reviews.map(({ tools, lastUser }) => [tools, dataOf(lastUser).request])).toEqual([[[], request]]);
-  expect(world.history()).toMatchObject([{ status: 'sent' }]);
-});
+    const screen = typeInCopilot(world, `/genflow-teams:send ${request}`);
+    expect(
+      await until(() => model.requests.at(-1)?.toolResults.find((text) => text.includes('run_id')), screen),
+    ).toContain('"status": "sent"');
+    expect(world.notes()[0].html).toBe('<p>Standup: 10am.</p>');
+    const reviews = model.requests.filter(({ lastUser }) => isReview(lastUser));
+    expect(reviews.map(({ tools, lastUser }) => [tools, dataOf(lastUser).request])).toEqual([[[], request]]);
+    expect(world.history()).toMatchObject([{ status: 'sent' }]);
+  },
+);
 
 test('the launcher only reviews unless told to send, and passes the exit code on', async () => {
   const world = await sender();
