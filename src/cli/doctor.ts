@@ -2,7 +2,7 @@ import { loadAuth, loadConfig } from '../config/config.ts';
 import { findProject, type Project, requireProject } from '../config/project.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
-import { CHECKS } from '../setup/checks.ts';
+import { checksFor } from '../setup/checks.ts';
 import { describeFinding, examine, type Finding, type Subject } from '../setup/findings.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
@@ -17,7 +17,7 @@ export async function doctor({ json = false }: { json?: boolean }): Promise<void
     graph: new GraphClient(graphTokens(auth)),
   };
   const checks: Finding[] = [];
-  for await (const finding of examine(CHECKS, subject)) {
+  for await (const finding of examine(checksFor(subject), subject)) {
     checks.push(finding);
     if (!json) console.log(describeFinding(finding));
   }

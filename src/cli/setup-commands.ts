@@ -11,7 +11,12 @@ export function addSetupCommands(main: Command): void {
     .option('--channel-id <id>', 'with --team-id, in place of a link')
     .option('--approver <address...>', 'who else may approve')
     .option('-y, --yes', 'ask nothing')
-    .action(async (options) => (await import('./setup.ts')).setup(options));
+    .option('--bot', 'use a registered bot in place of polling, and write its Teams app package')
+    .addOption(new Option('--app-id <id>', "the bot's application id").implies({ bot: true }))
+    .addOption(new Option('--tenant-id <id>', "the bot's directory id").implies({ bot: true }))
+    .action(async (options) =>
+      options.bot ? (await import('./setup-bot.ts')).setupBot(options) : (await import('./setup.ts')).setup(options),
+    );
   main
     .command('doctor')
     .description('check the config, the network, the sign-in, the channel and the agent; posts nothing')

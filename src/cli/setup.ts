@@ -20,7 +20,7 @@ import {
   type SetupOptions,
   withAnswers,
 } from '../setup/answers.ts';
-import { CHECKS } from '../setup/checks.ts';
+import { checksFor } from '../setup/checks.ts';
 import { describeFinding, examine, type Subject } from '../setup/findings.ts';
 import { firstPoll } from '../setup/first-poll.ts';
 import { introduce } from '../setup/introduction.ts';
@@ -47,29 +47,30 @@ export async function setup(options: SetupOptions): Promise<void> {
   const auth = loadAuth(project);
   await useProxy();
   const graph = new GraphClient(graphTokens(auth));
-  const directory = new Directory(graph);
+  // A bot needs nobody signed in, and its checks look its people up.
+  const directory = onFile.bot ? null : new Directory(graph);
 
   if (asking) intro(`Teams Presence for ${project.root}`);
   // Before any question, so that nobody types it all only to hear that they are signed out.
-  const me = await directory.me();
-  say(`Signed in as ${me.name ?? me.id}. Posts will carry that name.`);
+  const me = await directory?.me();
+  if (me) say(`Signed in as ${me.name ?? me.id}. Posts will carry that name.`);
   answers.name ??= asking ? await askName(onFile.name) : onFile.name;
   answers.channel ??= asking ? await askChannel(graph, onFile.channel) : onFile.channel;
   if (!answers.name) throw new Problem('Setup needs --name.');
   if (!answers.channel) throw new Problem('Setup needs --link, or --team-id and --channel-id.');
 
   const draft = withAnswers(before, project.root, answers).config;
-  const present = draft.approvers ?? [me.id];
+  const present = draft.approvers ?? (me ? [me.id] : []);
   const tellAccess = (approvers: string[]): void =>
     say(
       describeAccess(
         draft,
-        approvers.map((entry) => (entry === me.id ? 'you' : entry)),
+        approvers.map((entry) => (entry === me?.id ? 'you' : entry)),
       ).join('\n'),
     );
   const addApprovers = async (entries: string[]): Promise<Answers['approvers']> => {
     for (const entry of entries) {
-      if (!(await directory.person(entry))) throw new Problem(`The directory knows nobody as ${entry}.`);
+      if (directory && !(await directory.person(entry))) throw new Problem(`The directory knows nobody as ${entry}.`);
     }
     return entries.length ? [...new Set([...present, ...entries])] : undefined;
   };
@@ -101,7 +102,7 @@ export async function setup(options: SetupOptions): Promise<void> {
 /** What is optional, or follows from a failure, is left to `doctor`. */
 async function passes(subject: Subject, say: Say): Promise<boolean> {
   let passed = true;
-  for await (const finding of examine(CHECKS, subject)) {
+  for await (const finding of examine(checksFor(subject), subject)) {
     if (finding.status === 'ok' || finding.status === 'failed') say(describeFinding(finding));
     if (finding.status === 'failed') passed = false;
   }
@@ -109,7 +110,7 @@ async function passes(subject: Subject, say: Say): Promise<boolean> {
 }
 
 /** Read anew, since the federation may have written the file while we asked. */
-async function save(project: Project, answers: Answers): Promise<void> {
+export async function save(project: Project, answers: Answers): Promise<void> {
   const release = await lockfile.lock(project.config, { realpath: false, retries: 4 });
   try {
     const before = editableConfigText(project.config);

@@ -1,3 +1,4 @@
+import type { Config } from '../config/config.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
@@ -23,7 +24,11 @@ export const signInCheck: Check = {
 export const accessChecks: Check[] = [
   { name: 'channel scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'channel', 'failed') },
   { name: 'channel', needs: ['config', 'channel scopes'], run: readChannels },
-  { name: 'people', needs: ['config', 'channel scopes'], run: findPeople },
+  {
+    name: 'people',
+    needs: ['config', 'channel scopes'],
+    run: ({ config, graph }) => findPeople(config(), new Directory(graph), 'The directory'),
+  },
   { name: 'edit scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'edit', 'warning') },
   { name: 'chat scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'chat', 'warning') },
 ];
@@ -41,7 +46,7 @@ export async function checkScopes(
 }
 
 /** Only a real read shows whether this tenant lets az's token into a channel. */
-async function readChannels({ config, graph, auth }: Subject): Promise<Outcome | string> {
+export async function readChannels({ config, graph, auth }: Subject): Promise<Outcome | string> {
   const { channels } = config();
   for (const channel of channels) {
     const address = { kind: 'channel', ...channel } as const;
@@ -61,16 +66,18 @@ async function readChannels({ config, graph, auth }: Subject): Promise<Outcome |
 }
 
 /** A mistyped approver would leave every request unanswered. */
-async function findPeople({ config, graph }: Subject): Promise<Outcome | string | null> {
-  const { allow, approvers = [] } = config();
+export async function findPeople(
+  { allow, approvers = [] }: Config,
+  directory: Pick<Directory, 'person'>,
+  source: string,
+): Promise<Outcome | string | null> {
   const entries = [...new Set([...approvers, ...(allow === 'members' ? [] : allow)])];
   if (!entries.length) return null;
-  const directory = new Directory(graph);
   const people = await Promise.all(entries.map((entry) => directory.person(entry)));
   const unknown = entries.filter((_, index) => !people[index]);
-  if (!unknown.length) return `The directory knows ${people.map((one) => one?.name ?? one?.id).join(', ')}.`;
+  if (!unknown.length) return `${source} knows ${people.map((one) => one?.name ?? one?.id).join(', ')}.`;
   // Someone from another organisation is named by id, and counts without a look-up.
   const status = unknown.some((entry) => !/^[\da-f-]{36}$/.test(entry)) ? 'failed' : 'warning';
   const cure = 'Correct that in teamsConfig.approvers or teamsConfig.allow.';
-  return { status, detail: `The directory knows nobody as ${unknown.join(', ')}.`, cure };
+  return { status, detail: `${source} knows nobody as ${unknown.join(', ')}.`, cure };
 }

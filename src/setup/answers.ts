@@ -11,6 +11,9 @@ export interface SetupOptions {
   channelId?: string;
   approver?: string[];
   yes?: boolean;
+  bot?: boolean;
+  appId?: string;
+  tenantId?: string;
 }
 
 export interface Answers {
@@ -18,6 +21,7 @@ export interface Answers {
   channel?: Channel;
   /** Everyone who may approve, the owner included. Undefined leaves the config as it is. */
   approvers?: string[];
+  bot?: Config['bot'];
 }
 
 export const nameFrom = (typed: unknown): string => checkedAs('The name', fields.name, typed);
@@ -42,18 +46,19 @@ export function answersIn({ name, link, teamId, channelId }: SetupOptions): Answ
   return answers;
 }
 
-/** The name and channel that the file already holds, where they are usable. */
+/** The name, channel and bot that the file already holds, where they are usable. */
 export function answersOnFile(text: string, root: string): Answers {
   const { federationName, teamsConfig } = parseConfigText(text);
   const name = fields.name.safeParse(federationName).data;
-  const { teamId, channelId } = (teamsConfig ?? {}) as Partial<Channel>;
+  const { teamId, channelId, bot } = (teamsConfig ?? {}) as Partial<Channel> & Pick<Config, 'bot'>;
   try {
     return {
       name,
+      bot,
       channel: parseConfig({ federationName: 'any', teamsConfig: { teamId, channelId } }, root).channels[0],
     };
   } catch (error) {
-    if (error instanceof Problem) return { name };
+    if (error instanceof Problem) return { name, bot };
     throw error;
   }
 }
@@ -65,6 +70,7 @@ export function withAnswers(text: string, root: string, answers: Answers): { tex
     [['teamsConfig', 'teamId'], answers.channel?.teamId],
     [['teamsConfig', 'channelId'], answers.channel?.channelId],
     [['teamsConfig', 'approvers'], answers.approvers],
+    [['teamsConfig', 'bot'], answers.bot],
   ];
   const edited = editConfigText(
     text,
@@ -74,13 +80,15 @@ export function withAnswers(text: string, root: string, answers: Answers): { tex
 }
 
 /** Who will be able to do what, in a sentence each. */
-export function describeAccess({ name, allow, permissions }: Config, approvers: string[]): string[] {
+export function describeAccess({ name, allow, permissions, bot }: Config, approvers: string[]): string[] {
   const who =
     allow === 'members'
       ? 'everyone in the channel who belongs to your organisation, but no guests'
-      : ['you', ...allow].join(', ');
+      : [...(bot ? [] : ['you']), ...allow].join(', ');
   const calls = {
-    ask: `Commands and edits wait for a yes from ${approvers.join(' or ')}.`,
+    ask: approvers.length
+      ? `Commands and edits wait for a yes from ${approvers.join(' or ')}.`
+      : 'A bot has no default approver, so commands and edits are refused. Use --approver, or teamsConfig.approvers.',
     allow: 'Its commands and edits run on this machine WITHOUT approval (teamsConfig.permissions).',
     deny: 'Its commands and edits are all refused (teamsConfig.permissions).',
   };

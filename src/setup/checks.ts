@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { Agent } from '../agent/agent.ts';
 import { launchOf } from '../agent/launch.ts';
+import type { Config } from '../config/config.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
@@ -13,19 +14,30 @@ import { savedLogin } from '../teams/auth/logins.ts';
 import { networkError } from '../teams/errors.ts';
 import { GRAPH_ORIGIN, loopbackOverride } from '../teams/graph/origin.ts';
 import { accessChecks, signInCheck } from './access-checks.ts';
+import { botChecks } from './bot-checks.ts';
 import type { Check, Subject } from './findings.ts';
 
 const DEADLINE_MS = 10 * SECOND;
 
 /** What `doctor` and `setup` check, in order. None of them posts. */
-export const CHECKS: Check[] = [
-  { name: 'config', run: checkConfig },
-  { name: 'network', run: checkNetwork },
-  { name: 'az', run: checkAz },
-  signInCheck,
-  ...accessChecks,
-  { name: 'agent', needs: ['config'], run: checkAgent },
-];
+export function checksFor(subject: Subject): Check[] {
+  const config = soundConfig(subject);
+  return [
+    { name: 'config', run: checkConfig },
+    { name: 'network', run: checkNetwork },
+    ...(config?.bot ? botChecks(config, config.bot) : [{ name: 'az', run: checkAz }, signInCheck, ...accessChecks]),
+    { name: 'agent', needs: ['config'], run: checkAgent },
+  ];
+}
+
+/** The config's own check says what is wrong with it. */
+function soundConfig({ config }: Subject): Config | null {
+  try {
+    return config();
+  } catch {
+    return null;
+  }
+}
 
 async function checkConfig(subject: Subject): Promise<string> {
   try {

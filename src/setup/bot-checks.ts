@@ -1,0 +1,67 @@
+import type { Config } from '../config/config.ts';
+import { projectAt } from '../config/project.ts';
+import { serveHttp } from '../daemon/http.ts';
+import { isRunning } from '../daemon/lifetime.ts';
+import { explain, Problem } from '../runtime/problem.ts';
+import { count } from '../runtime/words.ts';
+import { Connector } from '../teams/bot/connector.ts';
+import type { Registration } from '../teams/bot/registration.ts';
+import { Roster } from '../teams/bot/roster.ts';
+import { Verifier } from '../teams/bot/verify.ts';
+import { findPeople, readChannels } from './access-checks.ts';
+import type { Check, Outcome, Subject } from './findings.ts';
+
+/** What a bot needs, in place of what a signed-in user would. */
+export function botChecks(config: Config, registration: Registration): Check[] {
+  const connector = new Connector(registration);
+  const roster = new Roster(connector, registration.tenantId, config.channels);
+  return [
+    {
+      name: 'bot sign-in',
+      needs: ['network'],
+      run: () => connector.tokens.get().then(() => `Microsoft gives ${registration.appId} a token.`),
+    },
+    {
+      name: 'bot keys',
+      needs: ['network'],
+      run: () =>
+        new Verifier(registration, Date.now).loadKeys().then(() => 'The keys that sign activities can be read.'),
+    },
+    {
+      name: 'bot channel',
+      needs: ['bot sign-in'],
+      async run() {
+        for (const { channelId } of config.channels) await roster.everyoneIn(channelId);
+        return `The app is in ${count(config.channels.length, 'channel')}.`;
+      },
+    },
+    { name: 'people', needs: ['bot channel'], run: () => findPeople(config, roster, "The channel's roster") },
+    { name: 'approvers', run: async () => checkApprovers(config) },
+    { name: 'endpoint', run: checkEndpoint },
+    { name: 'catch-up', needs: ['network'], run: checkCatchUp },
+  ];
+}
+
+function checkApprovers({ approvers, permissions }: Config): Outcome | null {
+  if (approvers || permissions !== 'ask') return null;
+  const detail = 'A bot has no default approver, so whatever needs an approval will be refused.';
+  return { status: 'warning', detail, cure: 'Set teamsConfig.approvers.' };
+}
+
+async function checkEndpoint({ root }: Subject): Promise<string> {
+  const unchecked = 'Whether your tunnel leads there is not checked: open its /health.';
+  if (isRunning(projectAt(root))) return `The daemon is running, so its port is not tried. ${unchecked}`;
+  const { url, close } = await serveHttp([], () => undefined);
+  close();
+  return `${url}/api/messages is free. ${unchecked}`;
+}
+
+async function checkCatchUp(subject: Subject): Promise<Outcome | string> {
+  const read = await readChannels(subject).catch((error: unknown): Outcome => {
+    const detail = error instanceof Problem ? error.message : explain(error);
+    return { status: 'failed', detail, cure: error instanceof Problem ? error.cure : undefined };
+  });
+  if (typeof read === 'string') return 'Graph can be read, for what is missed and for the context of threads.';
+  const detail = `Without Graph, what is written while the bot is down is lost, and threads have no context. ${read.detail}`;
+  return { ...read, status: 'warning', detail };
+}

@@ -1,0 +1,47 @@
+import manifest from '../../package.json' with { type: 'json' };
+import type { Config } from '../config/config.ts';
+import { shorten } from '../runtime/words.ts';
+import { icon } from './bot-icon.ts';
+import { zip } from './bot-zip.ts';
+
+const MANIFEST_VERSION = '1.19';
+const ACCENT = '#4f52b2';
+const SCOPES = ['team', 'personal'];
+const COMMANDS = {
+  help: 'What I can do',
+  status: 'What I am doing, and what is waiting',
+  cancel: 'Stop the instruction in this thread',
+  retry: 'Run an unfinished instruction again',
+  new: 'Forget our earlier conversation',
+};
+
+/** The app that a team uploads to Teams. It names the bot, and holds no secret and no endpoint. */
+export function appPackage({ name, channels: [home] }: Config, appId: string): Buffer {
+  // Teams insists on three links. The app is this team's own, so they lead to its channel.
+  const link = `https://teams.microsoft.com/l/channel/${encodeURIComponent(home?.channelId ?? '')}/channel?groupId=${home?.teamId}`;
+  const commands = Object.entries(COMMANDS).map(([title, description]) => ({ title, description }));
+  const app = {
+    $schema: `https://developer.microsoft.com/json-schemas/teams/v${MANIFEST_VERSION}/MicrosoftTeams.schema.json`,
+    manifestVersion: MANIFEST_VERSION,
+    // Teams refuses a version that starts with 0.
+    version: manifest.version.replace(/^\d+/, (major) => String(Number(major) + 1)),
+    id: appId,
+    name: { short: name.length > 30 ? shorten(name, 29) : name, full: `${name} (Teams Presence)` },
+    description: {
+      short: 'A coding agent that you can mention',
+      full: `Mention ${name} with an instruction. An AI agent works on it in your project, and answers in the thread.`,
+    },
+    developer: { name: 'Teams Presence', websiteUrl: link, privacyUrl: link, termsOfUseUrl: link },
+    icons: { color: 'color.png', outline: 'outline.png' },
+    accentColor: ACCENT,
+    bots: [{ botId: appId, scopes: SCOPES, commandLists: [{ scopes: SCOPES, commands }] }],
+    // With this consent Teams also sends replies that lack a mention, such as "cancel". It needs some resource named.
+    webApplicationInfo: { id: appId, resource: `api://botid-${appId}` },
+    authorization: { permissions: { resourceSpecific: [{ name: 'ChannelMessage.Read.Group', type: 'Application' }] } },
+  };
+  return zip({
+    'manifest.json': Buffer.from(JSON.stringify(app, null, 2)),
+    'color.png': icon(192, ACCENT),
+    'outline.png': icon(32),
+  });
+}
