@@ -1,3 +1,4 @@
+import { Problem } from '../runtime/problem.ts';
 import type { Block } from '../teams/post.ts';
 import { type Element, type Node, parseHtml } from '../teams/text/tree.ts';
 
@@ -10,6 +11,8 @@ const OPENS_NO_TAG = new RegExp(`<(?!${TAG}|!--[^<>]*-->|!doctype html>)`, 'gi')
 const BLOCK = /^(p|div|hr|pre|blockquote|h[1-6]|[ou]l|li|table|t[rhd])$/;
 const ALIASES: Record<string, string> = { b: 'strong', i: 'em', del: 's', strike: 's', codeblock: 'pre' };
 const MARKS: Record<string, string> = { strong: '**', em: '_', s: '~~' };
+const MAX_COLUMNS = 20;
+const MAX_DEPTH = 10;
 const BREAK = '\\\n';
 const WEB_ADDRESS = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?')\]])/i;
 
@@ -26,6 +29,9 @@ const isBlock = (node: Node): node is Element => typeof node !== 'string' && BLO
 
 /** Leaves only what Markdown can say: no mark that is empty, round a block, inside its like or next to it. */
 function tidy(nodes: Node[], open: string[]): Node[] {
+  if (open.filter((name) => /^([ou]l|blockquote)$/.test(name)).length > MAX_DEPTH) {
+    throw new Problem(`The message's lists or quotes are nested over ${MAX_DEPTH} deep.`);
+  }
   return merged(
     nodes.flatMap((node): Node[] => {
       if (typeof node === 'string' || node.name === 'br') return [node];
@@ -84,12 +90,13 @@ const content = (nodes: Node[]): Node[] => nodes.filter((node) => typeof node !=
 
 function table(nodes: Node[]): string {
   const rows = content(nodes).map((row) => (isBlock(row) ? content(row.children) : [row]));
-  const columns = Array.from({ length: Math.max(0, ...rows.map((cells) => cells.length)) });
+  const columns = Math.max(0, ...rows.map((cells) => cells.length));
+  if (columns > MAX_COLUMNS) throw new Problem(`The message has a table with over ${MAX_COLUMNS} columns.`);
   const lines = rows.map((cells) =>
-    columns.map((_, index) => oneLine(cells.slice(index, index + 1)).replaceAll('|', '\\|')),
+    Array.from({ length: columns }, (_, index) => oneLine(cells.slice(index, index + 1)).replaceAll('|', '\\|')),
   );
-  lines.splice(1, 0, new Array(columns.length).fill('-'));
-  return columns.length ? lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n') : '';
+  lines.splice(1, 0, new Array(columns).fill('-'));
+  return columns ? lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n') : '';
 }
 
 const paragraph = (nodes: Node[]): string => inline(nodes).replace(/^(&#32;|\\\n)+|(&#32;|\\\n)+$/g, '');

@@ -35,11 +35,10 @@ export function graphNotes(core: { outbox: Outbox; courier: Courier; close(): vo
       // A call in flight is let finish, so that the record says what happened.
       if (!withdrawn) await running;
 
-      const { state, messageId, error } = outbox.delivery(id);
+      const { state, messageId, error, doubted } = outbox.delivery(id);
       if (state === 'sent') return messageId;
       const cause = error ?? (signal.aborted ? 'The run was interrupted.' : 'Teams did not take the message in time.');
-      const inDoubt = state === 'sending' || cause.includes('may or may not have arrived');
-      throw new Problem(cause, inDoubt ? UNCONFIRMED : undefined);
+      throw new Problem(cause, state === 'sending' || doubted ? UNCONFIRMED : undefined);
     },
     close: async () => core.close(),
   };

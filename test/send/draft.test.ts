@@ -40,6 +40,11 @@ test.each([
   expect(secrets.mask(block.text)).toBe(block.text);
 });
 
+test.each([
+  ['over 10 deep', `${'<ul><li>'.repeat(11)}x`],
+  ['over 20 columns', `<table><tr>${'<td>a'.repeat(21)}`],
+])('markup that is %s is refused', (cause, message) => expect(() => prepared(message)).toThrow(cause));
+
 test('any HTML keeps exactly its words', () => {
   const words = fc.string({ unit: fc.constantFrom(...'ab1 *_~`#|\\[]()<>&-.!=:é😀'), maxLength: 6 }).map(escapeHtml);
   const tags = fc.constantFrom(...'p b i s span code pre ul ol li blockquote h2 table tr td'.split(' '));
