@@ -9,7 +9,7 @@ import { answer, history, inWorld, type World } from './worlds.ts';
 const residentMb = (pid: number): number =>
   (Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) * 1024) / 1e6;
 
-const UNLIMITED = { speed: 500, sim: { throttle: false } };
+const UNLIMITED = { speed: 200, sim: { throttle: false } };
 
 const commandTime = (world: World, ...args: string[]): Promise<number> =>
   medianOf(15, () => timed(() => world.run(args)));
