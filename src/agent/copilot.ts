@@ -6,10 +6,10 @@ const SECRET_NAMES = [
   '.git-credentials',
 ];
 const TEMPLATE_ENDINGS = ['example', 'sample', 'template', 'dist'];
-const COVERED = new RegExp(
-  `(^|/)(\\.env\\.[^/]*|${SECRET_NAMES.join('|').replaceAll('.', '\\.').replaceAll('*', '[^/]*')})$`,
-  'i',
-);
+const NAMES = SECRET_NAMES.join('|').replaceAll('.', '\\.').replaceAll('*', '[^/]*');
+/** The source of a regular expression for the paths that the fixed rules deny. */
+export const SECRET_PATH = `(^|/)(\\.squad/presence/.*|\\.env\\.(?!(${TEMPLATE_ENDINGS.join('|')})$)[^/]*|${NAMES})$`;
+const COVERED = new RegExp(SECRET_PATH, 'i');
 /** A `.cmd` shim takes 8,191 characters, after escaping. */
 const MAX_LISTED_LENGTH = 1000;
 

@@ -1,0 +1,52 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import spawn from 'cross-spawn';
+import { tryJson } from '../runtime/files.ts';
+import { MINUTE, within } from '../runtime/time.ts';
+import type { Launch } from './agent-process.ts';
+
+interface Response {
+  id?: unknown;
+  result?: unknown;
+  error?: { message: string };
+}
+
+/** A short-lived Copilot that speaks the protocol of its SDK, for the questions that ACP has no call for. */
+export class CopilotServer {
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #gone: Promise<Response>;
+  #output = '';
+
+  constructor({ argv: [program = '', ...args], cwd, env }: Launch) {
+    const options = { cwd, env, windowsHide: true };
+    this.#child = spawn(program, [...args, '--server', '--stdio'], options) as ChildProcessWithoutNullStreams;
+    this.#child.stderr.resume();
+    this.#child.stdout.setEncoding('utf8').on('data', (text) => {
+      this.#output += text;
+    });
+    this.#gone = new Promise((resolve) => {
+      this.#child.on('close', (code) => resolve({ error: { message: `it exited with ${code}` } }));
+      for (const emitter of [this.#child, this.#child.stdin]) emitter.on('error', (error: Error) => resolve({ error }));
+    });
+  }
+
+  /** Each method can be called once, because its name is the call's id. */
+  async call<Result>(method: string, params: object): Promise<Result> {
+    const answered = new Promise<Response>((resolve) => {
+      this.#child.stdout.on('data', () => {
+        const messages = this.#output.split(/Content-Length: \d+\r\n\r\n/).map(tryJson) as (Response | undefined)[];
+        const response = messages.find((message) => message?.id === method);
+        if (response) resolve(response);
+      });
+    });
+    const body = JSON.stringify({ jsonrpc: '2.0', id: method, method, params });
+    this.#child.stdin.write(`Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+    const response = await within(MINUTE, Promise.race([answered, this.#gone]));
+    if (!response) this.#child.kill();
+    if (!response?.result) throw new Error(response?.error?.message ?? 'it did not answer');
+    return response.result as Result;
+  }
+
+  end(): void {
+    this.#child.stdin.end();
+  }
+}
