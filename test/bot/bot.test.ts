@@ -155,6 +155,14 @@ describe('delivery', () => {
     expect(texts(world, asked)[0]).toContain('Got it');
   });
 
+  test('a post that Teams accepts without an id is not sent again', async () => {
+    const world = await botOnline({ graph: false });
+    world.bot.faults.add({ method: 'POST', path: /activities$/, status: 202, stored: true });
+    const asked = world.bot.mention('hello');
+    await world.post(asked, 'You said');
+    expect(world.postsIn(asked)).toHaveLength(2);
+  });
+
   test('a token that Teams no longer takes is renewed, and a burst in one thread is never throttled', async () => {
     const world = await botOnline({ speed: 1 });
     world.bot.authority.revokeTokens();
@@ -170,7 +178,7 @@ describe('delivery', () => {
     world.bot.app.channelIds.add(channel.channelId);
     const asked = world.bot.mention('hello', { channel });
     await world.settle();
-    expect([texts(world, asked), world.prompts().length]).toEqual([[], 1]);
+    expect([asked.conversation.all().length, world.prompts().length]).toEqual([1, 1]);
     expect(world.log()).toContain(`${channel.channelId} is not in teamsConfig`);
   });
 

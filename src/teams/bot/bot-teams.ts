@@ -90,8 +90,8 @@ export class BotTeams implements Teams {
       }
       return (await this.#open({ isGroup: true, activity }, { channel: { id: address.channelId } }, doing)).activityId;
     });
-    if (!id) throw new TeamsError('doubt', 'Teams gave the post no id.', 'Check the network or proxy.');
-    return { id, at: timeIn(id) ?? this.now() };
+    // Teams may accept a post without naming it. That one cannot be edited, but it must not be sent again.
+    return { id: id || 'unnamed', at: timeIn(id ?? '') ?? this.now() };
   }
 
   async edit(address: Address, messageId: string, part: Part): Promise<void> {
