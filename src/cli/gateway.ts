@@ -4,7 +4,7 @@ import type { Log } from '../daemon/log.ts';
 import { Access } from '../gateway/access.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import { Hearing } from '../gateway/hearing.ts';
-import { parseSettings, readDotenv, type Variables, variablesWith } from '../gateway/settings.ts';
+import { parseSettings, readDotenv, variablesWith } from '../gateway/settings.ts';
 import { HOUR, SECOND, sleep, within } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
@@ -35,8 +35,7 @@ export async function serveCallback(): Promise<void> {
   ]);
   const stop = stopOnSignals();
   const gateway = await openGateway();
-  const { settings, variables, log } = gateway;
-  for (const name of ['SERVER_HOST', 'SERVER_PORT']) process.env[name] = variables[name] ?? '';
+  const { settings, log } = gateway;
   const server = await serveHttp([callback(gateway, settings, log, { shared: false })], log);
   console.log(`Listening on ${server.url}`);
   if (!settings.requireSecret)
@@ -46,10 +45,12 @@ export async function serveCallback(): Promise<void> {
   await work(gateway, stop.signal);
 }
 
-async function openGateway(): Promise<Gateway & Core & { variables: Variables }> {
+async function openGateway(): Promise<Gateway & Core> {
   const dotenv = readDotenv();
   const variables = variablesWith(dotenv);
   const settings = parseSettings(variables);
+  // Only these: the rest of a project's .env is not meant for us, or for the az that we start.
+  for (const name of ['SERVER_HOST', 'SERVER_PORT', 'TEAMS_APP_PASSWORD']) process.env[name] = variables[name] ?? '';
   const home = findHome();
   const { project, config } = home;
   const secrets = new Secrets(project?.root ?? null, process.env);
@@ -65,7 +66,7 @@ async function openGateway(): Promise<Gateway & Core & { variables: Variables }>
     project && config?.bot ? () => isRunning(project) : null,
   );
   const audit = new AuditLog(settings.auditPath);
-  return { ...core, settings, variables, log, access, audit, hearing: new Hearing(core, log) };
+  return { ...core, settings, log, access, audit, hearing: new Hearing(core, log) };
 }
 
 /** Posts, listens and prunes, until a stop is asked for or one of them cannot go on. */

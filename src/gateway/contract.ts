@@ -16,7 +16,11 @@ export type Output<Tool extends Contract> = Omit<z.output<Tool['output']>, 'audi
 
 const tracing = {
   correlation_id: z.string().max(255).optional().describe('Your own id for this call. It goes in the audit log.'),
-  metadata: z.looseObject({}).meta({ additionalProperties: true }).optional().describe("Never shown. It only goes into the audit log's fingerprint."),
+  metadata: z
+    .looseObject({})
+    .meta({ additionalProperties: true })
+    .optional()
+    .describe("Never shown. It only goes into the audit log's fingerprint."),
 };
 const expires_in_seconds = z.int().min(60).max(86_400).default(3600).describe('How long the person has to answer.');
 const wait_seconds = z

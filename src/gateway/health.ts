@@ -28,7 +28,8 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
   const signInFault = Array.isArray(missing) ? null : (missing ?? 'The sign-in gave no token in time.');
   const lacks = scopes.map((scope) => `${scope} (${LOST_WITHOUT[scope]})`).join(', ');
   const scopeFault =
-    lacks && `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}.`;
+    lacks &&
+    `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}, and give it these.`;
   const deafness = access.deafness();
   return {
     status: auditFault || (!dryRun && (signInFault || scopeFault || deafness)) ? 'degraded' : 'ok',
@@ -50,7 +51,10 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
 }
 
 /** Of the missing scopes, those that the allowed targets call for. */
-async function neededScopes({ access, settings: { users, channels, fallback } }: Gateway): Promise<string[]> {
+async function neededScopes({ teams, access, settings }: Gateway): Promise<string[]> {
+  const { users, channels, fallback } = settings;
+  // Signs in, as the user or as the bot, with no wait for a turn to post.
+  await teams.ready(AbortSignal.abort());
   const { chat, channel } = await access.missing();
   const needed = [channels.length && 'ChannelMessage.Send', fallback && 'ChannelMessage.Read.All'];
   return [...(users.length ? chat : []), ...channel.filter((scope) => needed.includes(scope))];

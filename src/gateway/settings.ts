@@ -6,7 +6,7 @@ import { readIfPresent } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
 import { channelFrom, entriesOf, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
 
-export type Variables = Record<string, string | undefined>;
+type Variables = Record<string, string | undefined>;
 
 export interface Settings {
   users: string[];
