@@ -155,6 +155,19 @@ describe('delivery', () => {
     expect(texts(world, asked)[0]).toContain('Got it');
   });
 
+  test('a post in doubt is still looked for after a late restart on a network that is not up yet', async () => {
+    const world = await botOnline();
+    world.bot.faults.add({ method: 'POST', path: /activities$/, stored: true, hang: true });
+    const asked = world.bot.mention('status');
+    await world.post(asked, 'I am idle');
+    await world.daemon.kill();
+    world.leap(10 * 60_000);
+    world.sim.fault({ method: 'GET', path: /replies$/, status: 503, times: 3 });
+    await world.start();
+    await world.post(world.bot.mention('hello', { thread: asked }), 'You said');
+    expect(texts(world, asked).filter((text) => text.includes('I am idle'))).toHaveLength(1);
+  });
+
   test('a post that Teams accepts without an id is not sent again', async () => {
     const world = await botOnline({ graph: false });
     world.bot.faults.add({ method: 'POST', path: /activities$/, status: 202, stored: true });

@@ -15,8 +15,8 @@ import { escapeHtml } from '../text/escape.ts';
 import { CARD_TYPE, lastLineOf } from './card.ts';
 import { withOurHandle } from './mention.ts';
 
-/** A post in doubt waits this long for a Graph that is out of order. */
-const FIND_PATIENCE_MS = 2 * MINUTE;
+/** How often a post in doubt is looked for while Graph is out of order. Not a time, which a sleep would use up. */
+const MAX_FAILED_LOOKS = 8;
 
 /** Graph, with the bot's mentions reading as our handle and its cards as the signatures that they bear. */
 class BotsGraph extends GraphClient {
@@ -55,6 +55,8 @@ export class Hindsight {
   readonly #graph: BotsGraph;
   /** It never listens, so it keeps no threads, which pushed messages would make stale. */
   readonly #reader: GraphTeams;
+  /** By the key of the part. */
+  readonly #failedLooks = new Map<string, number>();
 
   constructor(tokens: Tokens, appId: string, name: string) {
     this.#graph = new BotsGraph(tokens, appId, name);
@@ -95,13 +97,16 @@ export class Hindsight {
 
   async find(address: Address, { signature }: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'> {
     if (address.kind === 'chat' || !signature) return 'unknowable';
+    const failures = (this.#failedLooks.get(signature.key) ?? 0) + 1;
+    this.#failedLooks.delete(signature.key);
     try {
       const found = (await readBack(this.#graph, address, () => this.#graph.now() - ageMs - MINUTE)).find(
         (raw) => this.#graph.wrote(raw) && toMessage(raw, address).signature?.key === signature.key,
       );
       return found ? { id: found.id ?? '', at: createdAt(found) } : 'absent';
     } catch (error) {
-      if (error instanceof TeamsError && (error.lasting || ageMs > FIND_PATIENCE_MS)) return 'unknowable';
+      if (error instanceof TeamsError && (error.lasting || failures === MAX_FAILED_LOOKS)) return 'unknowable';
+      this.#failedLooks.set(signature.key, failures);
       throw error;
     }
   }
