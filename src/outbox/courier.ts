@@ -19,6 +19,8 @@ export class Courier {
   readonly #resting = new Map<number, number>();
   /** When we began to doubt each part. Not when it was stored as "sending": its call may have left long after that. */
   readonly #doubtedAt = new Map<number, number>();
+  /** The conversations that have had a turn, the latest last. */
+  readonly #served = new Set<string>();
   #mayEdit = true;
   #broken: { error: unknown } | undefined;
 
@@ -47,7 +49,7 @@ export class Courier {
     }
   }
 
-  /** The most urgent post that is first in its thread, or else one that waits for an edit. */
+  /** Conversations take turns, each with its most urgent post that is first in its thread. Edits come last. */
   #next(): PostRow | undefined {
     for (const [id, until] of this.#resting) if (until <= performance.now()) this.#resting.delete(id);
     const ours = [this.outbox.claim.owner, JSON.stringify([...this.#resting.keys()])];
@@ -56,8 +58,9 @@ export class Courier {
       this.store.get<PostRow>(
         `SELECT * FROM posts AS post WHERE ${PENDING} AND ${ready}
          AND NOT EXISTS (SELECT 1 FROM posts WHERE ${PENDING} AND lane = post.lane AND id < post.id)
-         ORDER BY urgent DESC, id LIMIT 1`,
+         ORDER BY (SELECT key FROM json_each(?) WHERE value = conversation) NULLS FIRST, urgent DESC, post.id LIMIT 1`,
         ...ours,
+        JSON.stringify([...this.#served]),
       ) ??
       this.store.get<PostRow>(`SELECT * FROM posts WHERE edit IS NOT NULL AND state = 'sent' AND ${ready}`, ...ours)
     );
@@ -82,6 +85,8 @@ export class Courier {
     const draft: Draft = JSON.parse(row.draft);
     if (row.state === 'sent') return this.#sendEdit(row, draft);
 
+    this.#served.delete(row.conversation);
+    this.#served.add(row.conversation);
     const cut = partAt(row, draft);
     try {
       if (unready) throw unready.error;

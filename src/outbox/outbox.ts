@@ -4,7 +4,7 @@ import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
 import { type Address, addressKey, conversationOf } from '../teams/address.ts';
 import type { Message } from '../teams/message.ts';
-import type { Post } from '../teams/post.ts';
+import type { Post, PostKind } from '../teams/post.ts';
 import { Claim } from './claims.ts';
 import { type Draft, type Edit, MAX_PART_BYTES, PENDING, type PostRow } from './rows.ts';
 
@@ -32,6 +32,8 @@ export interface Delivery {
 }
 
 const KEEP_MS = 30 * DAY;
+/** A failure goes first, since a stop has only moments for its notices. An answer can be long, so it goes last. */
+const URGENCY: Partial<Record<PostKind, number>> = { failure: 2, answer: 0 };
 
 /** Posts on their way out. Adding one only stores it; a `Courier` delivers. */
 export class Outbox {
@@ -61,7 +63,7 @@ export class Outbox {
     };
     const { id } = this.store.run(
       'INSERT INTO posts (uid, conversation, lane, urgent, draft, owner, max_bytes, touched_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
-      ...[uid, conversationOf(address), addressKey(address), Number(post.kind !== 'answer')],
+      ...[uid, conversationOf(address), addressKey(address), URGENCY[post.kind] ?? 1],
       ...[JSON.stringify(draft), this.claim.owner, MAX_PART_BYTES, Date.now()],
     );
     this.changed.ring();

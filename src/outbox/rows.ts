@@ -24,6 +24,7 @@ export interface Edit {
 export interface PostRow {
   id: number;
   uid: string;
+  conversation: string;
   draft: string;
   /** `sending` is stored before the call goes out, so a row found in that state may or may not have arrived. */
   state: 'waiting' | 'sending' | 'sent' | 'dropped';
