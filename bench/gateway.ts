@@ -5,12 +5,7 @@ import { DAY, HOUR } from '../src/runtime/time.ts';
 import { Store } from '../src/store/store.ts';
 import { APP_SCOPES, connectTo } from '../test/gateway/client.ts';
 import { createWorld } from '../test/support/world.ts';
-
-interface Figure {
-  measure: string;
-  value: string;
-  target?: string;
-}
+import type { Row } from './figures.ts';
 
 const WARM_UP = 4;
 const SAMPLES = 15;
@@ -25,11 +20,11 @@ globalThis.fetch = (...args) => {
 };`;
 
 /** The median round trip of each tool through the official client, less the time that Graph took meanwhile. */
-export async function measureGateway(): Promise<Figure[]> {
+export async function measureGateway(): Promise<Row[]> {
   return [...(await measureWith(100)), ...(await measureWith(100_000))];
 }
 
-async function measureWith(stored: number): Promise<Figure[]> {
+async function measureWith(stored: number): Promise<Row[]> {
   const world = await createWorld({ speed: 20, sim: { throttle: false } });
   const store = new Store(projectAt(world.root).state);
   const target_user_id = world.people.colleague.id;

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sleep } from '../src/runtime/time.ts';
 import { createWorld } from '../test/support/world.ts';
+import type { Row } from './figures.ts';
 
 const RUNS = 5;
 const DRAFTS = {
@@ -20,7 +21,7 @@ fs.writeFileSync(process.env.REVIEW_TIME, String(performance.now()));
 const median = (values: number[]): string => `${Math.round(values.sort((a, b) => a - b)[values.length >> 1] ?? 0)} ms`;
 
 /** From the start of `send` to the message's arrival in the simulator, and to the exit, less the reviewer's time. */
-export async function measureSend(): Promise<{ measure: string; value: string; target?: string }[]> {
+export async function measureSend(): Promise<Row[]> {
   const world = await createWorld({ speed: 1 });
   const env = { REVIEW_TIME: join(world.scratch, 'review-time') };
   world.write('reviewer.cjs', REVIEWER);

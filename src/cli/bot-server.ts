@@ -1,4 +1,3 @@
-import type { Config } from '../config/config.ts';
 import { serveHttp } from '../daemon/http.ts';
 import type { Log } from '../daemon/log.ts';
 import { outcomeOf } from '../requests/request.ts';
@@ -10,14 +9,11 @@ import type { Core } from './core.ts';
 import { callbackRoute } from './gateway-callback.ts';
 
 /** The daemon's one HTTP server in bot mode, which lasts as long as the process. */
-export async function serveBot(core: Core, config: Config, log: Log): Promise<void> {
+export async function serveBot(core: Core, log: Log): Promise<void> {
   botPassword();
   const endpoint = (core.teams as BotTeams).endpoint(objectionBy(core));
   const { url } = await serveHttp([callbackRoute(core, log), endpoint], log);
   log(`The bot's endpoint is ${url}/api/messages`);
-  if (!config.approvers && config.permissions === 'ask') {
-    log('A bot has no default approver, so whatever needs an approval will be refused. Set teamsConfig.approvers.');
-  }
 }
 
 /** Only foretells, for the clicker's sake. The verdict is still judged like any other. */

@@ -51,7 +51,7 @@ export async function runDaemon(
       log,
       (trees) => core.store.setNote(AGENT_TREES, trees),
     );
-    if (config.bot) await (await import('./bot-server.ts')).serveBot(core, config, log);
+    if (config.bot) await (await import('./bot-server.ts')).serveBot(core, log);
     await serve(presence, core, agent, health, options);
     log('Stopped');
   } catch (error) {

@@ -15,7 +15,11 @@ export async function run({ interval, once }: { interval: number; once?: boolean
   const config = loadConfig(project);
   if (config.bot && once)
     throw new Problem('--once polls, and a bot does not.', 'Run without it, or remove teamsConfig.bot.');
-  const listening = `@${config.name} is listening in ${count(config.channels.length, 'channel')}.`;
+  const warning =
+    config.bot && !config.approvers && config.permissions === 'ask'
+      ? 'A bot has no default approver, so whatever needs an approval will be refused. Set teamsConfig.approvers.\n'
+      : '';
+  const listening = `${warning}@${config.name} is listening in ${count(config.channels.length, 'channel')}.`;
   const onListening = async (): Promise<void> => {
     if (once || (await tellStarter({ listening }))) return;
     console.log(`${listening} Stop it with Ctrl-C or ${ourCommand('--stop')}.`);

@@ -117,7 +117,7 @@ export class Requests {
 
   /** Shortens the wait of turns' requests, now that other jobs have waited since the given time. */
   hurry(waitingSince: number): void {
-    for (const { id, job, delivered, deadline } of this.#open()) {
+    for (const { id, job, delivered, deadline } of this.#sweptOpen()) {
       const sooner = Math.max((delivered?.at ?? Infinity) + HURRIED_MS, waitingSince);
       if (job && sooner < deadline) this.store.run('UPDATE requests SET expires_at = ? WHERE id = ?', sooner, id);
     }
@@ -127,8 +127,7 @@ export class Requests {
   expire({ conversation, events, readAt, complete }: Batch): void {
     const open = complete ? this.openIn(conversation) : [];
     for (const { id, delivered, deadline } of open) {
-      if (!delivered) this.get(id);
-      else if (readAt > Math.max(deadline, delivered.at) + GRACE_MS) this.close(id, 'expired');
+      if (delivered && readAt > Math.max(deadline, delivered.at) + GRACE_MS) this.close(id, 'expired');
     }
     if (open.every(({ job }) => job)) return;
     const missing = events.flatMap((event) => (event.type === 'deletion' ? event.messageId : []));
@@ -149,7 +148,7 @@ export class Requests {
 
   /** The threads and chats in which an answer may come. */
   watches(): Watch[] {
-    return this.#open().flatMap(({ address, delivered }) =>
+    return this.#sweptOpen().flatMap(({ address, delivered }) =>
       address && delivered ? [{ address, messageIds: [delivered.messageId], since: delivered.at - MINUTE }] : [],
     );
   }
@@ -172,7 +171,7 @@ export class Requests {
 
   /** Forgets what is old, and closes what ran out before it was posted, so that it is not posted now. */
   prune(): void {
-    for (const { id, delivered } of this.#open()) if (!delivered) this.get(id);
+    this.#sweptOpen();
     const before = this.now() - KEEP_MS;
     this.store.run('DELETE FROM requests WHERE coalesce(closed_at, expires_at) < ?', before);
     this.store.run('DELETE FROM request_replies WHERE heard_at < ?', before - DAY);
@@ -199,8 +198,11 @@ export class Requests {
     this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] }, { impatient: true });
   }
 
-  #open(): Request[] {
-    return this.#where("state = 'open' AND conversation IS NOT NULL");
+  /** Listeners ask every second or so, which closes what ran out unposted before a returning network would post it. */
+  #sweptOpen(): Request[] {
+    return this.#where("state = 'open' AND conversation IS NOT NULL")
+      .map((request) => (request.delivered ? request : this.get(request.id)))
+      .filter((request): request is Request => request?.state === 'open');
   }
 
   #where(condition: string, ...values: (string | number)[]): Request[] {

@@ -179,6 +179,16 @@ test('a question that ran out unsent is not posted after a restart', async () =>
   expect(await second.reply(asked)).toMatchObject({ state: 'expired', reason: holding('before it could be posted') });
 });
 
+test('a question that runs out while Teams is throttling is not posted afterwards', async () => {
+  const world = await gatewayWorld();
+  const server = await world.connect();
+  world.sim.fault({ ...POSTS, retryAfter: 80 });
+  await server.ask('Colour?', { expires_in_seconds: 60 });
+  await server.notify();
+  await until(() => world.sim.posts.length);
+  expect(count(world, 'Colour?')).toBe(0);
+});
+
 test('two servers and the daemon share a store, and each request goes out once', async () => {
   const world = await gatewayWorld({ config: {} });
   await world.start();

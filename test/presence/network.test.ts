@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
+import { hasProgram } from '../support/processes.ts';
 import { setUp } from '../support/setup.ts';
 
 async function listen(server) {
@@ -18,7 +19,7 @@ function join(socket, port) {
   socket.pipe(onward).pipe(socket);
 }
 
-test('HTTPS_PROXY, NO_PROXY and a company certificate are honoured', async () => {
+test.runIf(hasProgram('openssl'))('HTTPS_PROXY, NO_PROXY and a company certificate are honoured', async () => {
   const world = await setUp({ speed: 1 });
   const [key, cert] = [world.path('..', 'key'), world.path('..', 'cert')];
   const subject = ['-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1'];

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { endTree, markTree } from '../../src/agent/process-tree.ts';
+import { hasProgram } from '../support/processes.ts';
 import { built, checkout, until } from '../support/world.ts';
 import { dataOf, isReview, READY, sender } from './sender.ts';
 
@@ -33,7 +34,7 @@ function typeInCopilot(world, TYPED) {
   return () => screen.slice(-3000);
 }
 
-test.runIf(process.platform === 'linux')(
+test.runIf(process.platform === 'linux' && hasProgram('script'))(
   'installed from the marketplace in the real Copilot CLI, /genflow-teams:send reaches the notes',
   async () => {
     const world = await sender();

@@ -3,11 +3,11 @@ import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import { DomUtils, parseDocument } from 'htmlparser2';
 import { expect, test } from 'vitest';
+import { hasProgram } from '../support/processes.ts';
 import { online, setUp } from '../support/setup.ts';
 import { built, readIfThere, until } from '../support/world.ts';
 
 const onLinux = test.runIf(process.platform === 'linux');
-const has = (program) => !spawnSync(program, ['--version']).error;
 const PROXY = 'http://dana:p%40ss$"x@127.0.0.1:9';
 
 /** The service file for a project whose path each format must escape. */
@@ -31,7 +31,7 @@ function standInSystemctl(world, code = 0) {
   return () => readIfThere(calls);
 }
 
-test.runIf(has('systemd-analyze'))('systemd accepts the unit without a warning', async () => {
+test.runIf(hasProgram('systemd-analyze'))('systemd accepts the unit without a warning', async () => {
   const { world, text } = await printed('linux');
   const unit = join(world.scratch, 'presence.service');
   writeFileSync(unit, text);

@@ -1,6 +1,9 @@
+import { spawnSync } from 'node:child_process';
 import { onTestFinished } from 'vitest';
 import { listProcesses } from '../../src/runtime/processes.ts';
 import { readIfThere, until } from './world.ts';
+
+export const hasProgram = (name) => !spawnSync(name, ['--version']).error;
 
 export const isAlive = async (pid) => (await listProcesses()).some((one) => one.pid === pid);
 

@@ -3,7 +3,7 @@ export const state = { role: 'owner', name: '', people: {} };
 
 export const me = () => state.people[state.role];
 
-export function showProblem(text) {
+function showProblem(text) {
   document.querySelector('#problem').textContent = text;
 }
 
