@@ -44,7 +44,7 @@ export class AgentProcess {
 
   constructor(
     readonly launch: Launch,
-    log: Log,
+    private readonly log: Log,
     private readonly onMarks: (marks: ProcessMark[]) => void,
   ) {
     const [program = '', ...args] = launch.argv;
@@ -124,7 +124,8 @@ export class AgentProcess {
     await this.mark();
     this.#child.stdin.end();
     await within(2 * SECOND, this.#exited);
-    await endTree(this.#marks).finally(() => this.#child.kill('SIGKILL'));
+    await endTree(this.#marks, this.log);
+    this.#child.kill('SIGKILL');
     this.#connection.close();
   }
 

@@ -51,10 +51,16 @@ export class Agent {
 
   async run(turn: Turn): Promise<TurnResult> {
     if (this.#stopped) return { end: 'cancelled' };
-    const running = this.#running();
-    running.turns.add(turn);
-    const result = await this.#runOn(running, turn).catch((error: Error): TurnResult => ({ end: 'failed', error }));
-    running.turns.delete(turn);
+    let running: Running | undefined;
+    let result: TurnResult;
+    try {
+      running = this.#running();
+      running.turns.add(turn);
+      result = await this.#runOn(running, turn);
+    } catch (error) {
+      result = { end: 'failed', error: error as Error };
+    }
+    running?.turns.delete(turn);
     // A process that has lost its sign-in fails like any other, and only a new one mends that.
     if (result.end === 'failed' && running === this.#current) this.#current = undefined;
     this.#endRetired();
@@ -72,6 +78,7 @@ export class Agent {
     this.#stopped = true;
     for (const running of this.#all) this.#end(running);
     await Promise.all(this.#ending);
+    this.onTrees([]);
   }
 
   async #runOn({ process, sessions }: Running, turn: Turn): Promise<TurnResult> {
@@ -105,10 +112,7 @@ export class Agent {
 
   #end(running: Running): void {
     this.#all.delete(running);
-    const ending = running.process
-      .end()
-      .catch((error) => this.log(`The agent could not be ended: ${explain(error)}`))
-      .finally(() => this.#ending.delete(ending));
+    const ending = running.process.end().finally(() => this.#ending.delete(ending));
     this.#ending.add(ending);
   }
 }

@@ -1,3 +1,5 @@
+import type { Log } from '../daemon/log.ts';
+import { explain } from '../runtime/problem.ts';
 import { kill, listProcesses, type ProcessInfo } from '../runtime/processes.ts';
 
 /** Names one process for good, also after a restart of ours. */
@@ -10,6 +12,8 @@ const DETACHED = /__copilot_pid_path/;
 function treeOf(root: ProcessInfo, all: ProcessInfo[], inShell: boolean): ProcessInfo[] {
   const below = all.flatMap((child) => {
     if (child.parent !== root.pid || child === root || DETACHED.test(child.command)) return [];
+    // Windows keeps a dead parent's PID, which a newer process may have by now.
+    if (process.platform === 'win32' && Number(child.started) < Number(root.started)) return [];
     const ownGroup = child.group !== root.group && process.platform !== 'win32';
     return ownGroup && inShell ? [] : treeOf(child, all, inShell || ownGroup);
   });
@@ -24,9 +28,12 @@ export async function markTree(agentPid: number): Promise<ProcessMark[]> {
 }
 
 /** Ends what still lives of a marked tree, with whatever it has started since. */
-export async function endTree(marks: ProcessMark[]): Promise<void> {
+export async function endTree(marks: ProcessMark[], log: Log): Promise<void> {
   if (!marks.length) return;
-  const all = await listProcesses();
+  const all = await listProcesses().catch((error: unknown) => {
+    log(`The agent's processes cannot be listed, so some may live on: ${explain(error)}`);
+    return [];
+  });
   for (const mark of marks) {
     const live = all.find(({ pid, started }) => pid === mark.pid && started === mark.started);
     for (const { pid, group } of live ? treeOf(live, all, live.group !== marks[0]?.pid) : []) {

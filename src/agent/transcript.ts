@@ -34,7 +34,10 @@ export class Transcript {
         this.#track(update);
         break;
       case 'tool_call_update':
-        if (this.openCalls.has(update.toolCallId)) this.#track(update);
+        if (!this.openCalls.has(update.toolCallId)) break;
+        this.#track(update);
+        // What came while it ran was a sub-agent's.
+        if (!this.openCalls.has(update.toolCallId)) this.#chunks = [];
         break;
     }
   }

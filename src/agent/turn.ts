@@ -102,6 +102,7 @@ export async function runTurn(
     return {
       end: 'failed',
       error: new Problem(`The agent was silent for ${duration(watch.silentMs)}, so I stopped it.`),
+      text: transcript.closingText,
     };
   }
   return response instanceof Error ? { end: 'failed', error: response } : resultOf(response, transcript);

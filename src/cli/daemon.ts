@@ -13,6 +13,7 @@ import type { Presence } from '../presence/presence.ts';
 import { Worker } from '../presence/worker.ts';
 import { SECOND, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
+import { TeamsError } from '../teams/errors.ts';
 import { type Core, type Home, openCore } from './core.ts';
 import { FirstReads } from './first-reads.ts';
 
@@ -43,7 +44,11 @@ export async function runDaemon(
   const log = fileLog(project.log, mask, options.echo);
   const health = new HealthReport(project, log, mask);
   try {
-    const core = await openCore(home, secrets, log, (error) => health.report('posting', error));
+    const core = await openCore(home, secrets, log, (error) => {
+      health.report('posting', error);
+      // Nobody waits for a sign-in or a consent to come.
+      if (options.once && error instanceof TeamsError && error.lasting) throw error;
+    });
     core.store.verify();
     const presence: Presence = { ...core, config, project, log, jobs: new Jobs(core.store) };
     const agent = new Agent(
@@ -82,7 +87,7 @@ async function serve(
       firstReads.take(conversation, error);
     },
   });
-  for (const tree of store.note<ProcessMark[][]>(AGENT_TREES) ?? []) await endTree(tree);
+  for (const tree of store.note<ProcessMark[][]>(AGENT_TREES) ?? []) await endTree(tree, log);
   worker.interruptAll('I was shut down while I worked on this.');
 
   const lastPost = new AbortController();
@@ -117,6 +122,6 @@ async function serve(
       SECOND,
       posting.catch(() => undefined),
     );
-    outbox.claim.release();
+    core.close();
   }
 }

@@ -47,6 +47,9 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
       runDaemon({ project, config, connection }, { ...options, interval: 2, stop });
     const stage = { sim, project, config, agent, run };
     await (once === undefined ? inBrowser(stage) : inTerminal(stage, once, stop));
+  } catch (error) {
+    if (agent === 'copilot' || !(error instanceof Problem) || !error.cure?.includes('agentCommand')) throw error;
+    throw new Problem(error.message, 'Check the command after --agent.');
   } finally {
     await sim.close();
     rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });

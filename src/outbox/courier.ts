@@ -1,7 +1,9 @@
 import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
+import { SideTasks } from '../runtime/side-tasks.ts';
 import { HOUR, SECOND, sleep } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
+import { addressKey } from '../teams/address.ts';
 import { failedAs, TeamsError } from '../teams/errors.ts';
 import type { Receipt, Teams } from '../teams/teams.ts';
 import type { Outbox } from './outbox.ts';
@@ -22,7 +24,7 @@ export class Courier {
   /** The conversations that have had a turn, the latest last. */
   readonly #served = new Set<string>();
   #mayEdit = true;
-  #broken: { error: unknown } | undefined;
+  readonly #looks = new SideTasks();
 
   constructor(
     private readonly store: Store,
@@ -37,7 +39,7 @@ export class Courier {
   async run(signal: AbortSignal): Promise<void> {
     let prunedAt = -HOUR;
     while (!signal.aborted) {
-      if (this.#broken) throw this.#broken.error;
+      this.#looks.check();
       const row = this.#next() ?? (this.#adoptOrphans() ? this.#next() : undefined);
       if (row?.state === 'sending') this.#lookLater(row);
       else if (row) await this.#sendNext(signal);
@@ -91,8 +93,9 @@ export class Courier {
     try {
       if (unready) throw unready.error;
       const { changes } = this.store.run(
-        "UPDATE posts SET state = 'sending', part_key = ?, touched_at = ? WHERE id = ? AND state = 'waiting'",
-        ...[cut.part.signature?.key ?? null, Date.now(), row.id],
+        "UPDATE posts SET state = 'sending', touched_at = ? WHERE id = ? AND state = 'waiting'",
+        Date.now(),
+        row.id,
       );
       if (changes) this.#arrived(row, cut, await this.teams.post(draft.address, cut.part));
     } catch (error) {
@@ -101,9 +104,14 @@ export class Courier {
     }
   }
 
-  #arrived(row: PostRow, { next }: Cut, receipt: Receipt): void {
-    if (next === null) this.#update(row, { state: 'sent', message_id: receipt.id, sent_at: receipt.at, error: null });
-    else this.#update(row, { state: 'waiting', position: next });
+  #arrived(row: PostRow, { part, next }: Cut, receipt: Receipt): void {
+    this.store.transaction(() => {
+      // After a resend a part may stand twice, and then no copy of it can be taken for a person's paste.
+      const key = !row.doubted && part.signature?.key;
+      if (key) this.store.run('INSERT OR REPLACE INTO parts VALUES (?, ?, ?)', key, row.id, receipt.id);
+      if (next === null) this.#update(row, { state: 'sent', message_id: receipt.id, sent_at: receipt.at, error: null });
+      else this.#update(row, { state: 'waiting', position: next });
+    });
     this.onHealth(null);
   }
 
@@ -128,21 +136,19 @@ export class Courier {
         this.onHealth(error);
         if (recourse.everything) return sleep(recourse.ms, signal);
         this.#rest(row, recourse.ms);
+        // A request stuck behind it would hold its turn, and the queue.
+        this.store.run(
+          `UPDATE posts SET state = 'dropped', error = ? WHERE ${PENDING} AND lane = ? AND id > ? AND draft ->> '$.post.kind' = 'request'`,
+          ...[failed.error, addressKey(draft.address), row.id],
+        );
     }
   }
 
   /** Beside the loop, because reading a thread must not hold up the other threads' posts. */
   #lookLater(row: PostRow): void {
     this.#rest(row, Infinity);
-    this.#look(row).then(
-      (restMs) => {
-        this.#rest(row, restMs);
-        this.outbox.changed.ring();
-      },
-      (error: unknown) => {
-        this.#broken = { error };
-      },
-    );
+    const look = this.#look(row).then((restMs) => this.#rest(row, restMs));
+    void this.#looks.add(look).then(() => this.outbox.changed.ring());
   }
 
   /** Resolves to how long the row should rest. */

@@ -60,6 +60,7 @@ export class Outbox {
       signer: options.unsigned ? null : this.name,
       about: options.about ?? null,
       impatient: options.impatient ?? false,
+      addedAt: Date.now(),
     };
     const { id } = this.store.run(
       'INSERT INTO posts (uid, conversation, lane, urgent, draft, owner, max_bytes, touched_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
@@ -126,11 +127,7 @@ export class Outbox {
   /** Whether a presence wrote this message. A person's message that ends in a paste of one of our posts is theirs. */
   wrote({ id, signature }: Message): boolean {
     if (!signature) return false;
-    const row = this.store.get<PostRow>(
-      'SELECT state, doubted, message_id FROM posts WHERE part_key = ?',
-      signature.key,
-    );
-    return !(row?.state === 'sent' && !row.doubted && row.message_id !== id);
+    return !this.store.get('SELECT 1 FROM parts WHERE key = ? AND message_id != ?', signature.key, id);
   }
 
   /** Where in a conversation we posted last, newest first, and how long ago. */

@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from '../runtime/time.ts';
+import { DAY, MINUTE, SECOND } from '../runtime/time.ts';
 import type { TeamsError } from '../teams/errors.ts';
 import { text } from '../teams/post.ts';
 import type { Draft } from './rows.ts';
@@ -12,6 +12,8 @@ export type Recourse =
   | { action: 'shrink'; maxBytes: number }
   | { action: 'rewrite'; draft: Draft; fromStart: boolean };
 
+/** Long enough for an administrator to grant a missing scope. */
+const FORBIDDEN_PATIENCE_MS = 7 * DAY;
 const MIN_PART_BYTES = 2000;
 /** Graph's code for a post that is too big is not documented, so a plain refusal above its older limit counts too. */
 const OLDER_LIMIT_BYTES = 24_000;
@@ -37,7 +39,8 @@ export function recourseFor(error: TeamsError, draft: Draft, partBytes: number):
     return { action: 'rewrite', draft: { ...draft, post: { kind: 'failure', blocks } }, fromStart: true };
   }
   // A request that cannot be shown would hold its turn, and the queue, for good.
-  if (draft.impatient || (failure === 'forbidden' && draft.post.kind === 'request')) return { action: 'drop' };
+  const hopeless = draft.post.kind === 'request' || Date.now() - draft.addedAt > FORBIDDEN_PATIENCE_MS;
+  if (draft.impatient || (failure === 'forbidden' && hopeless)) return { action: 'drop' };
   return failure === 'forbidden'
     ? { action: 'wait', ms: MINUTE, everything: false }
     : { action: 'wait', ms: 15 * SECOND, everything: true };

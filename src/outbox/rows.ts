@@ -13,6 +13,7 @@ export interface Draft {
   /** The id of the message that it answers. */
   about: string | null;
   impatient: boolean;
+  addedAt: number;
 }
 
 export interface Edit {

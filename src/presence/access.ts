@@ -43,8 +43,8 @@ export async function standingOf({ config, teams }: Parts, author: Author, where
 /** Those of the approvers whom the directory knows. An id needs no look-up to count. */
 export async function approversOf({ config, teams }: Parts): Promise<Person[]> {
   const lookUps = config.approvers?.map(async (entry) => {
-    const person = await teams.person(entry).catch(() => null);
-    return person ?? (entry.includes('@') ? null : { id: entry, name: null });
+    if (entry.includes('@')) return teams.person(entry);
+    return (await teams.person(entry).catch(() => null)) ?? { id: entry, name: null };
   });
   const people = await Promise.all(lookUps ?? [teams.me()]);
   return [...new Map(people.flatMap((person) => (person ? [[person.id, person] as const] : []))).values()];

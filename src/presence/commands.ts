@@ -1,6 +1,6 @@
 import { count, duration } from '../runtime/words.ts';
 import { addressKey, conversationOf } from '../teams/address.ts';
-import type { Author, Message } from '../teams/message.ts';
+import type { Message, Written } from '../teams/message.ts';
 import type { Post } from '../teams/post.ts';
 import type { Standing } from './access.ts';
 import { withoutHandle } from './addressing.ts';
@@ -13,8 +13,6 @@ import { help, reply } from './wording.ts';
 
 const COMMANDS = ['help', 'status', 'cancel', 'retry', 'new'] as const;
 export type Command = (typeof COMMANDS)[number];
-
-export type Written = Message & { author: Author };
 
 const MAX_LISTED = 10;
 
@@ -89,9 +87,7 @@ function cancel(presence: Presence, message: Written, standing: Standing): Post 
 
 function retry(presence: Presence, message: Written): Post | null {
   const thread = presence.jobs.inThread(message.address);
-  // What had failed before the thread's last success was asked for is history.
-  const since = thread.find(({ state }) => state === 'done')?.askedAt ?? 0;
-  const job = thread.find(({ state, endedAt, retried }) => state !== 'done' && !retried && (endedAt ?? -1) >= since);
+  const job = retryable(thread);
   if (!job) {
     const busy = thread.some(({ endedAt }) => endedAt === null);
     return reply(
@@ -102,8 +98,22 @@ function retry(presence: Presence, message: Written): Post | null {
   }
   presence.jobs.markRetried(job);
   const asker = { id: message.author.id, name: message.author.name };
-  enqueue(presence, { ...job.instruction, asker }, message.id, writtenAt(message));
+  enqueue(presence, { ...(job.instruction.edited ?? job.instruction), asker }, message.id, writtenAt(message));
   return null;
+}
+
+/** Of a thread's jobs, newest first, the one that `retry` means. */
+function retryable(thread: Job[]): Job | undefined {
+  // Two people who say it at once mean the same job.
+  if (thread.some(({ endedAt, messageId, instruction }) => endedAt === null && messageId !== instruction.id))
+    return undefined;
+  // What had ended before the thread's last success was written is history.
+  const since = thread.find(({ state }) => state === 'done')?.instruction.createdAt ?? 0;
+  return thread.find(({ state, endedAt, retried }, index) => {
+    // What a person stopped stays stopped, once the thread has moved on.
+    const overtaken = index > 0 && (state === 'cancelled' || state === 'rejected');
+    return state !== 'done' && !retried && !overtaken && (endedAt ?? -1) >= since;
+  });
 }
 
 function renew({ store, config, teams }: Presence, message: Written): Post {

@@ -1,12 +1,13 @@
 import { explain } from '../runtime/problem.ts';
 import { DAY, HOUR } from '../runtime/time.ts';
-import type { Message } from '../teams/message.ts';
+import type { Message, Written } from '../teams/message.ts';
 import type { Batch } from '../teams/teams.ts';
 import { type Standing, standingOf } from './access.ts';
-import type { Written } from './commands.ts';
 import { type Cursor, cursorOf, type Mark, markSeen, noveltyOf, pruneSeen, saveCursor } from './cursors.ts';
+import { reword, withdraw } from './edits.ts';
 import type { Presence } from './presence.ts';
-import { lastAskedBy, mentionsUs, offerRetry, reword, route, withdraw } from './route.ts';
+import { hurryRequests } from './queue.ts';
+import { lastAskedBy, mentionsUs, offerRetry, route } from './route.ts';
 import { pruneThreadSessions } from './sessions.ts';
 import { Traces } from './traces.ts';
 import { readWatermark, writeWatermark } from './watermark.ts';
@@ -23,6 +24,7 @@ export class Intake {
   /** Where a project without a database left off. */
   readonly #inherited: Mark | null;
   readonly #prunedAt = new Map<string, number>();
+  readonly #startedAt = performance.now();
   #published: number | undefined;
 
   constructor(private readonly presence: Presence) {
@@ -33,13 +35,13 @@ export class Intake {
   }
 
   cursor(conversation: string): Pick<Cursor, 'floor' | 'watermark'> | null {
-    const at = conversation === this.#main ? this.#inherited?.at : undefined;
+    const at = this.#inherited?.at;
     return cursorOf(this.presence.store, conversation) ?? (at === undefined ? null : { floor: at, watermark: at });
   }
 
   /** Without `instructions`, only answers and deletions count, and the rest is left for a later start. */
   async hear(batch: Batch, instructions: boolean): Promise<void> {
-    const { store, config, answers, requests, jobs, outbox } = this.presence;
+    const { store, config, answers, requests, outbox } = this.presence;
     const { conversation, events } = batch;
     const direct = events.some((event) => event.type === 'message' && event.direct);
     const listened = instructions && (direct || config.channels.some((one) => one.channelId === conversation));
@@ -58,8 +60,7 @@ export class Intake {
         const message = event.type === 'message' && (event.message as Written);
         if (message && written.has(message)) this.#take(message, conversation, cursor, answered, traces, standings);
       }
-      const waiting = jobs.live().find(({ state }) => state === 'queued');
-      if (waiting) requests.hurry(waiting.askedAt);
+      hurryRequests(this.presence);
       requests.expire(batch);
       if (listened) this.#advance(batch, cursor, messages);
     });
@@ -67,9 +68,11 @@ export class Intake {
   }
 
   #firstCursor({ conversation, readAt }: Batch, direct: boolean): Cursor {
-    const inherited = conversation === this.#main ? this.#inherited : null;
-    const floor = direct ? 0 : Math.min(inherited?.at ?? readAt, readAt);
-    return { floor, watermark: floor, watermarkId: inherited?.messageId ?? '', openedAt: readAt };
+    // From our start, although the first read to succeed may have come long after it.
+    const startedAt = Math.floor(readAt - (performance.now() - this.#startedAt));
+    const floor = direct ? 0 : Math.min(this.#inherited?.at ?? Infinity, startedAt);
+    const watermarkId = conversation === this.#main ? this.#inherited?.messageId : undefined;
+    return { floor, watermark: floor, watermarkId: watermarkId ?? '', openedAt: readAt };
   }
 
   /** The look-ups come first, because a transaction cannot wait. */
@@ -82,7 +85,9 @@ export class Intake {
     const standings = new Map<string, Standing>();
     for (const message of messages) {
       const novelty = noveltyOf(this.presence.store, conversation, message, cursor.floor);
-      const asks = novelty === 'new' && (mentionsUs(this.presence, message) || lastAskedBy(this.presence, message));
+      const asks =
+        ['new', 'reworded'].includes(novelty) &&
+        (mentionsUs(this.presence, message) || lastAskedBy(this.presence, message));
       const signers = novelty === 'known' ? [] : traces.about(message).flatMap(({ author }) => author ?? []);
       for (const author of asks ? [message.author, ...signers] : signers) {
         if (!standings.has(author.id))
@@ -111,12 +116,12 @@ export class Intake {
     const abandoned = novelty !== 'reworded' && isAbandoned(posts, cursor.openedAt, this.presence.teams.now());
     if (novelty === 'past' && !abandoned) return;
 
-    let taken = true;
-    if (novelty === 'reworded') reword(this.presence, message);
-    else if (abandoned) offerRetry(this.presence, message);
-    else if (!answered && !posts.length)
-      taken = route(this.presence, message, standings.get(message.author.id) ?? NOBODY);
-    markSeen(store, conversation, message, taken);
+    const acknowledged = posts.some(({ signature }) => signature?.kind === 'acknowledgment');
+    const untaken = novelty === 'reworded' ? reword(this.presence, message, acknowledged) : !posts.length;
+    const passedOver =
+      untaken && !answered && !route(this.presence, message, standings.get(message.author.id) ?? NOBODY);
+    if (abandoned) offerRetry(this.presence, message);
+    markSeen(store, conversation, message, !passedOver);
   }
 
   #advance({ conversation, readAt, complete }: Batch, cursor: Cursor, messages: Message[]): void {

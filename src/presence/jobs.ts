@@ -9,6 +9,8 @@ export interface Instruction
   asker: Person;
   /** One masked line, for posts and the history. */
   summary: string;
+  /** How it has read since an edit that came too late for this job. */
+  edited?: Instruction;
 }
 
 /** `skipped`: never queued, as when it was too old. `interrupted`: we stopped, or died, during its turn. */
@@ -31,6 +33,7 @@ export interface Job {
   ending: number | null;
   /** Its answer ended in a question, so the asker's next reply needs no mention. */
   asksBack: number;
+  /** It has been retried or taken back, so `retry` passes it over. */
   retried: number;
   askedAt: number;
   startedAt: number | null;
@@ -81,7 +84,7 @@ export class Jobs {
 
   /** The job that a message asked for. */
   askedBy(conversation: string, messageId: string): Job | undefined {
-    return this.#where('conversation = ? AND message_id = ?', conversation, messageId)[0];
+    return this.#where('conversation = ? AND message_id = ? ORDER BY id DESC LIMIT 1', conversation, messageId)[0];
   }
 
   latest(limit: number): Job[] {

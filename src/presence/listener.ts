@@ -35,7 +35,7 @@ export function listenerFor(presence: Presence, { intervalMs, once, health, onRe
       ...requests.watches(),
       ...jobs.live().map((job) => ({
         address: job.instruction.address,
-        messageIds: [job.messageId],
+        messageIds: [...new Set([job.messageId, job.instruction.id])],
         since: job.instruction.createdAt - 1,
       })),
       ...recentThreads(),

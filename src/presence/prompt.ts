@@ -33,6 +33,7 @@ export function promptText(name: string, instruction: Instruction, context: Cont
       'A bridge relays this instruction and posts your closing message, in Markdown, in its thread, where the whole channel reads it. ' +
       'Only the bridge reads and posts in Teams: never do so yourself, and leave its files (.squad/presence*, .squad/teams-watermark.json) alone. ' +
       'Answer this instruction only: the results of background work from earlier ones belong to other threads. ' +
+      'Start whatever must keep running, such as a server, as a detached process. ' +
       'If you need to know something, end your message with the question.',
   ];
   if (context.continues)

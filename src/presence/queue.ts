@@ -2,7 +2,7 @@ import { HOUR } from '../runtime/time.ts';
 import { duration, shorten } from '../runtime/words.ts';
 import type { Message, Person } from '../teams/message.ts';
 import { type Post, text } from '../teams/post.ts';
-import { withoutHandle } from './addressing.ts';
+import { isAddressed, withoutHandle } from './addressing.ts';
 import type { Ending, Instruction, Job } from './jobs.ts';
 import type { Presence } from './presence.ts';
 import { generationOf, sessionKeyOf } from './sessions.ts';
@@ -15,14 +15,17 @@ export const MAX_TURNS = 4;
 
 export function instructionIn({ config, outbox }: Presence, message: Message, asker: Person): Instruction {
   const { id, address, createdAt, subject, images, quotes, unreadable } = message;
-  const words = withoutHandle(message.text, config.name) || subject || 'what you sent';
+  // A subject that addresses us is part of the instruction. Any other is its context.
+  const titled = subject !== null && isAddressed(subject, config.name);
+  const said = titled ? `${subject}\n\n${message.text}`.trim() : message.text;
+  const words = withoutHandle(said, config.name) || subject || 'what you sent';
   const summary = shorten(outbox.mask(words), 80);
   return {
     id,
     address,
     createdAt,
-    text: message.text,
-    subject,
+    text: said,
+    subject: titled ? null : subject,
     images,
     quotes,
     unreadable,
@@ -72,6 +75,16 @@ export function enqueue(presence: Presence, instruction: Instruction, messageId:
   const ahead = inSession || (slotsFull ? live.length : 0);
   jobs.acknowledged(job, outbox.add(instruction.address, acknowledgment(instruction, ahead), { about: messageId }));
   log(`Job ${job.id} is queued, for message ${messageId}`);
+}
+
+/** A request that keeps another job waiting gets less time. */
+export function hurryRequests({ jobs, requests }: Presence): void {
+  const running = jobs.live().filter(({ state }) => state === 'running');
+  for (const job of running) {
+    const behind = (other: Job): boolean => running.length >= MAX_TURNS || other.sessionKey === job.sessionKey;
+    const waiting = jobs.live().find((other) => other.state === 'queued' && behind(other));
+    if (waiting) requests.hurry(job.id, waiting.askedAt);
+  }
 }
 
 export function skipIfStale(presence: Presence, job: Job): boolean {

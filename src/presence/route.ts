@@ -1,15 +1,14 @@
 import { explain } from '../runtime/problem.ts';
 import { DAY, HOUR } from '../runtime/time.ts';
 import { conversationOf } from '../teams/address.ts';
-import type { Message } from '../teams/message.ts';
-import type { Post } from '../teams/post.ts';
+import type { Message, Written } from '../teams/message.ts';
 import type { Standing } from './access.ts';
 import { isAddressed } from './addressing.ts';
-import { commandIn, runCommand, type Written } from './commands.ts';
+import { commandIn, runCommand } from './commands.ts';
 import { writtenAt } from './cursors.ts';
 import type { Job } from './jobs.ts';
 import type { Presence } from './presence.ts';
-import { addJob, endJob, enqueue, instructionIn, interrupt, showInAcknowledgment, skip, tooLong } from './queue.ts';
+import { addJob, enqueue, instructionIn, interrupt, skip, tooLong } from './queue.ts';
 import { failure, reply } from './wording.ts';
 
 /** In a chat with us alone, everything is addressed to us. */
@@ -66,34 +65,6 @@ function refuse(presence: Presence, message: Written, { doubt }: Standing, retry
   if (told.some(([who]) => who === author.id)) return;
   store.setNote(key, Object.fromEntries([...told, [author.id, message.createdAt]]));
   outbox.add(address, reply('Sorry, I am not set up to take instructions from you.'), { about: id });
-}
-
-/** An edit changes an instruction only while it has not started. */
-export function reword(presence: Presence, message: Written): void {
-  const { jobs, config } = presence;
-  const job = jobs.inThread(message.address).find((one) => one.instruction.id === message.id);
-  if (!job || job.startedAt) return;
-  const instruction = instructionIn(presence, message, job.instruction.asker);
-  const unaddressed = isAddressed(job.instruction.text, config.name) && !mentionsUs(presence, message);
-  const withdrawn = reply('🛑 Withdrawn: the edited message no longer holds an instruction for me.');
-  const ending = tooLong(instruction) ?? (unaddressed || commandIn(message, config.name) ? withdrawn : null);
-  if (ending) return takeBack(presence, job, ending);
-  // Also one that was skipped, so that `retry` runs what the thread shows.
-  const reworded = jobs.reword(job, instruction);
-  if (job.state === 'queued') showInAcknowledgment(presence, reworded, ['✏️ Updated after your edit.'], false);
-}
-
-export function withdraw(presence: Presence, conversation: string, messageId: string): void {
-  const job = presence.jobs.askedBy(conversation, messageId);
-  if (!job || job.retried) return;
-  const words = job.state === 'running' ? 'Cancelled, and part of the work may be done' : 'Withdrawn';
-  takeBack(presence, job, reply(`🛑 ${words}: the instruction was deleted.`));
-}
-
-/** What its author has taken back, nobody can retry. */
-function takeBack(presence: Presence, job: Job, post: Post): void {
-  endJob(presence, job, 'cancelled', post);
-  presence.jobs.markRetried(job);
 }
 
 /** For an instruction that the thread shows acknowledged and never ended, and of which the database knows nothing. */

@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent.ts';
 import { Problem } from '../runtime/problem.ts';
+import { SideTasks } from '../runtime/side-tasks.ts';
 import { MINUTE } from '../runtime/time.ts';
 import type { Job } from './jobs.ts';
 import type { Presence } from './presence.ts';
@@ -12,7 +13,7 @@ export class Worker {
   /** By session key. A cancelled job holds its session until the agent has let go. */
   readonly #turns = new Map<string, { job: Job; cancel: AbortController }>();
   readonly #caughtUp = new Set<string>();
-  #broken: { error: unknown } | undefined;
+  readonly #tasks = new SideTasks();
 
   constructor(
     private readonly presence: Presence,
@@ -42,7 +43,7 @@ export class Worker {
   async run(signal: AbortSignal): Promise<void> {
     const { jobs } = this.presence;
     while (!signal.aborted) {
-      if (this.#broken) throw this.#broken.error;
+      this.#tasks.check();
       for (const { job, cancel } of this.#turns.values()) if (!jobs.isLive(job)) cancel.abort();
       for (const job of jobs.live()) {
         const free = this.#turns.size < MAX_TURNS && !this.#turns.has(job.sessionKey);
@@ -62,19 +63,14 @@ export class Worker {
     const cancel = new AbortController();
     log(`Job ${job.id} started`);
     this.#turns.set(job.sessionKey, { job, cancel });
-    work(this.presence, this.agent, job, cancel.signal)
-      .then((result) => {
-        // An error without a cure may quote the conversation, which the log and the status never hold.
-        if (result.end === 'failed' && result.error instanceof Problem && result.error.cure)
-          this.onHealth(result.error);
-        if (result.end === 'answered') this.onHealth(null);
-      })
-      .catch((error: unknown) => {
-        this.#broken = { error };
-      })
-      .finally(() => {
-        this.#turns.delete(job.sessionKey);
-        jobs.changed.ring();
-      });
+    const turn = work(this.presence, this.agent, job, cancel.signal).then((result) => {
+      // An error without a cure may quote the conversation, which the log and the status never hold.
+      if (result.end === 'failed' && result.error instanceof Problem && result.error.cure) this.onHealth(result.error);
+      if (result.end === 'answered') this.onHealth(null);
+    });
+    void this.#tasks.add(turn).then(() => {
+      this.#turns.delete(job.sessionKey);
+      jobs.changed.ring();
+    });
   }
 }

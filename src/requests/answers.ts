@@ -1,14 +1,12 @@
 import type { Outbox } from '../outbox/outbox.ts';
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
-import type { Author, Message } from '../teams/message.ts';
+import type { Message, Written } from '../teams/message.ts';
 import { text } from '../teams/post.ts';
 import type { TeamsEvent } from '../teams/teams.ts';
 import { isBareVerdict, type Reply, readReply } from './replies.ts';
 import { type Answer, outcomeOf, type Request } from './request.ts';
 import type { Requests } from './requests.ts';
-
-type Written = Message & { author: Author };
 
 /** Finds the answers to requests among what people write, and never gives one to the wrong request. */
 export class Answers {
@@ -59,20 +57,28 @@ export class Answers {
       // It is about this request, so it must not become another's answer.
       return named.state === 'open' ? this.#hint(message, howToAnswer([named])) : 'other';
     }
-    if (!named) return 'other';
+    if (!named) {
+      const theirs = this.#putTo(conversation, message);
+      return theirs.length ? this.#hint(message, `I have no request ${reply.code}. ${howToAnswer(theirs)}`) : 'other';
+    }
     if (named.type === 'question') return this.#hint(message, `${named.code} is a question. ${howToAnswer([named])}`);
     if (reply.type === 'unclear') return this.#hint(message, `I take only a plain yes or no. ${howToAnswer([named])}`);
     const state = reply.approve ? 'approved' : 'rejected';
     return this.#give(named, message, { state, reach: reply.reach, text: reply.reason });
   }
 
-  #hearPlain(conversation: string, message: Written, words: string): 'spent' | 'held' | 'other' {
-    const theirs = this.requests
+  /** The open requests that the author could see, and may answer, where they wrote. */
+  #putTo(conversation: string, message: Written): Request[] {
+    return this.requests
       .openIn(conversation)
       .filter(({ address }) => address && addressKey(address) === addressKey(message.address))
       .filter(({ responders }) => responders.some((person) => person.id === message.author.id))
       .filter(({ delivered, createdAt }) => (delivered?.at ?? createdAt) < message.createdAt)
       .filter(({ post }) => post && ['sending', 'sent'].includes(this.outbox.delivery(post).state));
+  }
+
+  #hearPlain(conversation: string, message: Written, words: string): 'spent' | 'held' | 'other' {
+    const theirs = this.#putTo(conversation, message);
     const questions = theirs.filter(({ type }) => type === 'question');
     const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
     const answer = { state: 'answered', text: words } as const;
@@ -82,6 +88,8 @@ export class Answers {
       return this.#hint(message, `I can pass on only text. ${howToAnswer(questions)}`);
     }
     if (!words || !questions.length) {
+      if (theirs.some(({ code }) => words.toUpperCase().includes(code)))
+        return this.#hint(message, howToAnswer(theirs));
       if (!theirs.length || !isBareVerdict(words)) return 'other';
       this.#hint(message, howToAnswer(theirs));
       return 'spent';

@@ -10,7 +10,8 @@ export type Reply =
   | { type: 'text'; text: string; code: string | null; rest: string };
 
 // People copy the words from our post, with its formatting.
-const DECISION = /^[`*_]*(approved?|reject(?:ed)?|always)[\s:`*_]+([a-z]\d[a-z]\d)(?![\p{L}\p{N}])[`*_]*(.*)/isu;
+const DECISION =
+  /^(?:(?:yes|ok|okay)\W+(?=a)|no\W+(?=r))?[`*_]*(approved?|reject(?:ed)?|always)[\s:`*_]+([a-z]\d[a-z]\d)(?![\p{L}\p{N}])[`*_]*(.*)/isu;
 const LEADING_CODE = /^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?: ?:[`*_]*\s+|[:,]\s*|\.?\s+(?:[–—-] +)?|$)/i;
 const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!`*_]|👍\p{Emoji_Modifier}?|✅/giu;
 

@@ -115,11 +115,14 @@ export class Requests {
     });
   }
 
-  /** Shortens the wait of turns' requests, now that other jobs have waited since the given time. */
-  hurry(waitingSince: number): void {
-    for (const { id, job, delivered, deadline } of this.#sweptOpen()) {
+  /** Shortens the wait of a turn's requests, now that another job has waited for it since the given time. */
+  hurry(job: number, waitingSince: number): void {
+    for (const { id, delivered, deadline } of this.#where(
+      "state = 'open' AND conversation IS NOT NULL AND job = ?",
+      job,
+    )) {
       const sooner = Math.max((delivered?.at ?? Infinity) + HURRIED_MS, waitingSince);
-      if (job && sooner < deadline) this.store.run('UPDATE requests SET expires_at = ? WHERE id = ?', sooner, id);
+      if (sooner < deadline) this.store.run('UPDATE requests SET expires_at = ? WHERE id = ?', sooner, id);
     }
   }
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { basename, isAbsolute, join, relative, sep } from 'node:path';
 
-const SKIPPED_FOLDERS = new Set(['.git', 'node_modules']);
+const SKIPPED_FOLDERS = new Set(['.git', 'node_modules', '.venv', 'venv', '__pycache__']);
 const TEMPLATE = /(^|[._-])(example|sample|template|tmpl|tpl|dist)([._-]|$)/i;
 const ENV_FILE = /^\.env\.|\.env$|^\.envrc$/i;
 const ALWAYS_SECRET = /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$|\.(pfx|p12)$/i;

@@ -1,10 +1,10 @@
-import { AzureCliCredential } from '@azure/identity';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import manifest from '../../package.json' with { type: 'json' };
 import { tryJson } from '../runtime/files.ts';
 import { explain, Problem } from '../runtime/problem.ts';
 import { useProxy } from '../runtime/proxy.ts';
 import { SECOND } from '../runtime/time.ts';
+import { azToken } from '../teams/auth/az.ts';
 import { networkError } from '../teams/errors.ts';
 import { renderBlocks } from '../teams/text/render.ts';
 import { type Notes, UNCONFIRMED } from './notes.ts';
@@ -13,7 +13,7 @@ const SERVER = 'The Teams MCP server';
 /** The server's other tools reach other people, so no other is ever called. */
 const TOOL = 'SendMessageToSelf';
 /** Agent 365 Tools, the application that the server's tokens are for. */
-const SCOPE = 'ea9ffc3e-8a23-4a7d-836d-234d7c7565c1/.default';
+const RESOURCE = 'ea9ffc3e-8a23-4a7d-836d-234d7c7565c1';
 const DEADLINE = { timeout: 30 * SECOND };
 const SIGN_IN = 'Set TEAMS_MCP_TOKEN to a token with the scope McpServers.Teams.All, or use --via graph.';
 
@@ -58,9 +58,8 @@ function signIn(): { token(): Promise<string | undefined>; onUnauthorized(): Pro
     token: async () => token,
     async onUnauthorized() {
       if (token) throw new Problem(`${SERVER} refused the token.`, SIGN_IN);
-      const credential = new AzureCliCredential({ processTimeoutInMs: DEADLINE.timeout });
-      ({ token } = await credential.getToken(SCOPE).catch((error: unknown) => {
-        throw new Problem(`${SERVER} needs a sign-in, and the Azure CLI gave no token: ${explain(error)}`, SIGN_IN);
+      ({ value: token } = await azToken(RESOURCE).catch((error: unknown) => {
+        throw new Problem(`${SERVER} needs a sign-in. ${explain(error)}`, SIGN_IN);
       }));
     },
   };

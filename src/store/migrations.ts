@@ -72,7 +72,6 @@ export const MIGRATIONS: string[] = [
     position INTEGER NOT NULL DEFAULT 0,
     max_bytes INTEGER NOT NULL,
     doubted INTEGER NOT NULL DEFAULT 0,
-    part_key TEXT,
     message_id TEXT,
     sent_at INTEGER,
     error TEXT,
@@ -84,7 +83,13 @@ export const MIGRATIONS: string[] = [
   CREATE INDEX posts_lane ON posts (lane, id) WHERE state IN ('waiting', 'sending');
   CREATE INDEX posts_edit ON posts (id) WHERE edit IS NOT NULL;
   CREATE INDEX posts_recent ON posts (conversation, touched_at);
-  CREATE INDEX posts_part ON posts (part_key);
+
+  CREATE TABLE parts (
+    key TEXT PRIMARY KEY,
+    post INTEGER NOT NULL REFERENCES posts ON DELETE CASCADE,
+    message_id TEXT NOT NULL
+  ) WITHOUT ROWID;
+  CREATE INDEX parts_post ON parts (post);
 
   CREATE TABLE requests (
     id TEXT PRIMARY KEY,

@@ -46,3 +46,6 @@ export interface Message extends Body {
   /** Names of what came along but cannot be read, such as shared files. */
   unreadable: string[];
 }
+
+/** A message that a person wrote. */
+export type Written = Message & { author: Author };

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { online, setUp } from '../support/setup.ts';
-import { script } from '../support/world.ts';
+import { script, until } from '../support/world.ts';
 
 const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
@@ -121,4 +121,32 @@ test('the greeting suits any name, and the name stays text', async () => {
     const from = { user: { id, displayName: name, userIdentityType: 'aadUser' } };
     expect((await world.post(world.sim.say('@artemis hi', { from }), '👋')).text).toContain(greeting);
   }
+});
+
+test.each([
+  ['the handle alone', '@artemis', 'Write @artemis'],
+  ['an instruction that was too long', `@artemis ${'x '.repeat(11_000)}`, 'over my limit'],
+])('%s runs once when it is edited into a good instruction', async (_, html, reply) => {
+  const world = await online();
+  const message = world.sim.say(html);
+  await world.post(message, reply);
+  world.sim.edit(message, '@artemis run tests');
+  await world.post(message, 'You said');
+  world.sim.edit(message, '@artemis run all tests');
+  await world.settle();
+  expect(instructions(world)).toEqual(['@artemis run tests', '@artemis settle']);
+});
+
+test('a subject that addresses us is part of the instruction', async () => {
+  const world = await online();
+  await world.post(world.sim.say('<p>Thanks!</p>', { subject: '@artemis run tests' }), 'You said');
+  expect(instructions(world)).toEqual(['@artemis run tests\n\nThanks!']);
+});
+
+test('a message that ends in a pasted first part of a long answer is still the person’s', async () => {
+  const world = await online();
+  const long = world.sim.say(script({ big: 40_000 }));
+  await until(() => world.postsIn(long).length > 2);
+  const signature = world.postsIn(long)[1].text.split('\n').at(-1);
+  await world.post(world.sim.say(`<p>@artemis explain this</p><p>${signature}</p>`), 'You said: @artemis explain this');
 });

@@ -87,8 +87,8 @@ test.skipIf(process.platform === 'win32')('a sleep of the machine is no silence'
 
 test('a silent turn is cancelled, its process is ended, and the next job gets a new one', async () => {
   const world = await online({ speed: 100, sim: { throttle: false } });
-  const message = world.sim.say(script({ hang: true }));
-  await world.post(message, /❌.*silent for 10 min/s);
+  const message = world.sim.say(script({ say: 'The server is up.' }, { hang: true }));
+  await world.post(message, /❌.*silent for 10 min.*The server is up/s);
   await world.settle();
   const [hung, next] = world.journal('start');
   expect(await isAlive(hung.pid)).toBe(false);
@@ -188,4 +188,12 @@ test('an instruction that is too long, too old or past the queue’s bound is re
   const flood = Array.from({ length: 200 }, (_, n) => world.sim.say(`@artemis task ${n}`));
   await world.post(flood[199], /❌ 200 instructions are already waiting/);
   expect(world.postsIn(flood[198])[0].text).toContain('queued behind 199');
+});
+
+test('a settings file that cannot be read fails the turn, and not the daemon', async () => {
+  const world = await online();
+  world.write('.claude/settings.json', '<<<<<<< HEAD');
+  await world.post(world.sim.say('@artemis hello'), /❌.*settings\.json/);
+  world.write('.claude/settings.json', '{}');
+  await world.settle();
 });

@@ -248,3 +248,37 @@ test('retry runs a skipped instruction as the thread shows it now, and never a d
   await world.run(['--once']);
   expect(instructions(world)).toEqual(['@artemis typo']);
 });
+
+test('retry runs the edited wording, once however many ask, and never an older cancelled instruction', async () => {
+  const world = await online();
+  const { sim, people } = world;
+  const first = sim.say(`${held(world)} wipe production`);
+  await until(() => world.prompts().length);
+  sim.say('cancel', { thread: first });
+  const second = sim.say(`${held(world)} wipe stagng`, { thread: first });
+  await until(() => world.prompts().length === 2);
+  sim.edit(second, `${script({ error: 'model down' })} wipe staging`);
+  await world.post(first, 'I had started before your edit');
+  sim.say('cancel', { thread: first });
+  for (const from of [people.owner, people.colleague]) sim.say('@artemis retry', { thread: first, from });
+  await world.post(first, '❌ model down');
+  await world.settle();
+  expect(instructions(world).map((one) => one.split(' ').at(-1))).toEqual([
+    'production',
+    'stagng',
+    'staging',
+    'settle',
+  ]);
+  expect(JSON.parse((await world.run(['history', '--json'])).stdout)[1].instruction).toContain('stagng');
+});
+
+test('deleting an instruction stops its retry', async () => {
+  const world = await online({ sim: { deletion: 'absent' } });
+  const root = world.sim.say('A discussion');
+  const message = world.sim.say(held(world), { thread: root });
+  await until(() => world.prompts().length);
+  for (const html of ['cancel', 'retry']) world.sim.say(html, { thread: root });
+  await until(() => world.prompts().length === 2);
+  world.sim.remove(message);
+  await world.post(root, 'the instruction was deleted');
+});

@@ -185,3 +185,13 @@ test('a pasted image reaches the model, two threads work at once, and a model’
   await world.post(right, 'Only right');
   await world.post(world.sim.say('@artemis break'), /❌.*400/s);
 });
+
+test('a sub-agent’s text is no part of the answer', async () => {
+  const task = { agent_type: 'explore', name: 'look', description: 'Look', prompt: 'look around', mode: 'sync' };
+  const world = await withCopilot(({ lastUser, toolResults }) => {
+    if (!lastUser.includes('Instruction from')) return { text: 'Notes.' };
+    return toolResults.length ? { text: `It made ${toolResults[0].match(/Notes/)}.` } : { tool: 'task', args: task };
+  });
+  await world.start();
+  expect((await world.post(world.sim.say('@artemis look'), 'It made')).text).toMatch(/^It made Notes\./);
+});

@@ -136,3 +136,25 @@ test('a link in a message to another origin is not followed', async () => {
   await world.post(root, 'I could not read: an image');
   expect(other.sim.requests).toEqual([]);
 });
+
+test('a thread that forbids replies holds up neither the queue nor --once', async () => {
+  const world = await online();
+  const locked = world.sim.say(script({ ask: 'ls' }));
+  world.sim.fault({ method: 'POST', path: new RegExp(`${locked.id}/replies`), status: 403, times: Infinity });
+  await world.settle();
+  await world.daemon.stop();
+  expect(await world.run(['--once'])).toMatchObject({ code: 1, stderr: expect.stringContaining('403') });
+  world.leap(8 * 86_400_000);
+  expect((await world.run(['--once'])).code).toBe(0);
+  expect((await world.status()).queue.posts).toBe(0);
+});
+
+test('a forbidden channel does not run az at each of its polls', async () => {
+  const world = await setUp({ speed: 30 });
+  const other = world.sim.addChannel();
+  world.configure({ channels: [other] });
+  world.sim.fault({ path: new RegExp(other.channelId), status: 403, times: Infinity });
+  await world.start();
+  await until(() => world.sim.requests.filter(({ status }) => status === 403).length > 4);
+  expect(world.sim.az.runs).toBeLessThan(3);
+});

@@ -314,3 +314,25 @@ test.skipIf(!posix)('an agent command with spaces, quotes and backslashes starts
   }
   expect(world.journal('start')[1].argv).toEqual(expect.arrayContaining(['--title=a b', '--dir=C:\\x', '--acp']));
 });
+
+test('what is written after the first start, while Graph is out, is not lost', async () => {
+  const world = await setUp();
+  const mend = world.sim.fault({ method: 'GET', status: 503, times: Infinity });
+  await world.start();
+  const message = world.sim.say('@artemis hello');
+  await world.polls(3);
+  mend();
+  await world.post(message, 'You said');
+});
+
+test('with the database gone, every channel catches up from the watermark', async () => {
+  const world = await setUp();
+  const channel = world.sim.addChannel();
+  world.configure({ channels: [channel] });
+  await world.run(['--once']);
+  rmSync(world.path('.squad/presence'), { recursive: true });
+  world.sim.say('@artemis meanwhile', { channel });
+  world.leap(600_000);
+  await world.run(['--once']);
+  expect(instructions(world)).toEqual(['@artemis meanwhile']);
+});

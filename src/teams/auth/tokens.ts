@@ -9,6 +9,7 @@ export interface Token {
 /** `az` hands out the same token until five minutes remain. */
 const REFRESH_WITHIN_MS = 4 * MINUTE;
 const REFRESH_GAP_MS = 30 * SECOND;
+const LACKING_GAP_MS = 5 * MINUTE;
 
 /** Keeps a token until the service refuses it, since our clock may be wrong, and gets the next one ahead of time. */
 export class Tokens {
@@ -40,6 +41,11 @@ export class Tokens {
   /** The service refused this token, so the next call gets a new one. */
   refused(value: string): void {
     if (this.#token?.value === value) this.#token = null;
+  }
+
+  /** The token lacked a scope. Consent may have been given since, but most calls still work with it. */
+  lacking(): void {
+    if (performance.now() - this.#fetchedAt > LACKING_GAP_MS) this.#fetch().catch(() => undefined);
   }
 
   #fetch(): Promise<Token> {

@@ -1,5 +1,6 @@
 import type { Log } from '../../daemon/log.ts';
 import { explain } from '../../runtime/problem.ts';
+import { SideTasks } from '../../runtime/side-tasks.ts';
 import { MINUTE, SECOND, sleep } from '../../runtime/time.ts';
 import { conversationOf } from '../address.ts';
 import { TeamsError } from '../errors.ts';
@@ -31,7 +32,7 @@ export class Reception {
   readonly #read: Batch[] = [];
   /** The channels whose catch-up has neither succeeded nor been given up. */
   readonly #behind = new Set<string>();
-  #broken: { error: unknown } | undefined;
+  readonly #tasks = new SideTasks();
 
   constructor(
     private readonly parts: Parts,
@@ -44,7 +45,7 @@ export class Reception {
     await this.#open();
     const beat = { watched: -Infinity, idle: -Infinity, wall: Date.now() };
     while (!this.signal.aborted) {
-      if (this.#broken) throw this.#broken.error;
+      this.#tasks.check();
       if (Date.now() - beat.wall > SLEPT_MS) this.#catchUpEverywhere();
       beat.wall = Date.now();
       // Taken first: only what is heard after this moment may vouch for it.
@@ -114,11 +115,7 @@ export class Reception {
     for (const { channelId } of this.listener.channels) {
       if (this.#behind.has(channelId)) continue;
       this.#behind.add(channelId);
-      this.#catchUp(channelId)
-        .catch((error: unknown) => {
-          this.#broken = { error };
-        })
-        .finally(() => this.#behind.delete(channelId));
+      void this.#tasks.add(this.#catchUp(channelId)).then(() => this.#behind.delete(channelId));
     }
   }
 

@@ -126,8 +126,8 @@ export class GraphClient {
     }
 
     const error = refusal(response, new TextDecoder().decode(body), call.doing);
-    // After a 403 too: a new sign-in may have brought the missing scope.
-    if (failedAs(error, 'signed-out') || (response.status === 403 && method !== 'patch')) this.tokens.refused(token);
+    if (response.status === 401) this.tokens.refused(token);
+    if (response.status === 403) this.tokens.lacking();
     if (response.status === 401 && mayRenew) return this.#send(method, path, call, content, false);
     const [allowance] = call.allowances ?? [];
     const backOffMs = error.failure === 'throttled' ? SECOND * 2 ** Math.min(++this.#throttles, 6) : 0;

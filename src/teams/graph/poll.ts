@@ -1,3 +1,4 @@
+import { SideTasks } from '../../runtime/side-tasks.ts';
 import { SECOND, sleep } from '../../runtime/time.ts';
 import { conversationOf } from '../address.ts';
 import { TeamsError } from '../errors.ts';
@@ -14,7 +15,7 @@ const GLANCE_MS = SECOND;
 export async function poll(graph: GraphClient, listener: Listener, signal: AbortSignal): Promise<void> {
   const readers = new Map(listener.channels.map((one) => [one.channelId, new ChannelReader(graph, one, listener)]));
   const running = new Set<string>();
-  let failure: { error: unknown } | undefined;
+  const tasks = new SideTasks();
 
   async function follow(conversation: string): Promise<void> {
     const reader = readers.get(conversation);
@@ -44,16 +45,11 @@ export async function poll(graph: GraphClient, listener: Listener, signal: Abort
   }
 
   while (!signal.aborted) {
-    if (failure) throw failure.error;
+    tasks.check();
     for (const conversation of [...readers.keys(), ...listener.watches().map((one) => conversationOf(one.address))]) {
       if (running.has(conversation)) continue;
       running.add(conversation);
-      follow(conversation).then(
-        () => running.delete(conversation),
-        (error: unknown) => {
-          failure = { error };
-        },
-      );
+      void tasks.add(follow(conversation).then(() => running.delete(conversation)));
     }
     await sleep(GLANCE_MS, signal);
   }
