@@ -187,7 +187,7 @@ test('an instruction that is too long, too old or past the queue’s bound is re
   world.sim.say(script({ chatter: 100_000, every: 100 }));
   const flood = Array.from({ length: 200 }, (_, n) => world.sim.say(`@artemis task ${n}`));
   await world.post(flood[199], /❌ 200 instructions are already waiting/);
-  expect(world.postsIn(flood[198])[0].text).toContain('queued behind 199');
+  await world.post(flood[198], 'queued behind 199');
 });
 
 test('a settings file that cannot be read fails the turn, and not the daemon', async () => {
