@@ -5,7 +5,7 @@ import { DAY, HOUR } from '../src/runtime/time.ts';
 import { Store } from '../src/store/store.ts';
 import { APP_SCOPES, connectTo } from '../test/gateway/client.ts';
 import { createWorld } from '../test/support/world.ts';
-import type { Row } from './figures.ts';
+import { ms, percentile, type Row } from './figures.ts';
 
 const WARM_UP = 4;
 const SAMPLES = 15;
@@ -21,10 +21,15 @@ globalThis.fetch = (...args) => {
 
 /** The median round trip of each tool through the official client, less the time that Graph took meanwhile. */
 export async function measureGateway(): Promise<Row[]> {
-  return [...(await measureWith(100)), ...(await measureWith(100_000))];
+  const [few, many] = [await measureWith(100), await measureWith(100_000)];
+  return [...few].map(([tool, time]) => ({
+    measure: `msteams_${tool} beyond Graph's time, 100 → 100,000 stored (median)`,
+    value: `${time} → ${many.get(tool)}`,
+    target: 'under 10 ms',
+  }));
 }
 
-async function measureWith(stored: number): Promise<Row[]> {
+async function measureWith(stored: number): Promise<Map<string, string>> {
   const world = await createWorld({ speed: 20, sim: { throttle: false } });
   const store = new Store(projectAt(world.root).state);
   const target_user_id = world.people.colleague.id;
@@ -82,14 +87,7 @@ async function measureWith(stored: number): Promise<Row[]> {
     store.close();
     await world.close();
   }
-  return [...times].map(([tool, all]) => ({
-    measure: `msteams_${tool} beyond Graph's time, ${stored.toLocaleString('en')} stored requests (median)`,
-    value: `${all
-      .slice(WARM_UP)
-      .sort((a, b) => a - b)
-      [SAMPLES >> 1]?.toFixed(1)} ms`,
-    target: 'under 10 ms',
-  }));
+  return new Map([...times].map(([tool, all]) => [tool, ms(percentile(all.slice(WARM_UP), 0.5))]));
 }
 
 /** How much of the span had a call to Graph in flight. Calls that overlap count once. */

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sleep } from '../src/runtime/time.ts';
 import { createWorld } from '../test/support/world.ts';
-import type { Row } from './figures.ts';
+import { ms, percentile, type Row } from './figures.ts';
 
 const RUNS = 5;
 const DRAFTS = {
@@ -17,8 +17,6 @@ fs.readFileSync(0);
 console.log('APPROVED');
 fs.writeFileSync(process.env.REVIEW_TIME, String(performance.now()));
 `;
-
-const median = (values: number[]): string => `${Math.round(values.sort((a, b) => a - b)[values.length >> 1] ?? 0)} ms`;
 
 /** From the start of `send` to the message's arrival in the simulator, and to the exit, less the reviewer's time. */
 export async function measureSend(): Promise<Row[]> {
@@ -45,8 +43,8 @@ export async function measureSend(): Promise<Row[]> {
       }
       const draft = `Send, ${size} draft (${message.length.toLocaleString('en')} characters), without the reviewer`;
       rows.push(
-        { measure: `${draft}: in the notes`, value: median(arrived) },
-        { measure: `${draft}: labelled and exited`, value: median(exited) },
+        { measure: `${draft}: in the notes`, value: ms(percentile(arrived, 0.5)) },
+        { measure: `${draft}: labelled and exited`, value: ms(percentile(exited, 0.5)) },
       );
     }
     return rows;

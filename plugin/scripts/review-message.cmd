@@ -13,5 +13,5 @@ exit /b
 
 :missing
 echo teams-presence is not installed, so nothing was reviewed or sent. 1>&2
-echo In a checkout of Teams Presence, run: npm ci, then npm run build, then npm install -g . 1>&2
+echo In a checkout of Teams Presence, run in PowerShell: npm ci, then npm install --global "./$(npm pack --silent)" 1>&2
 exit /b 1

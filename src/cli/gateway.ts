@@ -4,11 +4,9 @@ import type { Log } from '../daemon/log.ts';
 import { Access } from '../gateway/access.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import { Hearing } from '../gateway/hearing.ts';
-import { parseSettings, readDotenv, variablesWith } from '../gateway/settings.ts';
+import { parseSettings, readDotenv, secretsWith, variablesWith } from '../gateway/settings.ts';
 import { HOUR, SECOND, sleep, within } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
-import { Secrets } from '../secrets/secrets.ts';
-import { secretsOfFile } from '../secrets/values.ts';
 import { AuditLog } from '../store/audit.ts';
 import { type Core, findHome, openCore } from './core.ts';
 import { stopOnSignals } from './signals.ts';
@@ -36,7 +34,7 @@ export async function serveCallback(): Promise<void> {
   const stop = stopOnSignals();
   const gateway = await openGateway();
   const { settings, log } = gateway;
-  const server = await serveHttp([callback(gateway, settings, log, { shared: false })], log);
+  const server = await serveHttp([callback(gateway, { shared: false })], log);
   console.log(`Listening on ${server.url}`);
   if (!settings.requireSecret)
     log('MSTEAMS_REQUIRE_INBOUND_AUTH is off: whoever reaches this port can answer for anyone.');
@@ -53,8 +51,7 @@ async function openGateway(): Promise<Gateway & Core> {
   for (const name of ['SERVER_HOST', 'SERVER_PORT', 'TEAMS_APP_PASSWORD']) process.env[name] = variables[name] ?? '';
   const home = findHome();
   const { project, config } = home;
-  const secrets = new Secrets(project?.root ?? null, process.env);
-  for (const value of secretsOfFile(dotenv)) secrets.remember(value);
+  const secrets = secretsWith(dotenv);
   // Stdout is the protocol's.
   const log: Log = (line) => {
     if (!settings.quiet) console.error(printable(secrets.mask(line)));
@@ -65,7 +62,7 @@ async function openGateway(): Promise<Gateway & Core> {
     config?.channels ?? [],
     project && config?.bot ? () => isRunning(project) : null,
   );
-  const audit = new AuditLog(settings.auditPath);
+  const audit = new AuditLog(settings.auditPath, secrets);
   return { ...core, settings, log, access, audit, hearing: new Hearing(core, log) };
 }
 

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
-import { dirname, join, relative } from 'node:path';
+import { tmpdir } from 'node:os';
+import { join, relative } from 'node:path';
 import type { Config } from '../config/config.ts';
-import { projectAt } from '../config/project.ts';
+import { findRoot, projectAt, secretsRoot } from '../config/project.ts';
 import { explain } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
@@ -14,7 +14,7 @@ import { Model } from '../send/model.ts';
 import { graphNotes, type Notes, UNCONFIRMED } from '../send/notes.ts';
 import { borrowConfig } from '../send/project-config.ts';
 import { type History, Records } from '../send/records.ts';
-import { findRoot, loadSettings } from '../send/settings.ts';
+import { loadSettings } from '../send/settings.ts';
 import { readBody } from '../teams/text/read.ts';
 import { stopOnSignals } from './signals.ts';
 
@@ -42,8 +42,7 @@ const EXIT_CODES = { sent: 0, dry_run: 0, failed: 1, rejected: 2 };
 export async function send(words: string[], options: SendOptions): Promise<void> {
   const { signal } = stopOnSignals();
   const root = findRoot();
-  // A search of a whole home folder or disk for secret files would take minutes.
-  const secrets = new Secrets([homedir(), dirname(root)].includes(root) ? null : root, process.env);
+  const secrets = new Secrets(secretsRoot(), process.env);
   const records = new Records(root, (text) => secrets.mask(text));
   const progress = (line: string): void => console.error(printable(secrets.mask(line)));
   const scratch = mkdtempSync(join(tmpdir(), 'teams-presence-send-'));
@@ -73,11 +72,11 @@ async function attempt(words: string[], options: SendOptions, run: Run): Promise
   const given = { tone: options.tone, codex_model: options.codexModel, delivery: options.via };
   const settings = await loadSettings(root, given, signal);
   const server = settings.delivery === 'mcp' && !options.dryRun ? await findTeamsServer(root, signal) : null;
-  const config = borrowConfig(progress);
+  const config = borrowConfig();
 
   const emptyFolder = join(run.scratch, 'model');
   mkdirSync(emptyFolder);
-  const model = new Model(config.agent.argv, settings, emptyFolder, signal);
+  const model = new Model(config.agent.argv, settings, emptyFolder, signal, progress);
   const mask = (text: string): string => run.secrets.mask(text);
   const result = await passGate(input, { model, records, mask, tone: settings.tone, progress });
   if ('rejected' in result) return { status: 'rejected', detail: result.rejected };

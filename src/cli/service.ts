@@ -6,7 +6,7 @@ import { type Project, requireProject } from '../config/project.ts';
 import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
 import { readHealth } from '../daemon/status.ts';
 import { ourCommand } from '../runtime/invocation.ts';
-import { explain, Problem } from '../runtime/problem.ts';
+import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { MINUTE } from '../runtime/time.ts';
 import { firstPoll } from '../setup/first-poll.ts';
 import { launchdAgent } from '../setup/service/launchd.ts';
@@ -79,5 +79,8 @@ function installationOf(project: Project, platform = process.platform): Installa
 /** Runs a command, and says what went wrong, if anything did. */
 function attempt([program = '', ...args]: string[]): string | undefined {
   const { status, stderr, error } = spawn.sync(program, args, { encoding: 'utf8', timeout: MINUTE, windowsHide: true });
+  if (codeOf(error) === 'ENOENT') {
+    return `A service needs ${program === 'systemctl' ? 'systemd' : "the system's service manager"}, and \`${program}\` is not on PATH.`;
+  }
   if (status !== 0) return `\`${[program, ...args].join(' ')}\` failed: ${error ? explain(error) : stderr.trim()}`;
 }

@@ -3,7 +3,7 @@ import writeFileAtomic from 'write-file-atomic';
 import { checkedAs } from '../config/config.ts';
 import { editableConfigText } from '../config/config-file.ts';
 import { findProject, projectAt } from '../config/project.ts';
-import { fields } from '../config/schema.ts';
+import { fields, GUID } from '../config/schema.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
@@ -17,8 +17,6 @@ import {
 } from '../setup/answers.ts';
 import { appPackage } from '../setup/bot-package.ts';
 import { save } from './setup.ts';
-
-const GUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 /** Asks nothing and calls nothing: a bot cannot be checked until its app, which this writes, is in the team. */
 export async function setupBot(options: SetupOptions): Promise<void> {
@@ -54,7 +52,8 @@ export async function setupBot(options: SetupOptions): Promise<void> {
 
 /** Activities name a tenant by its id alone, so a domain in its place would have them all refused. */
 function guid(option: string, given: unknown): string {
-  const cure = 'Both ids are on the Overview page of its app registration. See docs/bot.md.';
+  const cure =
+    "Create an Azure Bot with the Teams channel. Its app registration's Overview page has --app-id and --tenant-id.";
   if (given === undefined) throw new Problem(`Setup needs ${option} for a bot.`, cure);
   const id = checkedAs(option, fields.id, given);
   if (!GUID.test(id)) throw new Problem(`${option} must be an id of 32 hexadecimal digits and four dashes.`, cure);

@@ -21,7 +21,7 @@ import {
   withAnswers,
 } from '../setup/answers.ts';
 import { checksFor } from '../setup/checks.ts';
-import { describeFinding, examine, type Subject } from '../setup/findings.ts';
+import { describeFinding, examine, type Subject, TOO_BUSY } from '../setup/findings.ts';
 import { firstPoll } from '../setup/first-poll.ts';
 import { introduce } from '../setup/introduction.ts';
 import { askApprovers, askChannel, askName, askYes } from '../setup/questions.ts';
@@ -103,8 +103,9 @@ export async function setup(options: SetupOptions): Promise<void> {
 async function passes(subject: Subject, say: Say): Promise<boolean> {
   let passed = true;
   for await (const finding of examine(checksFor(subject), subject)) {
-    if (finding.status === 'ok' || finding.status === 'failed') say(describeFinding(finding));
-    if (finding.status === 'failed') passed = false;
+    const { status, detail } = finding;
+    if (status === 'ok' || status === 'failed' || detail.startsWith(TOO_BUSY)) say(describeFinding(finding));
+    if (status === 'failed') passed = false;
   }
   return passed;
 }

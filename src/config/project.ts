@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
@@ -32,6 +33,18 @@ export function projectAt(root: string): Project {
 export function findProject(folder = process.cwd()): Project | null {
   if (existsSync(join(folder, CONFIG_FILE))) return projectAt(folder);
   return dirname(folder) === folder ? null : findProject(dirname(folder));
+}
+
+/** The project or repository that holds the working directory, or else that directory. */
+export function findRoot(folder = process.cwd()): string {
+  if ([CONFIG_FILE, '.git'].some((mark) => existsSync(join(folder, mark)))) return folder;
+  return dirname(folder) === folder ? process.cwd() : findRoot(dirname(folder));
+}
+
+/** Where a command that needs no project looks for secret files. A whole home folder or disk would take minutes. */
+export function secretsRoot(): string | null {
+  const widestFirst = [findProject()?.root, findRoot(), process.cwd()];
+  return widestFirst.find((root) => root && root !== homedir() && root !== dirname(root)) ?? null;
 }
 
 export function requireProject(): Project {

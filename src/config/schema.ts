@@ -1,6 +1,9 @@
 import * as z from 'zod';
 import { channelIdFrom, parseChannelLink } from './channel-link.ts';
 
+export const DEFAULT_COPILOT = 'copilot';
+export const GUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+
 const name = z
   .string()
   .transform((value) => value.trim().replace(/^@/, '').replace(/\s+/g, ' ').normalize())
@@ -76,7 +79,7 @@ export const teamsConfigSchema = z.strictObject({
 /** Other top-level keys belong to the federation. */
 export const configSchema = z.looseObject({
   federationName: name.describe('The handle that people mention.'),
-  copilotCommand: command.default('copilot').describe('How Copilot CLI is started.'),
+  copilotCommand: command.default(DEFAULT_COPILOT).describe('How Copilot CLI is started.'),
   teamsConfig: teamsConfigSchema,
 });
 

@@ -1,7 +1,7 @@
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { createAdaptorServer } from '@hono/node-server';
-import { Hono } from 'hono';
+import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import type { Log } from './log.ts';
@@ -11,10 +11,13 @@ export interface HttpServer {
   close(): void;
 }
 
+/** A body over the limit reaches no route, so one that keeps a record is told of it. */
+export type Route = Hono & { onTooBig?(c: Context, detail: string): void };
+
 const MAX_BODY_BYTES = 512 << 10;
 
 /** Serves `/health` and the given routes, in their order, on SERVER_HOST and SERVER_PORT. */
-export async function serveHttp(routes: Hono[], log: Log): Promise<HttpServer> {
+export async function serveHttp(routes: Route[], log: Log): Promise<HttpServer> {
   const host = process.env.SERVER_HOST?.trim() || '127.0.0.1';
   const port = Number(process.env.SERVER_PORT?.trim() || 8000);
   if (!Number.isInteger(port) || port < 0 || port > 65535) {
@@ -25,7 +28,11 @@ export async function serveHttp(routes: Hono[], log: Log): Promise<HttpServer> {
   app.use(
     bodyLimit({
       maxSize: MAX_BODY_BYTES,
-      onError: (c) => c.json({ detail: `The body is over ${MAX_BODY_BYTES} bytes.` }, 413),
+      onError(c) {
+        const detail = `The body is over ${MAX_BODY_BYTES} bytes.`;
+        for (const route of routes) route.onTooBig?.(c, detail);
+        return c.json({ detail }, 413);
+      },
     }),
   );
   app.get('/health', (c) => c.json({ status: 'healthy', service: 'teams-bot' }));

@@ -72,16 +72,17 @@ export class Attempt {
 
   #write(decision: 'ALLOWED' | 'DENIED', status: string, reason: string | null): void {
     const { input } = this;
+    const masked = (text?: string | null): string | undefined => (text ? this.audit.secrets.mask(text) : undefined);
     this.audit.append({
       audit_id: this.id,
       event: this.event,
-      target_id: asId(this.target ?? input.target_id ?? input.target_user_id ?? input.sender_user_id) ?? null,
+      target_id: masked(asId(this.target ?? input.target_id ?? input.target_user_id ?? input.sender_user_id)) ?? null,
       decision,
       status,
-      reason,
+      reason: masked(reason) ?? null,
       fingerprint: fingerprint(Object.fromEntries(Object.entries(input).filter(([name]) => !TEXTS.includes(name)))),
       subject_id: this.subject,
-      correlation_id: asId(input.correlation_id),
+      correlation_id: masked(asId(input.correlation_id)),
     });
   }
 }

@@ -1,31 +1,19 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { Hono } from 'hono';
+import { type Context, Hono } from 'hono';
 import * as z from 'zod';
-import type { Log } from '../daemon/log.ts';
+import type { Route } from '../daemon/http.ts';
 import type { Answer } from '../requests/request.ts';
-import type { Requests } from '../requests/requests.ts';
 import { tryJson } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
-import { AuditLog } from '../store/audit.ts';
 import type { Person } from '../teams/message.ts';
-import type { Teams } from '../teams/teams.ts';
 import { Attempt, Denial } from './attempt.ts';
 import { asker, id, words } from './fields.ts';
-import {
-  findApproval,
-  findQuestion,
-  type GatewayRequest,
-  NO_SUCH_APPROVAL,
-  NO_SUCH_QUESTION,
-  wasPutTo,
-} from './origin.ts';
-import type { Settings } from './settings.ts';
+import type { Gateway } from './gateway.ts';
+import { findApproval, findQuestion, type GatewayRequest, noSuchApproval, noSuchQuestion, wasPutTo } from './origin.ts';
 
-interface Answering {
-  requests: Requests;
-  teams: Teams;
-}
+type Answering = Pick<Gateway, 'requests' | 'teams' | 'store' | 'settings' | 'audit' | 'log'>;
 
+const PATH = '/api/messages';
 const HEADER = 'X-MSTEAMS-MCP-SECRET';
 
 const decisionBody = z.object({
@@ -37,21 +25,25 @@ const decisionBody = z.object({
 const replyBody = z.object({ reply_to: id, text: words(100_000), ...asker });
 
 /** POST /api/messages, by which another program hands over a person's answer. `shared`: a bot's route follows it. */
-export function callback(core: Answering, settings: Settings, log: Log, { shared }: { shared: boolean }): Hono {
-  const audit = new AuditLog(settings.auditPath);
-  return new Hono().post('/api/messages', async (c, next) => {
-    const secret = c.req.header(HEADER);
-    if (shared && secret === undefined) return next();
+export function callback(core: Answering, { shared }: { shared: boolean }): Route {
+  const { settings, audit, log } = core;
+  const isOurs = ({ req }: Context): boolean =>
+    req.method === 'POST' && req.path === PATH && !(shared && req.header(HEADER) === undefined);
+  const refuse = (detail: string): void => void new Attempt(audit, log, 'callback', {}).fail(new Denial(detail));
+  const route: Route = new Hono();
+  route.onTooBig = (c, detail) => isOurs(c) && refuse(detail);
+  route.post(PATH, async (c, next) => {
+    if (!isOurs(c)) return next();
     // A bot's port is public, and any web page can reach a local one: neither is let off the secret.
     const waived = !settings.requireSecret && !shared && !c.req.header('origin');
-    if (!waived && !matches(secret, settings.secret)) {
+    if (!waived && !matches(c.req.header(HEADER), settings.secret)) {
       const detail = `${HEADER} is missing or wrong, or MSTEAMS_INBOUND_SHARED_SECRET is not set.`;
-      new Attempt(audit, log, 'callback', {}).fail(new Denial(detail));
+      refuse(detail);
       return c.json({ detail }, 401);
     }
 
-    const body = z.looseObject({}).safeParse(tryJson(await c.req.text())).data;
-    const event = body?.approval_id ? 'approval_callback' : body?.reply_to ? 'reply_callback' : 'callback';
+    const body = z.looseObject({}).safeParse(tryJson(await c.req.text().catch(() => null))).data;
+    const event = eventOf(body ?? {});
     const attempt = new Attempt(audit, log, event, body ?? {});
     if (!body) return c.json({ detail: attempt.fail(new Problem('The body must be a JSON object.')).reason }, 400);
     try {
@@ -63,6 +55,17 @@ export function callback(core: Answering, settings: Settings, log: Log, { shared
       return c.json({ status: 'error', reason: attempt.fail(error).reason });
     }
   });
+  return route;
+}
+
+/** A body that only looks like an answer is checked as one, so that its sender hears which key is missing. */
+function eventOf(body: Record<string, unknown>): 'approval_callback' | 'reply_callback' | 'callback' {
+  if (body.approval_id) return 'approval_callback';
+  if (body.reply_to) return 'reply_callback';
+  const has = (names: RegExp): boolean =>
+    Object.entries(body).some(([key, value]) => value !== null && names.test(key.replace(/[\s_-]/g, '')));
+  if (has(/^(approval(id)?|decision|approved|senderuserid)$/i)) return 'approval_callback';
+  return has(/^(reply(to)?|answer|(request|question|targetuser)id)$/i) ? 'reply_callback' : 'callback';
 }
 
 function matches(given: string | undefined, secret: string | null): boolean {
@@ -77,7 +80,7 @@ function receipt(body: Record<string, unknown>): object {
 function takeDecision(core: Answering, attempt: Attempt): object {
   const { approval_id, decision, sender_user_id, reason } = attempt.parse(decisionBody);
   const request = findApproval(core.requests, approval_id);
-  if (!request) throw new Problem(NO_SUCH_APPROVAL);
+  if (!request) throw new Problem(noSuchApproval(core.store));
   attempt.subject = request.id;
   if (!wasPutTo(request, sender_user_id)) throw new Denial('Only the person who was asked can decide.');
   record(core, attempt, request, { state: decision, text: reason || null });
@@ -87,7 +90,7 @@ function takeDecision(core: Answering, attempt: Attempt): object {
 function takeReply(core: Answering, attempt: Attempt): object {
   const reply = attempt.parse(replyBody);
   const request = findQuestion(core.requests, reply.reply_to, reply);
-  if (!request) throw new Problem(NO_SUCH_QUESTION);
+  if (!request) throw new Problem(noSuchQuestion(core.store));
   attempt.subject = request.id;
   record(core, attempt, request, { state: 'answered', text: reply.text });
   return { request_id: request.id };

@@ -30,13 +30,17 @@ const wait_seconds = z
   .default(0)
   .describe('Wait up to this long for an answer. Use 50, and call again while the state is pending.');
 
+/** Some clients refuse `type: [X, "null"]`. Zod writes `anyOf` in its place only if a branch has a description. */
+const orNull = <Type extends z.ZodType>(type: Type, meaning: string): z.ZodUnion<[Type, z.ZodNull]> =>
+  z.union([type, z.null().describe(meaning)]);
+
 const audited = {
   status: z.enum(['success', 'denied', 'error']).describe('On denied or error, read the reason.'),
   audit_id: z.string(),
-  reason: z.string().nullable().describe('What happened and what to do, where that needs saying.'),
+  reason: orNull(z.string(), 'Nothing needs saying.').describe('What happened and what to do.'),
   dry_run: z.boolean().optional().describe('True if nothing goes to Teams, so that nobody sees it.'),
 };
-const delivered = z.boolean().nullable().describe('Whether Teams took the post. Null if that is not known yet.');
+const delivered = orNull(z.boolean(), 'Not known yet.').describe('Whether Teams took the post.');
 const expires_at = z.string().optional().describe('ISO 8601.');
 const questionState = z.enum(['pending', 'answered', 'expired', 'failed', 'not_found']);
 const approvalState = z.enum(['pending', 'approved', 'rejected', 'expired', 'failed', 'not_found']);
@@ -124,7 +128,7 @@ export const GET_REPLY = {
     ...audited,
     request_id: z.string().optional(),
     state: questionState.optional(),
-    reply: z.string().nullable().describe("The person's own words. Null until they answer."),
+    reply: orNull(z.string(), 'They have not answered.').describe("The person's own words."),
   }),
 } satisfies Contract;
 

@@ -3,6 +3,8 @@ import { explain } from '../runtime/problem.ts';
 import { SECOND, within } from '../runtime/time.ts';
 import type { HEALTH, Output } from './contract.ts';
 import type { Gateway } from './gateway.ts';
+import { isChannelId, isUserId } from './ids.ts';
+import type { Settings } from './settings.ts';
 
 const PATIENCE_MS = 25 * SECOND;
 const LOST_WITHOUT: Record<string, string> = {
@@ -16,7 +18,7 @@ const LOST_WITHOUT: Record<string, string> = {
 
 /** Calls nothing in Graph, so it is safe in a dry run, where it shows what going live would need. */
 export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALTH>> {
-  const { settings, access, audit } = gateway;
+  const { settings, access, audit, store } = gateway;
   const { users, channels, dryRun } = settings;
   const [missing, auditFault] = await Promise.all([
     within(PATIENCE_MS, neededScopes(gateway)).catch(explain),
@@ -31,13 +33,18 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
     lacks &&
     `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}, and give it these.`;
   const deafness = access.deafness();
+  const listFault = uselessEntries(settings);
   return {
-    status: auditFault || (!dryRun && (signInFault || scopeFault || deafness)) ? 'degraded' : 'ok',
+    status: auditFault || (!dryRun && (signInFault || scopeFault || deafness || listFault)) ? 'degraded' : 'ok',
     service: 'msteams-mcp',
     checks: {
       configuration: 'loaded',
       dependencies: 'available',
-      allowlist: users.length || channels.length ? 'ok' : 'Empty, which denies everyone. Set MSTEAMS_ALLOWED_USER_IDS.',
+      allowlist:
+        users.length || channels.length
+          ? listFault || 'ok'
+          : 'Empty, which denies everyone. Set MSTEAMS_ALLOWED_USER_IDS.',
+      store: store.folder,
       audit_log: auditFault ?? 'ok',
       sign_in: signInFault ?? 'ok',
       scopes: signInFault ? 'unknown' : scopeFault || 'ok',
@@ -48,6 +55,20 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
     allowed_channel_ids: channels.map(({ channelId }) => channelId),
     missing_scopes: scopes,
   };
+}
+
+/** Entries such as `*` or a channel's name. A dry run takes them as targets, but Teams knows nobody by them. */
+function uselessEntries({ users, channels }: Settings): string {
+  const named = (variable: string, entries: string[], cure: string): string =>
+    entries.length ? `In ${variable}, nothing in Teams can match ${entries.join(', ')}. ${cure}` : '';
+  const badUsers = users.filter((id) => !isUserId(id));
+  const badChannels = channels.map(({ channelId }) => channelId).filter((id) => !isChannelId(id));
+  return [
+    named('MSTEAMS_ALLOWED_USER_IDS', badUsers, "List each person's mail address or Entra object id."),
+    named('MSTEAMS_ALLOWED_CHANNEL_IDS', badChannels, "List each channel's link or id."),
+  ]
+    .join(' ')
+    .trim();
 }
 
 /** Of the missing scopes, those that the allowed targets call for. */

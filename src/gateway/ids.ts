@@ -1,4 +1,6 @@
-import { channelIdFrom, parseChannelLink } from '../config/channel-link.ts';
+import querystring from 'node:querystring';
+import { parseChannelLink } from '../config/channel-link.ts';
+import { fields, GUID } from '../config/schema.ts';
 
 /** A channel as someone named it. Only a link also gives its team. */
 export interface NamedChannel {
@@ -15,13 +17,22 @@ function bare(pasted: string): string {
 
 /** A user's id or mail address, in the one spelling that is compared. */
 export function userIdFrom(pasted: string): string {
-  return bare(pasted)
+  return bare(querystring.unescape(pasted))
     .toLowerCase()
     .replace(/^(mailto:|8:orgid:)/, '');
 }
 
+/** Whether this, as `userIdFrom` spells it, is an Entra object id or one mail address. */
+export function isUserId(id: string): boolean {
+  return GUID.test(id) || /^[^\s@*]+@[\p{L}\p{N}-]+(\.[\p{L}\p{N}-]+)+$/u.test(id);
+}
+
+export function isChannelId(id: string): boolean {
+  return fields.channelId.safeParse(id.toLowerCase()).success;
+}
+
 export function channelFrom(pasted: string): NamedChannel {
-  return parseChannelLink(bare(pasted)) ?? { channelId: channelIdFrom(bare(pasted)) };
+  return parseChannelLink(bare(pasted)) ?? { channelId: bare(querystring.unescape(pasted)) };
 }
 
 export function sameChannel(a: NamedChannel, b: NamedChannel): boolean {

@@ -2,7 +2,7 @@ import { SECOND } from '../runtime/time.ts';
 import type { GET_APPROVAL, GET_REPLY, Input, Output } from './contract.ts';
 import { withDeadline } from './deadline.ts';
 import type { Call } from './gateway.ts';
-import { findApproval, findQuestion, type GatewayRequest, NO_SUCH_APPROVAL, NO_SUCH_QUESTION } from './origin.ts';
+import { findApproval, findQuestion, type GatewayRequest, noSuchApproval, noSuchQuestion } from './origin.ts';
 import { DRY_RUN, underWay } from './sending.ts';
 
 /** How long a look-up waits for a first read of Teams, whatever its `wait_seconds`. */
@@ -13,7 +13,7 @@ export async function getReply(call: Call, input: Input<typeof GET_REPLY>): Prom
   const found = findQuestion(call.requests, request_id, input);
   if (!found) {
     call.attempt.event = 'reply_lookup_denied';
-    return { status: 'error', request_id, state: 'not_found', reply: null, reason: NO_SUCH_QUESTION };
+    return { status: 'error', request_id, state: 'not_found', reply: null, reason: noSuchQuestion(call.store) };
   }
   const request = await latest(call, found, wait_seconds);
   call.attempt.event = request.answer ? 'reply_lookup_success' : 'reply_lookup_other';
@@ -29,7 +29,7 @@ export async function getReply(call: Call, input: Input<typeof GET_REPLY>): Prom
 export async function getApproval(call: Call, input: Input<typeof GET_APPROVAL>): Promise<Output<typeof GET_APPROVAL>> {
   const { approval_id, wait_seconds } = input;
   const found = findApproval(call.requests, approval_id);
-  if (!found) return { status: 'success', approval_id, state: 'not_found', reason: NO_SUCH_APPROVAL };
+  if (!found) return { status: 'success', approval_id, state: 'not_found', reason: noSuchApproval(call.store) };
   const request = await latest(call, found, wait_seconds);
   const { state, reason, ...rest } = standing(call, request);
   return {

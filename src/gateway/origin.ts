@@ -1,5 +1,7 @@
+import { CONFIG_FILE } from '../config/project.ts';
 import type { Request } from '../requests/request.ts';
 import type { Requests } from '../requests/requests.ts';
+import type { Store } from '../store/store.ts';
 import { userIdFrom } from './ids.ts';
 
 /** What the gateway keeps with a request. */
@@ -40,5 +42,10 @@ export function wasPutTo({ origin, responders }: GatewayRequest, user: string): 
   return [origin.target, ...responders.map(({ id }) => id)].includes(userIdFrom(user));
 }
 
-export const NO_SUCH_QUESTION = 'No question has this id, target_user_id, tool_name and requester_agent_id.';
-export const NO_SUCH_APPROVAL = 'No approval has this id.';
+/** The store changes with the folder that a server starts in, and when `setup` adds a config there. */
+const searched = ({ folder }: Store): string =>
+  `The store in ${folder} was searched. A request made in another project, or before this one had a ${CONFIG_FILE}, is in another.`;
+
+export const noSuchQuestion = (store: Store): string =>
+  `No question has this id, target_user_id, tool_name and requester_agent_id. ${searched(store)}`;
+export const noSuchApproval = (store: Store): string => `No approval has this id. ${searched(store)}`;

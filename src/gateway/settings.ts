@@ -2,8 +2,12 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { parse } from 'dotenv';
+import { secretsRoot } from '../config/project.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
+import { Secrets } from '../secrets/secrets.ts';
+import { secretsOfFile } from '../secrets/values.ts';
+import { DEFAULT_AUDIT_PATH } from '../store/audit.ts';
 import { channelFrom, entriesOf, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
 
 type Variables = Record<string, string | undefined>;
@@ -38,6 +42,13 @@ export function variablesWith(dotenv: string): Variables {
   return Object.fromEntries(all.map(([name, value]) => [name.toUpperCase(), value?.trim()]));
 }
 
+/** `.env` counts also in a home folder, which is not searched. */
+export function secretsWith(dotenv: string): Secrets {
+  const secrets = new Secrets(secretsRoot(), process.env);
+  for (const value of secretsOfFile(dotenv)) secrets.remember(value);
+  return secrets;
+}
+
 export function parseSettings(variables: Variables): Settings {
   const channels = entriesOf(variables.MSTEAMS_ALLOWED_CHANNEL_IDS ?? '').map(channelFrom);
   const limit = variables.MSTEAMS_MAX_MESSAGES_PER_HOUR || '30';
@@ -49,7 +60,7 @@ export function parseSettings(variables: Variables): Settings {
     channels,
     fallback: fallbackAmong(channels, variables.MSTEAMS_FALLBACK_CHANNEL_ID),
     dryRun: isOn(variables, 'MSTEAMS_NOTIFICATION_DRY_RUN'),
-    auditPath: resolve((variables.MSTEAMS_AUDIT_LOG_PATH || 'data/audit.log').replace(/^~(?=[\\/])/, homedir)),
+    auditPath: resolve((variables.MSTEAMS_AUDIT_LOG_PATH || DEFAULT_AUDIT_PATH).replace(/^~(?=[\\/])/, homedir)),
     hourlyLimit: Number(limit),
     secret: variables.MSTEAMS_INBOUND_SHARED_SECRET || null,
     requireSecret: isOn(variables, 'MSTEAMS_REQUIRE_INBOUND_AUTH'),

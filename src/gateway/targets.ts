@@ -1,15 +1,15 @@
 import { explain, Problem } from '../runtime/problem.ts';
-import { SECOND, sleep, within } from '../runtime/time.ts';
+import { within } from '../runtime/time.ts';
 import { type Address, conversationOf } from '../teams/address.ts';
-import { failedAs } from '../teams/errors.ts';
+import { type Failure, failedAs } from '../teams/errors.ts';
 import type { Person } from '../teams/message.ts';
 import { Denial } from './attempt.ts';
 import type { Gateway } from './gateway.ts';
 import { channelFrom, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
+import { patiently } from './patience.ts';
 import type { Settings } from './settings.ts';
 
-/** MCP clients give up after a minute, and delivery has a wait of its own. */
-const FINDING_MS = 25 * SECOND;
+const PASSING: Failure[] = ['throttled', 'doubt'];
 
 export function allowedUser({ users }: Settings, pasted: string): string {
   const user = userIdFrom(pasted);
@@ -32,20 +32,15 @@ function denial(variable: string, list: unknown[]): Denial {
 
 /** Bounds the look-ups before a post. Nothing has been stored yet, so it is safe both to repeat them and to give up. */
 export async function inTime<T>(find: () => Promise<T>, cancelled: AbortSignal): Promise<T> {
-  const end = performance.now() + FINDING_MS;
-  for (;;) {
-    try {
-      const found = await within(end - performance.now(), find());
-      if (cancelled.aborted) throw new Problem('The call was cancelled, and nothing was sent.');
-      if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
-      return found;
-    } catch (error) {
-      if (!failedAs(error, 'throttled', 'doubt')) throw error;
-      const restMs = error.retryAfterMs ?? 2 * SECOND;
-      if (performance.now() + restMs > end) throw new Problem(explain(error), 'Nothing was sent. Try again later.');
-      await sleep(restMs, cancelled);
-    }
-  }
+  const once = async (leftMs: number): Promise<T> => {
+    const found = await within(leftMs, find());
+    if (cancelled.aborted) throw new Problem('The call was cancelled, and nothing was sent.');
+    if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
+    return found;
+  };
+  return patiently(once, PASSING, cancelled).catch((error: unknown) => {
+    throw failedAs(error, ...PASSING) ? new Problem(explain(error), 'Nothing was sent. Try again later.') : error;
+  });
 }
 
 async function personNamed({ teams }: Gateway, user: string): Promise<Person> {

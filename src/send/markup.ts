@@ -1,16 +1,13 @@
 import { Problem } from '../runtime/problem.ts';
 import type { Block } from '../teams/post.ts';
 import { type Element, type Node, parseHtml } from '../teams/text/tree.ts';
+import { asHtml } from './tags.ts';
 
-const KNOWN =
-  'p|div|span|font|br|hr|b|strong|i|em|u|s|del|strike|sub|sup|mark|small|a|at|img|code|pre|codeblock|blockquote|h[1-6]|[ou]l|li|table|t(?:head|body|foot|[rhd])|html|body';
-const TAG = `/?(?:${KNOWN})(?:\\s+[\\w:-]+\\s*=[^<>]*|\\s*/?)>`;
-const IS_HTML = new RegExp(`<${TAG}`, 'i');
-/** As in `List<String>` or `<dana@example.com>`. A parser would swallow these. */
-const OPENS_NO_TAG = new RegExp(`<(?!${TAG}|!--[^<>]*-->|!doctype html>)`, 'gi');
 const BLOCK = /^(p|div|hr|pre|blockquote|h[1-6]|[ou]l|li|table|t[rhd])$/;
 const ALIASES: Record<string, string> = { b: 'strong', i: 'em', del: 's', strike: 's', codeblock: 'pre' };
 const MARKS: Record<string, string> = { strong: '**', em: '_', s: '~~' };
+const SCRIPTS = { sup: ['^', '⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻'], sub: ['_', '₀₁₂₃₄₅₆₇₈₉₊₋'] } as const;
+const LINE_BREAK: Element = { name: 'br', attributes: new Map(), children: [] };
 const MAX_COLUMNS = 20;
 const MAX_DEPTH = 10;
 const BREAK = '\\\n';
@@ -21,8 +18,31 @@ const WEB_ADDRESS = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?')\]])/i;
  * drop emphasis and escape nothing, so `__init__.py` would not survive them.
  */
 export function blockOf(message: string): Block {
-  if (!IS_HTML.test(message)) return { type: 'text', text: message };
-  return { type: 'markdown', text: blocks(tidy(parseHtml(message.replace(OPENS_NO_TAG, '&lt;')), [])).join('\n\n') };
+  const html = asHtml(message);
+  if (html === null) return { type: 'text', text: message };
+  const nodes = parseHtml(html);
+  return { type: 'markdown', text: blocks(tidy(/<br\b/i.test(html) ? nodes : withBreaks(nodes), [])).join('\n\n') };
+}
+
+/** Someone who writes neither `<p>` nor `<br>` means the line breaks that they type. */
+function withBreaks(nodes: Node[]): Node[] {
+  return nodes.flatMap((node): Node[] => {
+    if (typeof node === 'string')
+      return node
+        .split(/(\n)/)
+        .filter(Boolean)
+        .map((part) => (part === '\n' ? LINE_BREAK : part));
+    return [BLOCK.test(node.name) ? node : { ...node, children: withBreaks(node.children) }];
+  });
+}
+
+/** Markdown cannot raise or lower text, and 10⁶ must not become 106. */
+function scripted(name: 'sup' | 'sub', children: Node[]): Node[] {
+  const [sign, characters] = SCRIPTS[name];
+  const text = verbatim(children);
+  if (/^(st|nd|rd|th|[®™\s]*)$/.test(text)) return children;
+  if (/^[\d+-]+$/.test(text)) return [text.replace(/./g, (one) => characters.charAt('0123456789+-'.indexOf(one)))];
+  return [`${sign}(`, ...children, ')'];
 }
 
 const isBlock = (node: Node): node is Element => typeof node !== 'string' && BLOCK.test(node.name);
@@ -38,6 +58,7 @@ function tidy(nodes: Node[], open: string[]): Node[] {
       if (node.name === 'img') return [`[${node.attributes.get('alt') || 'image'}]`];
       const name = ALIASES[node.name] ?? node.name;
       const children = tidy(node.children, [...open, name]);
+      if (name === 'sup' || name === 'sub') return scripted(name, children);
       const isInline = (name in MARKS || name === 'code' || name === 'a') && !open.includes(name);
       const stays = BLOCK.test(name) || (isInline && (children.length || name === 'a') && !children.some(isBlock));
       return stays ? [{ ...node, name, children }] : children;

@@ -4,6 +4,8 @@ import { text } from 'node:stream/consumers';
 import spawn from 'cross-spawn';
 import { copilotEnv } from '../agent/copilot.ts';
 import { endTree, markTree } from '../agent/process-tree.ts';
+import { CONFIG_FILE } from '../config/project.ts';
+import { DEFAULT_COPILOT } from '../config/schema.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { SECOND } from '../runtime/time.ts';
 import type { Settings } from './settings.ts';
@@ -38,16 +40,17 @@ function withoutAgentOptions(argv: string[]): string[] {
   });
 }
 
-/** A model with no tools, in an empty folder: Copilot CLI if it is installed, else Codex CLI. */
+/** A model with no tools, in an empty folder: Copilot CLI, or Codex CLI where plain `copilot` is not installed. */
 export class Model {
   /** Once one has started it is the only one, so that nothing is ever appealed to the other. */
   #programs: Program[];
 
   constructor(
-    copilot: string[],
+    private readonly copilot: string[],
     private readonly settings: Settings,
     private readonly folder: string,
     private readonly signal: AbortSignal,
+    private readonly log: (line: string) => void,
   ) {
     const model = settings.codex_model ? ['-m', settings.codex_model] : [];
     this.#programs = [
@@ -60,6 +63,12 @@ export class Model {
   async ask(prompt: string): Promise<{ by: string; answer: string }> {
     for (const program of this.#programs) {
       const answer = await this.#run(program, prompt);
+      if (answer === null && this.copilot.join(' ') !== DEFAULT_COPILOT) {
+        throw new Problem(
+          `copilotCommand starts ${this.copilot[0]}, which was not found.`,
+          `Install it, or correct that in ${CONFIG_FILE}.`,
+        );
+      }
       if (answer === null) continue;
       this.#programs = [program];
       return { by: program.name, answer };
@@ -85,7 +94,7 @@ export class Model {
     const ended = Promise.all([once(child, 'close', { signal }), text(child.stdout), text(child.stderr)]);
     const result = await ended.catch(async (error: unknown) => {
       if (codeOf(error) === 'ENOENT') return null;
-      if (child.pid) await endTree(await markTree(child.pid));
+      if (child.pid) await endTree(await markTree(child.pid), this.log);
       if (!deadline.aborted) throw new Problem(`${name} could not be run: ${explain(error)}.`);
       throw new Problem(`${name} did not answer within ${seconds} s.`, 'Try again, or raise timeout_seconds.');
     });

@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import * as z from 'zod';
 import defaults from '../../plugin/config/default_config.json' with { type: 'json' };
-import { CONFIG_FILE } from '../config/project.ts';
 import { checked, parseJson, readText } from './text-file.ts';
 
 const settingsShape = z.strictObject({
@@ -19,12 +18,6 @@ const settingsShape = z.strictObject({
 export type Settings = z.output<typeof settingsShape>;
 
 export const sendFolder = (root: string): string => join(root, '.genflow', 'teams');
-
-/** The project or repository that holds the working directory, or else that directory. */
-export function findRoot(folder = process.cwd()): string {
-  if ([CONFIG_FILE, '.git'].some((mark) => existsSync(join(folder, mark)))) return folder;
-  return dirname(folder) === folder ? process.cwd() : findRoot(dirname(folder));
-}
 
 /** The plugin's defaults, then the user's file, the project's file and the command line. */
 export async function loadSettings(

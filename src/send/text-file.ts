@@ -17,13 +17,14 @@ export async function readText(path: string, signal: AbortSignal): Promise<strin
       if (bytes.length > MAX_BYTES) throw new Error('it is over 1 MB');
     }
     const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    // UTF-32, and UTF-16 without its mark, decode without an error, but full of NULs.
+    if (!text.includes('\0')) return text;
   } catch (error) {
-    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
-      throw new Problem(`${name} is not UTF-8.`, 'Save it as UTF-8.');
-    }
-    throw new Problem(`${name} cannot be read: ${explain(error)}.`);
+    if (codeOf(error) !== 'ERR_ENCODING_INVALID_ENCODED_DATA')
+      throw new Problem(`${name} cannot be read: ${explain(error)}.`);
   }
+  throw new Problem(`${name} is not UTF-8.`, 'Save it as UTF-8.');
 }
 
 /** JSON as people write it, with the comments and last commas that VS Code allows. */

@@ -1,4 +1,5 @@
 import type { Config } from '../config/config.ts';
+import { GUID } from '../config/schema.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
@@ -77,7 +78,7 @@ export async function findPeople(
   const unknown = entries.filter((_, index) => !people[index]);
   if (!unknown.length) return `${source} knows ${people.map((one) => one?.name ?? one?.id).join(', ')}.`;
   // Someone from another organisation is named by id, and counts without a look-up.
-  const status = unknown.some((entry) => !/^[\da-f-]{36}$/.test(entry)) ? 'failed' : 'warning';
+  const status = unknown.some((entry) => !GUID.test(entry)) ? 'failed' : 'warning';
   const cure = 'Correct that in teamsConfig.approvers or teamsConfig.allow.';
   return { status, detail: `${source} knows nobody as ${unknown.join(', ')}.`, cure };
 }

@@ -1,6 +1,7 @@
 import { type Config, checkedAs, parseConfig } from '../config/config.ts';
 import { type Change, editConfigText, parseConfigText } from '../config/config-file.ts';
 import { fields } from '../config/schema.ts';
+import { isUserId, userIdFrom } from '../gateway/ids.ts';
 import { Problem } from '../runtime/problem.ts';
 import type { Channel } from '../teams/address.ts';
 
@@ -29,8 +30,17 @@ export const channelFrom = (pasted: unknown): Channel => checkedAs('The link', f
 
 /** Addresses as people type them, or as Outlook copies them: `Ravi Menon <ravi@contoso.example>; …`. */
 export function peopleFrom(typed: string): string[] {
-  const words = typed.toLowerCase().match(/[^\s<>,;"]+/g) ?? [];
-  return typed.includes('<') ? words.filter((word) => word.includes('@') || /^[\da-f-]{36}$/.test(word)) : [...words];
+  return typed.split(/[;\n]/).flatMap((entry) => {
+    const idsIn = (text: string): string[] => (text.match(/[^\s<>,"]+/g) ?? []).map(userIdFrom);
+    // Only what stands before an address in brackets may be a name.
+    const strict = entry.replace(/(?<=^|>)[^<>]*(?=<)/g, (name) => ` ${idsIn(name).filter(isUserId).join(' ')} `);
+    const ids = idsIn(strict);
+    if (ids.every(isUserId)) return ids;
+    throw new Problem(
+      `"${entry.trim()}" is neither a mail address nor a user's id.`,
+      'Give one such as ravi@contoso.example.',
+    );
+  });
 }
 
 export function answersIn({ name, link, teamId, channelId }: SetupOptions): Answers {

@@ -8,6 +8,7 @@ import { Connector } from '../teams/bot/connector.ts';
 import type { Registration } from '../teams/bot/registration.ts';
 import { Roster } from '../teams/bot/roster.ts';
 import { Verifier } from '../teams/bot/verify.ts';
+import { failedAs } from '../teams/errors.ts';
 import { findPeople, readChannels } from './access-checks.ts';
 import type { Check, Outcome, Subject } from './findings.ts';
 
@@ -58,6 +59,7 @@ async function checkEndpoint({ root }: Subject): Promise<string> {
 
 async function checkCatchUp(subject: Subject): Promise<Outcome | string> {
   const read = await readChannels(subject).catch((error: unknown): Outcome => {
+    if (failedAs(error, 'throttled')) throw error;
     const detail = error instanceof Problem ? error.message : explain(error);
     return { status: 'failed', detail, cure: error instanceof Problem ? error.cure : undefined };
   });

@@ -1,7 +1,10 @@
 import type { Config } from '../config/config.ts';
+import { patiently } from '../gateway/patience.ts';
+import { ourCommand } from '../runtime/invocation.ts';
 import { explain, Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import type { Registration } from '../teams/auth/logins.ts';
+import { failedAs } from '../teams/errors.ts';
 import type { GraphClient } from '../teams/graph/client.ts';
 
 /** What is being checked. */
@@ -14,7 +17,7 @@ export interface Subject {
 }
 
 export interface Outcome {
-  /** A warning is about a feature that presence can do without. */
+  /** A warning is about a feature that presence can do without, or a check that Teams was too busy for. */
   status: 'ok' | 'warning' | 'failed' | 'skipped';
   detail: string;
   cure?: string;
@@ -39,7 +42,7 @@ export async function* examine(checks: Check[], subject: Subject): AsyncGenerato
     const culprit = needs.map((need) => blame.get(need)).find(Boolean);
     const result: Outcome | string | null = culprit
       ? { status: 'skipped', detail: `Not checked until ${culprit} passes.` }
-      : await run(subject).catch(failed);
+      : await patiently(() => run(subject), ['throttled']).catch(failed);
     if (result === null) continue;
     const outcome: Outcome = typeof result === 'string' ? { status: 'ok', detail: result } : result;
     if (culprit || outcome.status === 'failed') blame.set(name, culprit ?? name);
@@ -47,7 +50,13 @@ export async function* examine(checks: Check[], subject: Subject): AsyncGenerato
   }
 }
 
+export const TOO_BUSY = 'Not checked, as Teams is limiting calls.';
+
 function failed(error: unknown): Outcome {
+  if (failedAs(error, 'throttled')) {
+    const cure = `A running daemon shares that limit. Run ${ourCommand('doctor')} in a few minutes.`;
+    return { status: 'warning', detail: `${TOO_BUSY} ${error.message}`, cure };
+  }
   if (error instanceof Problem) return { status: 'failed', detail: error.message, cure: error.cure };
   return { status: 'failed', detail: explain(error) };
 }

@@ -1,7 +1,10 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { closeSync, fstatSync, mkdirSync, openSync, readSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
+import { ignoreInGit } from '../config/git-ignore.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
+
+export const DEFAULT_AUDIT_PATH = 'data/audit.log';
 
 const NEWLINE = 10;
 const MAX_DEPTH = 32;
@@ -27,7 +30,10 @@ function sorted(value: unknown, depth: number): unknown {
 
 /** A file of JSON lines that only grows. Each line is one appending write, so processes share it without a lock. */
 export class AuditLog {
-  constructor(private readonly path: string) {}
+  constructor(
+    private readonly path: string,
+    readonly secrets: { mask(text: string): string },
+  ) {}
 
   append(entry: object): void {
     this.#opened((file) => {
@@ -45,10 +51,20 @@ export class AuditLog {
     this.#opened(() => undefined);
   }
 
+  #keepOutOfGit(): void {
+    try {
+      ignoreInGit(dirname(this.path), [`/${basename(this.path)}*`]);
+    } catch (error) {
+      // A container may be given the file alone, in a folder that is not ours.
+      if (!['EACCES', 'EPERM', 'EROFS'].includes(String(codeOf(error)))) throw error;
+    }
+  }
+
   /** Opened anew each time, so that the file can be rotated. */
   #opened(work: (file: number) => void): void {
     try {
       mkdirSync(dirname(this.path), { recursive: true });
+      if (this.path === resolve(DEFAULT_AUDIT_PATH)) this.#keepOutOfGit();
       const file = openSync(this.path, 'a+', 0o600);
       try {
         work(file);

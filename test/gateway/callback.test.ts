@@ -16,6 +16,22 @@ test('serves /health on loopback, and refuses a callback that is unsigned, malfo
   expect(await post({ id: 'm1' })).toEqual({ status: 'received', message_id: 'm1', timestamp: expect.any(String) });
   expect(world.audit().map(({ decision }) => decision)).toEqual([...Array(5).fill('DENIED'), 'ALLOWED']);
   expect((await send({ text: 'x'.repeat(600_000) })).status).toBe(413);
+  expect(world.audit().slice(6)).toMatchObject([{ decision: 'DENIED', reason: expect.stringContaining('is over') }]);
+});
+
+test('a body that looks like an answer is told which key it lacks', async () => {
+  const { post } = await (await gatewayWorld()).serve();
+  for (const body of [
+    { approvalId: 'app-1', decision: 'approved' },
+    { id: 'app-1', Decision: 'approved' },
+  ])
+    expect(await post(body)).toEqual(refused('approval_id is missing'));
+  for (const body of [
+    { request_id: 'r', text: 'blue' },
+    { replyTo: 'r', text: 'blue', approval_id: null },
+  ])
+    expect(await post(body)).toEqual(refused('reply_to is missing'));
+  expect(await post({ type: 'message', id: 'm1', text: 'Hi', replyToId: 'm0' })).toMatchObject({ status: 'received' });
 });
 
 test('with no secret set, every callback is refused, unless the check is switched off', async () => {

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -17,6 +18,11 @@ test('offers exactly six tools, and writes only protocol to stdout', async () =>
     ['msteams_get_approval', true],
   ]);
   for (const { outputSchema } of server.tools) expect(outputSchema.required).toContain('status');
+  expect(JSON.stringify(server.tools)).not.toContain('"type":[');
+  expect(server.tools[1].outputSchema.properties.delivered.anyOf).toMatchObject([
+    { type: 'boolean' },
+    { type: 'null' },
+  ]);
   expect(server.tools[2].inputSchema).toMatchObject({
     required: ['target_user_id', 'question'],
     properties: { question: { maxLength: 2000 }, expires_in_seconds: { minimum: 60, maximum: 86_400, default: 3600 } },
@@ -71,7 +77,12 @@ test('ids match as people paste them', async () => {
   const server = await world.connect({
     MSTEAMS_ALLOWED_USER_IDS: `"{${ravi.id.toUpperCase()}}"; Dana Whitfield <Dana@Contoso.example>,\n`,
   });
-  for (const target_id of [`8:orgid:${ravi.id}`, ` \u200b${ravi.id} `, 'mailto:DANA@contoso.example']) {
+  for (const target_id of [
+    `8:orgid:${ravi.id}`,
+    ` \u200b${ravi.id} `,
+    'mailto:DANA@contoso.example',
+    'dana%40contoso.example',
+  ]) {
     expect(await server.notify({ target_id })).toMatchObject({ delivered: true });
   }
   for (const target_id of [link, encodeURIComponent(sim.channel.channelId), sim.channel.channelId.toUpperCase()]) {
@@ -207,4 +218,62 @@ test("one person's limit holds across spellings, tools and processes, and lifts 
   expect(await one.notify({ target_id: world.people.owner.id })).toMatchObject({ delivered: true });
   world.leap(3_600_000);
   expect(await (await world.connect()).notify()).toMatchObject({ delivered: true });
+});
+
+test("without a config, a repository's secrets are masked from any folder in it, and a home is not searched", async () => {
+  const world = await gatewayWorld();
+  world.write('../.git/HEAD', '');
+  world.write('../.npmrc', '_authToken=plum-tart-77\n');
+  world.write('../web/.env.local', 'DB_PASSWORD=pear-cake-88\n');
+  world.write('.env.local', 'DB_PASSWORD=fig-roll-99\n');
+  const message = 'Use plum-tart-77, pear-cake-88, fig-roll-99';
+  await (await world.connect()).notify({ message });
+  await (await world.connect({ HOME: world.scratch, USERPROFILE: world.scratch })).notify({ message });
+  expect(world.sim.posts.map(({ text }) => text.match(/Use .*/)[0])).toEqual([
+    'Use [secret], [secret], [secret]',
+    'Use plum-tart-77, pear-cake-88, [secret]',
+  ]);
+});
+
+test('the audit log holds no secret, and git ignores it but not its neighbours', async () => {
+  const world = await gatewayWorld({ env: { MSTEAMS_ALLOWED_USER_IDS: 'plum-tart-77', DB_PASSWORD: 'plum-tart-77' } });
+  const git = (...args) => execFileSync('git', args, { cwd: world.root, encoding: 'utf8', stdio: 'pipe' });
+  git('init');
+  world.write('data/prices.csv', '');
+  const token = `ghp_${'a1'.repeat(18)}`;
+  const server = await world.connect();
+  await server.notify({ target_id: token, correlation_id: token });
+  await server.notify({ target_id: 'plum-tart-77' });
+  expect(world.audit()).toMatchObject([
+    { target_id: '[secret]', correlation_id: '[secret]' },
+    { target_id: '[secret]', status: 'started' },
+    { target_id: '[secret]', reason: expect.stringContaining('nobody as [secret]') },
+  ]);
+  expect(git('status', '--porcelain', '--untracked-files=all')).toBe('?? data/prices.csv\n');
+});
+
+test('a request made before there was a config is not found, and the store that was searched is named', async () => {
+  const world = await gatewayWorld();
+  const before = await world.connect({ MSTEAMS_NOTIFICATION_DRY_RUN: 'true' });
+  const [asked, approval] = [await before.ask('Well?'), await before.request('Deploy')];
+  expect((await before.call('health_check')).checks.store).toContain(world.env.HOME);
+  world.configure();
+  const after = await world.connect();
+  const store = world.path('.squad', 'presence');
+  expect((await after.call('health_check')).checks.store).toBe(store);
+  for (const result of [await after.reply(asked), await after.decision(approval)])
+    expect(result).toMatchObject({ state: 'not_found', reason: expect.stringContaining(store) });
+});
+
+test('the health check names entries that match nobody, which a dry run still takes', async () => {
+  const world = await gatewayWorld();
+  const env = {
+    MSTEAMS_ALLOWED_USER_IDS: `user1,*,*@contoso.example,ravi%40contoso.example,${world.ravi.id}`,
+    MSTEAMS_ALLOWED_CHANNEL_IDS: `General,${world.link}`,
+  };
+  const checks = { allowlist: expect.stringMatching(/match user1, \*, \*@contoso\.example\. .* match General\. /) };
+  expect(await (await world.connect(env)).call('health_check')).toMatchObject({ status: 'degraded', checks });
+  const dry = await world.connect({ ...env, MSTEAMS_NOTIFICATION_DRY_RUN: 'true' });
+  expect(await dry.call('health_check')).toMatchObject({ status: 'ok', checks });
+  expect(await dry.notify({ target_id: 'user1' })).toMatchObject({ status: 'success' });
 });

@@ -23,6 +23,8 @@ test('a draft is the same from options, a file or standard input, and a dry run 
     [[...parts, '--message', DRAFT.message]],
     [[...parts, '--file', 'message.txt']],
     [parts, DRAFT.message],
+    [[...parts, '-'], DRAFT.message],
+    [['-'], JSON.stringify(DRAFT)],
     [['--file', 'draft.json']],
     [[], JSON.stringify(DRAFT)],
   ]) {
@@ -34,18 +36,25 @@ test('a draft is the same from options, a file or standard input, and a dry run 
       message_html: '<p>Café at 10?<br>Bring &lt;3 cups</p>',
     });
   }
-  expect([world.history().length, world.sim.requests]).toEqual([5, []]);
+  expect([world.history().length, world.sim.requests]).toEqual([7, []]);
 });
 
 test('bad input is named, recorded, and never reviewed', async () => {
   const world = await approving();
   world.write('latin1.txt', Buffer.from('caf\xe9', 'latin1'));
+  world.write('utf16.txt', Buffer.from('Hi', 'utf16le'));
+  world.write('utf32.txt', Buffer.from('fffe000048000000', 'hex'));
   const parts = ['--to', 'Alice', '--reason', 'why'];
   const cases = [
     [[], '', 'nothing to send'],
     [['--to', 'Alice', '--message', 'Hi'], '', 'reason: is missing'],
     [[...parts, '--message', '<p> </p>'], '', 'has no text'],
     [[...parts, '--file', 'latin1.txt'], '', 'not UTF-8'],
+    [[...parts, '--file', 'utf16.txt'], '', 'not UTF-8'],
+    [[...parts, '--file', 'utf32.txt'], '', 'not UTF-8'],
+    [[...parts, '--message', 'Standup', 'is', 'at', '10am'], '', '3 words outside any option'],
+    [['--to', 'Alice', 'Smith', '--reason', 'why', '--file', '-'], 'Hi', '1 word outside any option'],
+    [['-'], '', 'nothing to send'],
     [['--file', 'absent.json'], '', 'absent.json cannot be read'],
     [[], '{"to": "Alice"', 'cannot be read as JSON'],
     [[], 'Hello', 'add --to and --reason'],
@@ -63,7 +72,8 @@ test('a secret reaches neither the reviewer, the records nor Teams', async () =>
   const world = await approving();
   world.write('.env', 'DB_PASSWORD=tr0ub4dor-and-3\n');
   const text = 'Use tr0ub4dor-and-3';
-  const run = await world.send([text, '--to', text, '--reason', text, '--message', `<p>${text}</p>`]);
+  const input = JSON.stringify({ to: text, reason: text, message: `<p>${text}</p>` });
+  const run = await world.send([text, '--file', '-'], { input });
   const everything = [run, world.calls(), world.records('drafts'), world.history(), world.notes().map((n) => n.html)];
   expect(JSON.stringify(everything)).not.toContain('tr0ub4dor');
   expect(world.notes()[0].html).toBe('<p>Use [secret]</p>');
@@ -81,14 +91,31 @@ test("it works below the example's config, and keeps its records at the root and
   expect(git('status', '--porcelain')).toBe('?? federate.config.json\n?? src/\n');
 });
 
-test("a config's bot is never used, and a broken config is passed over", async () => {
+test("a config's bot is never used, and a config that cannot be read stops the run", async () => {
   const world = await approving();
   world.configure({ bot: { appId: 'app', tenantId: 'tenant' } }, { copilotCommand: 'copilot' });
   expect((await world.send(READY)).code).toBe(0);
   expect(world.notes()[0].from).toBe(world.people.owner);
-  world.write('federate.config.json', '{"federationName": ');
-  const run = await world.send([...READY, '--dry-run']);
-  expect(run).toMatchObject({ code: 0, stderr: expect.stringContaining('Going on without it') });
+  world.write('federate.config.json', '{"teamsConfig": {"auth": {"clientId": "app", "tenantId": "tenant"},}}');
+  expect(await world.send(READY)).toMatchObject({ code: 1, stderr: expect.stringContaining('config.json, line 1') });
+  expect([world.calls().length, world.notes().length]).toEqual([1, 2]);
+  world.write('federate.config.json', '{"federationName": "artemis"}');
+  expect((await world.send([...READY, '--dry-run'])).code).toBe(0);
+});
+
+test('a mistyped copilotCommand is named, and Codex does not take its place', async () => {
+  const world = await sender();
+  world.standIn('codex');
+  world.configure({}, { copilotCommand: 'copliot --model x' });
+  expect(await world.send(READY)).toMatchObject({ code: 1, stderr: expect.stringContaining('starts copliot, which') });
+  expect(world.calls()).toEqual([]);
+});
+
+test('"-" reads the request from standard input', async () => {
+  const world = await sender();
+  world.standIn('copilot', 'process.exit(1)');
+  await world.send(['-'], { input: 'remind Alice of standup\n' });
+  expect(dataOf(world.calls()[0].prompt).request).toBe('remind Alice of standup');
 });
 
 test('nothing is sent where no record can be kept', async () => {

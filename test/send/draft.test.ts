@@ -24,8 +24,25 @@ test.each([
     '<table><tr><th>a</th></tr><tr><td>b|c</td><td>d</td></tr></table>',
     '<table><thead><tr><th>a</th><th></th></tr></thead><tbody><tr><td>b|c</td><td>d</td></tr></tbody></table>',
   ],
+  ['10<sup>6</sup> H<sub>2</sub>O 1<sup>st</sup> 2<sup>n+1</sup> x<sub>i</sub>', '<p>10⁶ H₂O 1st 2^(n+1) x_(i)</p>'],
+  ['<b>Done</b>\nRun --env <code> now', '<p><strong>Done</strong><br>Run --env &lt;code&gt; now</p>'],
+  ['<p>SELECT * FROM <table> WHERE <tr> x</p>', '<p>SELECT * FROM &lt;table&gt; WHERE &lt;tr&gt; x</p>'],
+  ['Hi,<br>\nbye', '<p>Hi,<br> bye</p>'],
+  ['<p>Hi<p>bye', '<p>Hi</p><p>bye</p>'],
+  ['Hi\nall\n<ul>\n<li>a</li>\n</ul>\n', '<p>Hi<br>all</p><ul><li>a</li></ul>'],
   ['pay\u202e 01\u{e0041}', '<p>pay 01</p>'],
 ])('%j becomes %j', (message, html) => expect(prepared(message).html).toBe(html));
+
+test.each([
+  'Run it with --env <code>\nand tell me',
+  'SELECT * FROM <table> WHERE id = 1',
+  'Use the <b> tag for bold, not <strong>.',
+  '<table> is locked, as is </div>',
+  '<p> starts a paragraph, <br> a line, <hr> a rule and <img src="x"> a picture',
+  'Put it between <b> and </b>, as in `<i>this</i>`',
+])('%j only names tags, and stays text', (message) => {
+  expect(prepared(message).block).toEqual({ type: 'text', text: message });
+});
 
 test.each(['<p>tr0ub4<b>dor-and-3</b></p>', '<p>a&#x202e;b</p>'])('%j is refused for what it hides', (message) => {
   expect(() => prepared(message)).toThrow('hides');
@@ -41,8 +58,8 @@ test.each([
 });
 
 test.each([
-  ['over 10 deep', `${'<ul><li>'.repeat(11)}x`],
-  ['over 20 columns', `<table><tr>${'<td>a'.repeat(21)}`],
+  ['over 10 deep', `${'<ul><li>'.repeat(11)}x${'</ul>'.repeat(11)}`],
+  ['over 20 columns', `<table><tr>${'<td>a'.repeat(21)}</table>`],
 ])('markup that is %s is refused', (cause, message) => expect(() => prepared(message)).toThrow(cause));
 
 test('any HTML keeps exactly its words', () => {

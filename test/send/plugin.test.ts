@@ -85,6 +85,6 @@ test('without the command, the launcher says how to install it', async () => {
   const world = await sender();
   expect(await run(world, launcher, ['--send', ...READY])).toMatchObject({
     exitCode: 1,
-    stderr: expect.stringContaining('npm install -g'),
+    stderr: expect.stringContaining('npm ci && npm install --global "./$(npm pack --silent)"'),
   });
 });

@@ -95,5 +95,5 @@ test('the JSON Schema takes a short config, and refuses a mistyped key or value'
 
 test('the manual has a row for every key', () => {
   const manual = readFileSync(join(checkout, 'docs/configuration.md'), 'utf8');
-  expect(Object.keys(teamsConfigSchema.shape).filter((key) => !manual.includes(`| \`${key}\` |`))).toEqual([]);
+  expect(Object.keys(teamsConfigSchema.shape).filter((key) => !manual.includes(`\n| \`${key}\` `))).toEqual([]);
 });

@@ -106,3 +106,16 @@ test('a wrong channel, an unknown approver and a broken config are each reported
   expect(failed).toMatchObject([failure('config', /line 1/, /Correct/)]);
   expect(checks.find(({ name }) => name === 'sign-in').status).toBe('ok');
 });
+
+test('a throttled read is tried again, and one that stays throttled only warns, in setup too', async () => {
+  const world = await setUp();
+  const busy = { method: 'GET', path: /messages$/, retryAfter: 2 };
+  const channel = async () => (await examine(world)).checks.find(({ name }) => name === 'channel');
+  world.sim.fault({ ...busy, times: 3 });
+  expect(await channel()).toMatchObject({ status: 'ok' });
+  world.sim.fault({ ...busy, retryAfter: 600 });
+  expect(await channel()).toMatchObject({ status: 'warning', ...failure('channel', /limiting calls/, /few minutes/) });
+  world.sim.fault({ ...busy, retryAfter: 600 });
+  const setup = await world.run(['setup', '--yes']);
+  expect(setup).toMatchObject({ code: 0, stdout: expect.stringMatching(/! channel .*few minutes.*is online/s) });
+});

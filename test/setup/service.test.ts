@@ -100,3 +100,12 @@ test('the service asks for a restart after a failure, but not beside a running d
   await world.start();
   expect((await world.run(['service', 'run'])).code).toBe(0);
 });
+
+test.runIf(process.platform === 'linux')('without systemd, install says so and names the other way', async () => {
+  const world = await setUp();
+  const { code, stderr } = await world.run(['service', 'install'], { env: { PATH: world.root } });
+  expect([code, stderr]).toEqual([
+    1,
+    expect.stringMatching(/needs systemd, and `systemctl` is not on PATH.*--detach/s),
+  ]);
+});

@@ -74,6 +74,19 @@ test('a mistake or a failed check leaves everything as it was', async () => {
     [['--yes', '--name', 'artemis', '--link', link.split('?')[0]], 'The link must be'],
     [['--yes', '--name', 'artemis', '--team-id', 'abc'], '--channel-id is missing'],
     [['--yes', '--name', 'artemis', '--link', link, '--approver', 'rvai@contoso.example'], 'knows nobody as rvai@'],
+    [['--bot'], 'Create an Azure Bot'],
+    [
+      [
+        ...['--app-id', '--tenant-id'].flatMap((option) => [option, world.sim.tenantId]),
+        '--name',
+        'artemis',
+        '--link',
+        link,
+        '--approver',
+        'Ravi Menon',
+      ],
+      '"Ravi Menon" is neither',
+    ],
     [['--yes', '--name', 'artemis', '--link', link.replace('groupId=', 'groupId=0')], 'failed check'],
   ]) {
     expect(await world.run(['setup', ...args])).toMatchObject({ code: 1, stderr: expect.stringContaining(said) });
