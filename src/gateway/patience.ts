@@ -8,7 +8,7 @@ const PATIENCE_MS = 25 * SECOND;
 export async function patiently<T>(
   work: (leftMs: number) => Promise<T>,
   failures: Failure[],
-  signal?: AbortSignal,
+  { signal, leastRestMs = 0 }: { signal?: AbortSignal; leastRestMs?: number },
 ): Promise<T> {
   const end = performance.now() + PATIENCE_MS;
   for (;;) {
@@ -16,7 +16,7 @@ export async function patiently<T>(
       return await work(end - performance.now());
     } catch (error) {
       if (!failedAs(error, ...failures)) throw error;
-      const restMs = error.retryAfterMs ?? 2 * SECOND;
+      const restMs = Math.max(leastRestMs, error.retryAfterMs ?? 2 * SECOND);
       if (performance.now() + restMs > end) throw error;
       await sleep(restMs, signal);
     }

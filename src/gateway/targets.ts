@@ -38,7 +38,7 @@ export async function inTime<T>(find: () => Promise<T>, cancelled: AbortSignal):
     if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
     return found;
   };
-  return patiently(once, PASSING, cancelled).catch((error: unknown) => {
+  return patiently(once, PASSING, { signal: cancelled }).catch((error: unknown) => {
     throw failedAs(error, ...PASSING) ? new Problem(explain(error), 'Nothing was sent. Try again later.') : error;
   });
 }

@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import { patiently } from '../gateway/patience.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { explain, Problem } from '../runtime/problem.ts';
+import { SECOND } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
 import type { Registration } from '../teams/auth/logins.ts';
 import { failedAs } from '../teams/errors.ts';
@@ -35,6 +36,9 @@ export interface Check {
   run(subject: Subject): Promise<Outcome | string | null>;
 }
 
+/** Refused calls count too, so beside a daemon's polls a retry at `Retry-After` keeps both of us throttled. */
+const REST_MS = 12 * SECOND;
+
 /** Runs the checks in order. One whose ground has failed is skipped, so that each fault is reported once. */
 export async function* examine(checks: Check[], subject: Subject): AsyncGenerator<Finding> {
   const blame = new Map<string, string>();
@@ -42,7 +46,7 @@ export async function* examine(checks: Check[], subject: Subject): AsyncGenerato
     const culprit = needs.map((need) => blame.get(need)).find(Boolean);
     const result: Outcome | string | null = culprit
       ? { status: 'skipped', detail: `Not checked until ${culprit} passes.` }
-      : await patiently(() => run(subject), ['throttled']).catch(failed);
+      : await patiently(() => run(subject), ['throttled'], { leastRestMs: REST_MS }).catch(failed);
     if (result === null) continue;
     const outcome: Outcome = typeof result === 'string' ? { status: 'ok', detail: result } : result;
     if (culprit || outcome.status === 'failed') blame.set(name, culprit ?? name);

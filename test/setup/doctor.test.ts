@@ -119,3 +119,12 @@ test('a throttled read is tried again, and one that stays throttled only warns, 
   const setup = await world.run(['setup', '--yes']);
   expect(setup).toMatchObject({ code: 0, stdout: expect.stringMatching(/! channel .*few minutes.*is online/s) });
 });
+
+test("beside a daemon in a live conversation, doctor gets its turn at the channel's limit", async () => {
+  const world = await setUp({ speed: 5 });
+  await world.start();
+  for (let run = 0; run < 3; run++) {
+    world.sim.say('@artemis hello');
+    expect((await examine(world)).checks.find(({ name }) => name === 'channel').status).toBe('ok');
+  }
+});
