@@ -1,9 +1,10 @@
+import { dirname } from 'node:path';
 import { Agent } from '../agent/agent.ts';
 import { launchOf } from '../agent/launch.ts';
 import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import type { Config } from '../config/config.ts';
+import { ignoreInGit } from '../config/git-ignore.ts';
 import type { Project } from '../config/project.ts';
-import { keepOutOfGit } from '../daemon/git-ignore.ts';
 import { becomeDaemon } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
 import { HealthReport } from '../daemon/status.ts';
@@ -27,6 +28,8 @@ export interface DaemonOptions {
   onListening?(): Promise<void> | void;
 }
 
+/** In `.squad/`, which is the federation's and is often committed. */
+const OUR_FILES = ['/teams-watermark.json*', '/presence.pid', '/presence.log*', '/presence/'];
 const AGENT_TREES = 'agent processes';
 /** What a stop may spend on its last posts. */
 const LAST_POSTS_MS = 3 * SECOND;
@@ -38,7 +41,7 @@ export async function runDaemon(
 ): Promise<void> {
   const { project, config } = home;
   const release = await becomeDaemon(project, () => options.stop.abort());
-  keepOutOfGit(project);
+  ignoreInGit(dirname(project.state), OUR_FILES);
   const secrets = new Secrets(project.root, process.env);
   const mask = (text: string): string => secrets.mask(text);
   const log = fileLog(project.log, mask, options.echo);

@@ -68,7 +68,8 @@ export class GraphClient {
       } catch (error) {
         if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'doubt')) throw error;
         if ((error.retryAfterMs ?? 0) > READ_PATIENCE_MS) throw error;
-        await sleep(error.retryAfterMs ?? attempt * 500);
+        // Refused calls count too, so coming back at the very moment would keep a shared allowance empty.
+        await sleep(error.retryAfterMs ? error.retryAfterMs + attempt * GAP_MS : attempt * 500);
       }
     }
   }
