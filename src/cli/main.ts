@@ -1,6 +1,5 @@
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
-import { program } from './program.ts';
 import { tellStarter } from './starter.ts';
 
 /** Runs the command line, and ends the process when the command's promise settles. */
@@ -8,8 +7,14 @@ export async function main(): Promise<void> {
   // A reader that has gone, such as `head` or a closed terminal, is no reason to stop halfway.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
   process.on('uncaughtException', (error) => void fail(error).then(exit));
-  await program().parseAsync().catch(fail);
+  await dispatch(process.argv.slice(2).join(' ')).catch(fail);
   await exit();
+}
+
+/** Monitors call `--status` all day, and loading the parser would add a fifth to its time. */
+async function dispatch(args: string): Promise<void> {
+  if (/^--status( --json)?$/.test(args)) (await import('./status.ts')).status(args.endsWith('--json'));
+  else await (await import('./program.ts')).program().parseAsync();
 }
 
 async function fail(error: unknown): Promise<void> {
