@@ -56,9 +56,11 @@ export async function measureGrowth(): Promise<Row[]> {
   const longAnswer = (characters: number): Promise<number> =>
     inWorld(UNLIMITED, async (world) => {
       await world.start();
-      return timed(() =>
-        world.post(world.sim.say(script({ big: characters }, { say: '\n\nThe end.' })), /^The end\./m),
+      const ended = new Promise((resolve) =>
+        world.sim.onChange(({ html }) => html.includes('<p>The end.') && resolve(null)),
       );
+      world.sim.say(script({ big: characters }, { say: '\n\nThe end.' }));
+      return timed(() => ended);
     });
   const stored = await inWorld(UNLIMITED, async (world) => {
     const daemon = await world.start(['--interval', '300']);
@@ -86,8 +88,8 @@ export async function measureGrowth(): Promise<Row[]> {
       target,
     },
     {
-      measure: 'Catch-up of 20 threads of 100 → 1,000 replies, unpaced',
-      value: pair(await catchUp(20, 100), await catchUp(20, 1000)),
+      measure: 'Catch-up of 5 threads of 300 → 3,000 replies, unpaced',
+      value: pair(await catchUp(5, 300), await catchUp(5, 3000)),
       target,
     },
     {

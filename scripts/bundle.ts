@@ -14,5 +14,7 @@ export const bundleOptions: BuildOptions = {
   external: ['@photostructure/sqlite'],
   // Bundled CommonJS libraries still call require() for Node's own modules, and one reads __filename.
   define: { __filename: 'import.meta.url' },
-  banner: { js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);" },
+  banner: {
+    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+  },
 };

@@ -66,7 +66,6 @@ export const MIGRATIONS: string[] = [
     conversation TEXT NOT NULL,
     lane TEXT NOT NULL,
     urgent INTEGER NOT NULL,
-    draft TEXT NOT NULL,
     owner TEXT NOT NULL,
     state TEXT NOT NULL DEFAULT 'waiting',
     position INTEGER NOT NULL DEFAULT 0,
@@ -77,7 +76,9 @@ export const MIGRATIONS: string[] = [
     error TEXT,
     edit TEXT,
     edited INTEGER NOT NULL DEFAULT 0,
-    touched_at INTEGER NOT NULL
+    touched_at INTEGER NOT NULL,
+    -- Last, so that reading the others never walks through a long answer.
+    draft TEXT NOT NULL
   );
   CREATE INDEX posts_pending ON posts (urgent DESC, id) WHERE state IN ('waiting', 'sending');
   CREATE INDEX posts_lane ON posts (lane, id) WHERE state IN ('waiting', 'sending');

@@ -2,10 +2,11 @@ import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { MINUTE } from '../../runtime/time.ts';
 import { type Address, addressKey, type Channel } from '../address.ts';
 import { failedAs, TeamsError } from '../errors.ts';
+import { Recent } from '../recent.ts';
 import type { Listener, TeamsEvent, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
 import type { GraphClient, Page } from './client.ts';
-import { createdAt, toEvent } from './convert.ts';
+import { createdAt, toEvents, versionOf } from './convert.ts';
 import { messagesPath, PAGE_SIZE, readBack, reading } from './messages.ts';
 import { readWatched, watchedEvents } from './watched.ts';
 
@@ -44,7 +45,7 @@ interface Version {
  */
 export class ChannelReader {
   readonly #address: Address;
-  readonly #versions = new Map<string, Version>();
+  readonly #versions = new Recent<Version>(2 * HORIZON);
   #readAt: number | null = null;
   #sweep: { path: string; depth: number } | null = null;
   #sweptAt = 0;
@@ -86,7 +87,8 @@ export class ChannelReader {
     for (const watch of unread.values()) {
       await tolerating(poll, async () => poll.events.push(...(await readWatched(this.graph, watch))));
     }
-    this.#remember(poll);
+    this.#readAt = readAt;
+    for (const [key, version] of poll.versions) this.#versions.set(key, version);
     return poll;
   }
 
@@ -115,7 +117,7 @@ export class ChannelReader {
     poll.unread.delete(key);
     const known = poll.versions.get(key) ?? this.#versions.get(key);
     let replies = root.replies ?? [];
-    const fingerprint = fingerprintOf([root, ...replies]);
+    const fingerprint = digest([root, ...replies].map(versionOf).join());
     const changed = known?.fingerprint !== fingerprint;
 
     await tolerating(poll, async () => {
@@ -124,22 +126,10 @@ export class ChannelReader {
       const reread = mayBeCut(root) && replies.every((reply) => createdAt(reply) > since);
       if (reread) replies = await readBack(this.graph, address, () => since);
       const messages = [root, ...replies];
-      if (changed || reread) for (const raw of messages) poll.events.push(toEvent(raw, address));
+      if (changed || reread) poll.events.push(...toEvents(messages, address));
       if (watch) poll.events.push(...watchedEvents(watch, messages));
       poll.versions.set(key, { fingerprint, readAt: poll.readAt });
     });
-  }
-
-  #remember(poll: Poll): void {
-    this.#readAt = poll.readAt;
-    for (const [key, version] of poll.versions) {
-      this.#versions.delete(key);
-      this.#versions.set(key, version);
-    }
-    for (const key of this.#versions.keys()) {
-      if (this.#versions.size <= 2 * HORIZON) break;
-      this.#versions.delete(key);
-    }
   }
 }
 
@@ -164,10 +154,4 @@ function lastActivity(root: Root): number {
 function mayBeCut(root: Root): boolean {
   const inline = root.replies?.length ?? 0;
   return 'replies@odata.nextLink' in root || inline >= INLINE_REPLIES || (root['replies@odata.count'] ?? 0) !== inline;
-}
-
-function fingerprintOf(messages: ChatMessage[]): string {
-  return digest(
-    messages.map((raw) => `${raw.id} ${raw.etag} ${raw.lastModifiedDateTime} ${raw.deletedDateTime}`).join(),
-  );
 }

@@ -1,7 +1,8 @@
 import type { ChatMessage, ChatMessageAttachment, IdentitySet } from '@microsoft/microsoft-graph-types';
 import { tryJson } from '../../runtime/files.ts';
-import type { Address } from '../address.ts';
+import { type Address, addressKey } from '../address.ts';
 import type { Author, Message, Quote } from '../message.ts';
+import { Recent } from '../recent.ts';
 import type { TeamsEvent } from '../teams.ts';
 import { readBody } from '../text/read.ts';
 
@@ -26,10 +27,22 @@ export function toMessage(raw: ChatMessage, address: Address): Message {
   };
 }
 
-export function toEvent(raw: ChatMessage, address: Address): TeamsEvent {
-  return raw.deletedDateTime
-    ? { type: 'deletion', messageId: raw.id ?? '' }
-    : { type: 'message', message: toMessage(raw, address) };
+/** Changes whenever the message does. */
+export const versionOf = (raw: ChatMessage): string =>
+  `${raw.id} ${raw.etag} ${raw.lastModifiedDateTime} ${raw.deletedDateTime}`;
+
+/** By thread, then by version. A growing thread comes whole each time, and only what changed is parsed again. */
+const converted = new Recent<Map<string, TeamsEvent>>(20);
+
+export function toEvents(thread: ChatMessage[], address: Address): TeamsEvent[] {
+  const before = converted.get(addressKey(address));
+  const toEvent = (raw: ChatMessage): TeamsEvent =>
+    raw.deletedDateTime
+      ? { type: 'deletion', messageId: raw.id ?? '' }
+      : { type: 'message', message: toMessage(raw, address) };
+  const events = new Map(thread.map((raw) => [versionOf(raw), before?.get(versionOf(raw)) ?? toEvent(raw)]));
+  converted.set(addressKey(address), events);
+  return [...events.values()];
 }
 
 /** Each 👍 and 👎 on a message, in any skin tone. */

@@ -4,6 +4,7 @@ import { type Address, addressKey } from '../address.ts';
 import { TeamsError } from '../errors.ts';
 import type { Author, Message, Person } from '../message.ts';
 import type { Part } from '../post.ts';
+import { Recent } from '../recent.ts';
 import type { Batch, Image, Listener, Receipt, Teams } from '../teams.ts';
 import { composeHtml, mentionText } from '../text/compose.ts';
 import { readBody } from '../text/read.ts';
@@ -20,7 +21,7 @@ const MAX_IMAGE_BYTES = 5 << 20;
 export class GraphTeams implements Teams {
   readonly #directory: Directory;
   /** The threads that changed last, so that a turn starts without another read. */
-  readonly #threads = new Map<string, Message[]>();
+  readonly #threads = new Recent<Message[]>(KEPT_THREADS);
 
   constructor(private readonly graph: GraphClient) {
     this.#directory = new Directory(graph);
@@ -115,12 +116,7 @@ export class GraphTeams implements Teams {
       const thread = fresh.get(key) ?? [];
       thread.push(event.message);
       fresh.set(key, thread);
-      this.#threads.delete(key);
       this.#threads.set(key, thread);
-    }
-    for (const key of this.#threads.keys()) {
-      if (this.#threads.size <= KEPT_THREADS) break;
-      this.#threads.delete(key);
     }
   }
 }

@@ -3,7 +3,7 @@ import { addressKey } from '../address.ts';
 import { failedAs } from '../errors.ts';
 import type { TeamsEvent, Watch } from '../teams.ts';
 import type { GraphClient } from './client.ts';
-import { toEvent, verdictsOn } from './convert.ts';
+import { toEvents, verdictsOn } from './convert.ts';
 import { readThread } from './messages.ts';
 
 /** The reactions to a watch's messages, and the deletion of those that a whole read no longer shows. */
@@ -20,7 +20,7 @@ export async function readWatched(graph: GraphClient, watch: Watch): Promise<Tea
     if (failedAs(error, 'gone')) return [];
     throw error;
   });
-  return [...messages.map((raw) => toEvent(raw, watch.address)), ...watchedEvents(watch, messages)];
+  return [...toEvents(messages, watch.address), ...watchedEvents(watch, messages)];
 }
 
 /** One watch for each thread or chat, so that each is read once. */
