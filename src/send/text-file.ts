@@ -1,8 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal, type Readable } from 'node:stream';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
 import type * as z from 'zod';
-import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { explain, Problem } from '../runtime/problem.ts';
 
 const MAX_BYTES = 1 << 20;
 
@@ -16,15 +17,12 @@ export async function readText(path: string, signal: AbortSignal): Promise<strin
       bytes = Buffer.concat([bytes, chunk]);
       if (bytes.length > MAX_BYTES) throw new Error('it is over 1 MB');
     }
-    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    // UTF-32, and UTF-16 without its mark, decode without an error, but full of NULs.
-    if (!text.includes('\0')) return text;
   } catch (error) {
-    if (codeOf(error) !== 'ERR_ENCODING_INVALID_ENCODED_DATA')
-      throw new Problem(`${name} cannot be read: ${explain(error)}.`);
+    throw new Problem(`${name} cannot be read: ${explain(error)}.`);
   }
-  throw new Problem(`${name} is not UTF-8.`, 'Save it as UTF-8.');
+  const text = legacyHookDecode(bytes);
+  if (text.includes('\0') || text.includes('\ufffd')) throw new Problem(`${name} is not UTF-8.`, 'Save it as UTF-8.');
+  return text;
 }
 
 /** JSON as people write it, with the comments and last commas that VS Code allows. */
