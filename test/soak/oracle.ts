@@ -97,11 +97,23 @@ function* runTwice(record) {
   }
 }
 
+/** An instruction that an edit withdrew unstarted, and a later edit brought back, begins anew at this post. */
+function restartOf(record, message) {
+  const posts = record.postsAbout(message);
+  const withdrawals = posts
+    .slice(0, -1)
+    .flatMap(({ body }, index) => (body.includes('Withdrawn: the edited') ? index + 1 : []));
+  const comebacks = message.versions.slice(0, -1).filter((words) => words === 'Never mind.').length;
+  return withdrawals.slice(0, comebacks).at(-1) ?? 0;
+}
+
 function* postedTwice(record) {
   for (const [post, twin] of indexBy(record.posts, ({ key }) => key).groups) if (twin) yield show(post);
   for (const message of record.messages) {
     const kinds = record.postsAbout(message).map((post) => (post.kind === 'answer' ? 'a' : isEnding(post) ? 'e' : 'k'));
-    if (/k.*k|e.*[ea]|a.*e/.test(kinds.join(''))) yield `more than one beginning or ending for ${show(message)}`;
+    const restored = restartOf(record, message);
+    if (/k.*k|e.*[ea]|a.*e/.test(kinds.slice(restored).join('')))
+      yield `more than one beginning or ending for ${show(message)}`;
   }
 }
 
