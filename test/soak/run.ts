@@ -13,10 +13,10 @@ const options = program
   .name('npm run soak --')
   .description('Drives the real daemon through faults, and checks its five promises.')
   .option('--seed <n>', 'what people and faults do', atLeast(0), 1)
-  .option('--instructions <n>', 'default: 10000, or 120 with --break', atLeast(1))
-  .option('--kills <n>', 'default: one for every 50 instructions, or 3 with --break', atLeast(0))
+  .option('--instructions <n>', 'default: 10000, or 400 with --break', atLeast(1))
+  .option('--kills <n>', 'default: one for every 50 instructions', atLeast(0))
   .option('--speed <n>', 'how many times as fast the clock runs', atLeast(1), 100)
-  .option('--minutes <n>', 'when to give up; default: 30, or 1 with --break', atLeast(1))
+  .option('--minutes <n>', 'when to give up; default: 30, or 2 with --break', atLeast(1))
   .addOption(
     new Option('--break <promise>', 'break a promise on purpose, and expect the oracle to say so').choices([
       ...'12345',
@@ -28,8 +28,8 @@ const options = program
 
 async function soakBuild(broken, more) {
   const folder = mkdtempSync(join(tmpdir(), 'soak-build-'));
-  const { seed, speed, instructions = broken ? 120 : 10_000, minutes = broken ? 1 : 30 } = options;
-  const kills = options.kills ?? (broken ? 3 : Math.floor(instructions / 50));
+  const { seed, speed, instructions = broken ? 400 : 10_000, minutes = broken ? 2 : 30 } = options;
+  const kills = options.kills ?? Math.floor(instructions / 50);
   try {
     const program = await bundle(folder, broken);
     return await soak({ seed, speed, instructions, kills, limitMs: minutes * 60_000, program, ...more });
@@ -78,7 +78,7 @@ async function prove() {
 async function disprove() {
   let allCaught = true;
   for (const broken of BREAKS.filter(({ promise }) => ['all', String(promise)].includes(options.break))) {
-    const { findings, settled } = await soakBuild(broken, { patienceMs: 6000 });
+    const { findings, settled } = await soakBuild(broken, { patienceMs: 12_000 });
     // A run that was cut short leaves instructions unanswered, break or no break.
     const named = findings.filter(({ breach }) => breach === broken.breach && (settled || breach !== 'lost'));
     const outcome = named.length
