@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { lstatSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import envPaths from 'env-paths';
 import { type ParseError, parse } from 'jsonc-parser';
 import writeFileAtomic from 'write-file-atomic';
+import { userFolders } from '../config/user-folders.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
 
@@ -26,7 +26,7 @@ export class CopilotHome {
 
   constructor(root: string, env: NodeJS.ProcessEnv) {
     this.owners = resolve(root, env.COPILOT_HOME || join(homedir(), '.copilot'));
-    this.path = join(envPaths('teams-presence', { suffix: '' }).data, 'copilot', digest(`${this.owners}\n${root}`));
+    this.path = join(userFolders().data, 'copilot', digest(`${this.owners}\n${root}`));
   }
 
   /** Follows the owner's changes, such as a new sign-in. */

@@ -1,12 +1,11 @@
 import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { GUID } from '../config/schema.ts';
 
 export interface Progress {
   plan: { text: string; status: 'pending' | 'in_progress' | 'completed' }[];
   /** What the agent is doing now, in its own words. */
   step: string | null;
 }
-
-const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 /** What a turn's updates add up to. Narration, notices and the answer all arrive as the same kind of chunk. */
 export class Transcript {
@@ -73,7 +72,7 @@ export class Transcript {
   #reportsEarlierTurn(call: ToolCallUpdate): boolean {
     const shellId = (call.rawInput as { shellId?: unknown } | undefined)?.shellId;
     return (
-      call.kind === 'read' && UUID.test(call.toolCallId) && typeof shellId === 'string' && !this.#ownShells.has(shellId)
+      call.kind === 'read' && GUID.test(call.toolCallId) && typeof shellId === 'string' && !this.#ownShells.has(shellId)
     );
   }
 }

@@ -1,6 +1,6 @@
-import envPaths from 'env-paths';
 import { type Config, loadConfigIfSetUp } from '../config/config.ts';
 import { findProject, type Project } from '../config/project.ts';
+import { userFolders } from '../config/user-folders.ts';
 import type { Log } from '../daemon/log.ts';
 import { Courier } from '../outbox/courier.ts';
 import { Outbox } from '../outbox/outbox.ts';
@@ -43,7 +43,7 @@ export async function openCore(
   onPosting?: (error: Error | null) => void,
 ): Promise<Core> {
   const name = config?.name ?? 'Teams Presence';
-  const store = new Store(project?.state ?? envPaths('teams-presence', { suffix: '' }).data);
+  const store = new Store(project?.state ?? userFolders().data);
   const connection = given ?? (await connect(config, store, log));
   const { teams } = connection;
   const outbox = new Outbox(store, secrets, name);

@@ -74,3 +74,6 @@ export function networkError(service: string, error: unknown): TeamsError {
       : 'Check the network. Behind a proxy, set HTTPS_PROXY.',
   );
 }
+
+/** How long to rest after this many failed reads or sign-ins in a row. */
+export const backOffMs = (failures: number): number => Math.min(SECOND * 2 ** failures, 30 * SECOND);

@@ -1,13 +1,5 @@
-import { onTestFinished } from 'vitest';
+import { online, setUp } from '../support/setup.ts';
 import { createBotWorld } from './world.ts';
 
-export async function setUpBot(options = {}) {
-  const world = await createBotWorld(options);
-  onTestFinished(() => world.close());
-  return world;
-}
-
-export async function botOnline(options = {}) {
-  const world = await setUpBot(options);
-  return Object.assign(world, { daemon: await world.start() });
-}
+export const setUpBot = (options = {}) => setUp(options, createBotWorld);
+export const botOnline = (options = {}) => online(options, createBotWorld);

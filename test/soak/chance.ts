@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
+import { seededIntegers } from '../support/random.ts';
 
 /** A stream of choices that depends only on its label. */
 export function chanceFrom(label) {
-  let drawn = 0;
-  const below = (limit) => createHash('sha256').update(`${label} ${drawn++}`).digest().readUInt32BE() % limit;
+  const draw = seededIntegers(label);
+  const below = (limit) => draw() % limit;
   return {
     below,
     oneIn: (times) => below(times) === 0,

@@ -1,7 +1,13 @@
 import { createHash } from 'node:crypto';
 
-/** Numbers from 0 up to 1, the same for the same seed. */
-export function seededRandom(seed) {
+/** Whole numbers of 32 bits, the same for the same seed. */
+export function seededIntegers(seed) {
   let drawn = 0;
-  return () => createHash('sha256').update(`${seed} ${drawn++}`).digest().readUInt32BE() / 2 ** 32;
+  return () => createHash('sha256').update(`${seed} ${drawn++}`).digest().readUInt32BE();
+}
+
+/** The same, as numbers from 0 up to 1. */
+export function seededRandom(seed) {
+  const draw = seededIntegers(seed);
+  return () => draw() / 2 ** 32;
 }

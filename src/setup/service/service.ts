@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { basename, delimiter, dirname, join } from 'node:path';
-import envPaths from 'env-paths';
 import type { Project } from '../../config/project.ts';
+import { userFolders } from '../../config/user-folders.ts';
 import { selfArgv } from '../../runtime/invocation.ts';
 import { Problem } from '../../runtime/problem.ts';
 
@@ -34,7 +34,7 @@ export const RESTART_SECONDS = 30;
 const CARRIED =
   /^((https?|no)_proxy|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|SSL_CERT_(FILE|DIR)|AZURE_CONFIG_DIR|COPILOT_HOME|XDG_(DATA|CONFIG)_HOME|SERVER_(HOST|PORT)|TEAMS_PRESENCE_\w+_URL)$/i;
 
-export const secretsFile = (): string => join(envPaths('teams-presence', { suffix: '' }).config, 'service.env');
+export const secretsFile = (): string => join(userFolders().config, 'service.env');
 
 export function serviceFor({ root }: Project): Service {
   const folder = basename(root).replace(/\W+/g, '-').slice(0, 40);

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import envPaths from 'env-paths';
+import { userFolders } from '../../config/user-folders.ts';
 import { readIfPresent, tryJson } from '../../runtime/files.ts';
 
 export interface Registration {
@@ -22,7 +22,7 @@ interface Logins {
   saved: Record<string, Login>;
 }
 
-export const loginsFile = (): string => join(envPaths('teams-presence', { suffix: '' }).data, 'logins.json');
+export const loginsFile = (): string => join(userFolders().data, 'logins.json');
 export const keyOf = ({ tenantId, clientId }: Registration): string => `${tenantId}/${clientId}`;
 
 /** The login for this registration, or with none the user's standing one. */

@@ -3,7 +3,7 @@ import { explain } from '../../runtime/problem.ts';
 import { SideTasks } from '../../runtime/side-tasks.ts';
 import { MINUTE, SECOND, sleep } from '../../runtime/time.ts';
 import { conversationOf } from '../address.ts';
-import { TeamsError } from '../errors.ts';
+import { backOffMs, TeamsError } from '../errors.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
 import type { Connector } from './connector.ts';
 import type { Hindsight } from './hindsight.ts';
@@ -76,7 +76,7 @@ export class Reception {
       const error = await connector.tokens.get().then(() => null, asTeamsError);
       if (!error) break;
       for (const { channelId } of this.listener.channels) this.listener.trouble(channelId, error);
-      await sleep(Math.min(SECOND * 2 ** ++failures, 30 * SECOND), this.signal);
+      await sleep(backOffMs(++failures), this.signal);
     }
     if (this.signal.aborted) return;
     const written = inbox.pending().map(({ event }) => (event.type === 'message' ? event.message.createdAt : Infinity));

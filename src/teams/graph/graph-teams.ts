@@ -2,6 +2,7 @@ import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { DAY, MINUTE } from '../../runtime/time.ts';
 import { type Address, addressKey } from '../address.ts';
 import { TeamsError } from '../errors.ts';
+import { checkedImage } from '../image.ts';
 import type { Author, Message, Person } from '../message.ts';
 import type { Part } from '../post.ts';
 import { Recent } from '../recent.ts';
@@ -15,7 +16,6 @@ import { messagesPath, readBack, readThread } from './messages.ts';
 import { poll } from './poll.ts';
 
 const KEPT_THREADS = 250;
-const MAX_IMAGE_BYTES = 5 << 20;
 
 /** Teams as the signed-in user sees it, through Microsoft Graph. */
 export class GraphTeams implements Teams {
@@ -87,9 +87,8 @@ export class GraphTeams implements Teams {
     const path = this.graph.pathOf(src);
     if (!/\/hostedContents\/[^/?]+\/(\$|%24)value$/.test(path)) throw new TeamsError('refused', 'It was not pasted.');
     const { body, type } = await this.graph.download(path, { doing: 'read an image', allowances: ['read'] });
-    if (!/^image\/(png|jpeg|gif|webp)\b/.test(type)) throw new TeamsError('refused', 'Its format is not supported.');
-    if (body.byteLength > MAX_IMAGE_BYTES) throw new TeamsError('too-big', 'It is over 5 MB.');
-    return { mimeType: type.replace(/;.*/, ''), base64: Buffer.from(body).toString('base64') };
+    const supported = /^image\/(png|jpeg|gif|webp)\b/.test(type);
+    return checkedImage(Buffer.from(body), supported ? type.replace(/;.*/, '') : undefined);
   }
 
   me(): Promise<Person> {

@@ -1,7 +1,7 @@
 import { SideTasks } from '../../runtime/side-tasks.ts';
 import { SECOND, sleep } from '../../runtime/time.ts';
 import { conversationOf } from '../address.ts';
-import { TeamsError } from '../errors.ts';
+import { backOffMs, TeamsError } from '../errors.ts';
 import type { Listener, TeamsEvent, Watch } from '../teams.ts';
 import { ChannelReader, type Reading } from './channel-reader.ts';
 import type { GraphClient } from './client.ts';
@@ -34,7 +34,7 @@ export async function poll(graph: GraphClient, listener: Listener, signal: Abort
       } catch (error) {
         if (!(error instanceof TeamsError)) throw error;
         listener.trouble(conversation, error);
-        await sleep(error.retryAfterMs ?? Math.min(SECOND * 2 ** ++failures, 30 * SECOND), signal);
+        await sleep(error.retryAfterMs ?? backOffMs(++failures), signal);
       }
       while (!signal.aborted) {
         const left = startedAt + pollDelayMs(listener.quietMs(conversation), listener.intervalMs) - performance.now();
