@@ -3,9 +3,9 @@ import { createInterface } from 'node:readline';
 import { Readable, Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
-import spawn from 'cross-spawn';
 import type { Log } from '../daemon/log.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { startProgram } from '../runtime/spawn.ts';
 import { MINUTE, SECOND, within } from '../runtime/time.ts';
 import { UNANSWERED } from './permission.ts';
 import { endTree, markTree, type ProcessMark } from './process-tree.ts';
@@ -47,10 +47,9 @@ export class AgentProcess {
     private readonly log: Log,
     private readonly onMarks: (marks: ProcessMark[]) => void,
   ) {
-    const [program = '', ...args] = launch.argv;
     // Its own group, so that Ctrl-C reaches only us. On Windows that would open a console.
-    const options = { cwd: launch.cwd, env: launch.env, detached: process.platform !== 'win32', windowsHide: true };
-    this.#child = spawn(program, args, options) as ChildProcessWithoutNullStreams;
+    const options = { cwd: launch.cwd, env: launch.env, detached: process.platform !== 'win32' };
+    this.#child = startProgram(launch.argv, options);
     createInterface({ input: this.#child.stderr }).on('line', (line) => {
       log(`agent: ${line}`);
       if (line.trim()) this.#lastLines = [...this.#lastLines.slice(-2), line.trim()];

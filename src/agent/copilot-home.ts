@@ -7,6 +7,8 @@ import writeFileAtomic from 'write-file-atomic';
 import { userFolders } from '../config/user-folders.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
+import type { Launch } from './agent-process.ts';
+import { decidingHooks, hookSources } from './copilot-hooks.ts';
 
 /** Databases and locks are no use as copies. The last name is where Copilot saves approvals and allowed folders. */
 const COPIED = /^(?!permissions-config).*\.(json|md)$/i;
@@ -92,6 +94,17 @@ export class CopilotHome {
     } = readSettings(join(this.owners, name));
     return rest;
   }
+}
+
+/** Copilot, with nothing left that answers in an approver's place. `version` changes when a new process is due. */
+export function inOwnHome(given: Launch): { copilot: Launch; home: CopilotHome; version: string } {
+  const home = new CopilotHome(given.cwd, given.env);
+  home.mirror();
+  const sources = hookSources(given.argv, given.cwd, home.owners);
+  const copilot = { ...given, env: { ...given.env, COPILOT_HOME: home.path } };
+  const prepare = async (): Promise<void> =>
+    home.disableHooks(sources.length ? await decidingHooks(copilot, home) : []);
+  return { copilot: { ...copilot, prepare }, home, version: digest(sources.join()) };
 }
 
 /** One of Copilot's settings files, which may hold comments. A missing or empty one has no settings. */

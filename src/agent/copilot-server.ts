@@ -1,6 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import spawn from 'cross-spawn';
 import { tryJson } from '../runtime/files.ts';
+import { startProgram } from '../runtime/spawn.ts';
 import { MINUTE, within } from '../runtime/time.ts';
 import type { Launch } from './agent-process.ts';
 
@@ -16,9 +16,8 @@ export class CopilotServer {
   readonly #gone: Promise<Response>;
   #output = '';
 
-  constructor({ argv: [program = '', ...args], cwd, env }: Launch) {
-    const options = { cwd, env, windowsHide: true };
-    this.#child = spawn(program, [...args, '--server', '--stdio'], options) as ChildProcessWithoutNullStreams;
+  constructor({ argv, cwd, env }: Launch) {
+    this.#child = startProgram([...argv, '--server', '--stdio'], { cwd, env });
     this.#child.stderr.resume();
     this.#child.stdout.setEncoding('utf8').on('data', (text) => {
       this.#output += text;

@@ -13,9 +13,9 @@ const HOW: Record<Decision['how'], string> = {
   unanswered: ', as nobody answered',
 };
 
-export function history({ json, limit }: { json?: boolean; limit: number }): void {
+export async function history({ json, limit }: { json?: boolean; limit: number }): Promise<void> {
   const project = requireProject();
-  const secrets = new Secrets(project.root, process.env);
+  const secrets = await Secrets.scanned(project.root, process.env);
   const entries =
     fromRecords(project, (store) =>
       new Jobs(store)

@@ -42,7 +42,7 @@ const EXIT_CODES = { sent: 0, dry_run: 0, failed: 1, rejected: 2 };
 export async function send(words: string[], options: SendOptions): Promise<void> {
   const { signal } = stopOnSignals();
   const root = findRoot();
-  const secrets = new Secrets(secretsRoot(), process.env);
+  const secrets = await Secrets.scanned(secretsRoot(), process.env);
   const records = new Records(root, (text) => secrets.mask(text));
   const progress = (line: string): void => console.error(printable(secrets.mask(line)));
   const scratch = mkdtempSync(join(tmpdir(), 'teams-presence-send-'));

@@ -132,7 +132,7 @@ async function bringOnline(project: Project): Promise<string> {
 }
 
 async function introduceEverywhere(project: Project, config: Config): Promise<boolean> {
-  const core = await openCore({ project, config }, new Secrets(project.root, process.env), () => undefined);
+  const core = await openCore({ project, config }, await Secrets.scanned(project.root, process.env), () => undefined);
   const done = new AbortController();
   const posting = core.courier.run(done.signal);
   try {

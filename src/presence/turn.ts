@@ -46,7 +46,7 @@ export async function work(presence: Presence, agent: Agent, job: Job, signal: A
   progress.stop();
   if (result.end === 'failed' && result.error instanceof StoreProblem) throw result.error;
 
-  store.transaction(() => {
+  await store.whenWritable(() => {
     if (ranIn && result.end === 'answered') {
       jobs.ranIn(job, ranIn);
       keepSession(store, job, ranIn);

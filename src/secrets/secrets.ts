@@ -22,6 +22,11 @@ export class Secrets {
     this.refresh();
   }
 
+  /** Resolves once the project has been searched. */
+  static async scanned(root: string | null, env: NodeJS.ProcessEnv): Promise<Secrets> {
+    return new Secrets(root, env);
+  }
+
   /** Project-relative paths with forward slashes, sorted. */
   get files(): string[] {
     return this.found;

@@ -1,12 +1,11 @@
-import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
-import spawn from 'cross-spawn';
 import { copilotEnv } from '../agent/copilot.ts';
 import { endTree, markTree } from '../agent/process-tree.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { DEFAULT_COPILOT } from '../config/schema.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { startProgram } from '../runtime/spawn.ts';
 import { SECOND } from '../runtime/time.ts';
 import type { Settings } from './settings.ts';
 
@@ -80,14 +79,14 @@ export class Model {
   }
 
   /** Null if the program is not installed. */
-  async #run({ name, argv: [program = '', ...args] }: Program, prompt: string): Promise<string | null> {
+  async #run({ name, argv }: Program, prompt: string): Promise<string | null> {
     this.signal.throwIfAborted();
     const seconds = this.settings.timeout_seconds;
     const deadline = AbortSignal.timeout(Math.ceil(seconds * SECOND));
     const signal = AbortSignal.any([this.signal, deadline]);
     // Its own group, so that Ctrl-C reaches only us. On Windows that would open a console.
     const options = { cwd: this.folder, env: copilotEnv(process.env), detached: process.platform !== 'win32' };
-    const child = spawn(program, args, { ...options, windowsHide: true }) as ChildProcessWithoutNullStreams;
+    const child = startProgram(argv, options);
     // One that exits without reading its prompt is judged by its exit.
     child.stdin.on('error', () => undefined).end(prompt);
 

@@ -15,6 +15,7 @@ import { networkError } from '../teams/errors.ts';
 import { GRAPH_ORIGIN, loopbackOverride } from '../teams/graph/origin.ts';
 import { accessChecks, signInCheck } from './access-checks.ts';
 import { botChecks } from './bot-checks.ts';
+import { copilotChecks } from './copilot-checks.ts';
 import type { Check, Subject } from './findings.ts';
 
 const DEADLINE_MS = 10 * SECOND;
@@ -27,6 +28,7 @@ export function checksFor(subject: Subject): Check[] {
     { name: 'network', run: checkNetwork },
     ...(config?.bot ? botChecks(config, config.bot) : [{ name: 'az', run: checkAz }, signInCheck, ...accessChecks]),
     { name: 'agent', needs: ['config'], run: checkAgent },
+    ...copilotChecks,
   ];
 }
 
@@ -87,7 +89,7 @@ async function checkAz({ auth, graph }: Subject): Promise<string | null> {
 
 async function checkAgent({ config, root }: Subject): Promise<string> {
   const { agent: command } = config();
-  const secrets = new Secrets(root, process.env);
+  const secrets = await Secrets.scanned(root, process.env);
   const agent = new Agent(
     () => launchOf(command, root, secrets),
     () => undefined,

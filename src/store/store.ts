@@ -56,6 +56,11 @@ export class Store {
     }
   }
 
+  /** A transaction for what exists only in memory, such as a finished answer. */
+  async whenWritable<T>(work: () => T): Promise<T> {
+    return this.transaction(work);
+  }
+
   /** A small value kept under a name. */
   note<T>(key: string): T | undefined {
     const row = this.get<{ value: string }>('SELECT value FROM notes WHERE key = ?', key);

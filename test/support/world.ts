@@ -77,7 +77,7 @@ export async function createWorld({
     },
 
     configure(teams = {}, top = {}) {
-      const copilotCommand = [process.execPath, built, 'stand-in'];
+      const copilotCommand = [process.execPath, join(checkout, 'dist', 'teams-presence.js'), 'stand-in'];
       const file = { federationName: 'artemis', copilotCommand, teamsConfig: { ...sim.channel, ...teams }, ...top };
       world.write('federate.config.json', JSON.stringify(file, null, 2));
     },
