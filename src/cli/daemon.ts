@@ -42,7 +42,7 @@ export async function runDaemon(
   const { project, config } = home;
   const release = await becomeDaemon(project, () => options.stop.abort());
   ignoreInGit(dirname(project.state), OUR_FILES);
-  const secrets = new Secrets(project.root, process.env);
+  const secrets = Secrets.watching(project.root, process.env, options.stop.signal);
   const mask = (text: string): string => secrets.mask(text);
   const log = fileLog(project.log, mask, options.echo);
   const health = new HealthReport(project, log, mask);

@@ -40,7 +40,6 @@ export class Outbox {
   /** Rung whenever a post is added or moves on. */
   readonly changed = new Bell();
   readonly claim: Claim;
-  #secretsFresh = false;
 
   constructor(
     private readonly store: Store,
@@ -151,13 +150,6 @@ export class Outbox {
 
   /** Mask text before shortening it, or half a secret gets through. */
   mask(text: string): string {
-    if (!this.#secretsFresh) {
-      this.secrets.refresh();
-      this.#secretsFresh = true;
-      queueMicrotask(() => {
-        this.#secretsFresh = false;
-      });
-    }
     return this.secrets.mask(text);
   }
 

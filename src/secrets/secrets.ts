@@ -27,6 +27,14 @@ export class Secrets {
     return new Secrets(root, env);
   }
 
+  /** Follows the project's files until `stop`. */
+  static watching(root: string | null, env: NodeJS.ProcessEnv, stop: AbortSignal): Secrets {
+    const secrets = new Secrets(root, env);
+    const timer = setInterval(() => secrets.refresh(), 1000).unref();
+    stop.addEventListener('abort', () => clearInterval(timer));
+    return secrets;
+  }
+
   /** Project-relative paths with forward slashes, sorted. */
   get files(): string[] {
     return this.found;
