@@ -1,20 +1,20 @@
-import { requireProject } from '../config/project.ts';
+import { requireKnownProject } from '../config/project.ts';
 import { listGrants, revoke } from '../presence/grants.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count, printable } from '../runtime/words.ts';
-import { fromRecords } from './records.ts';
+import { readStore } from '../store/location.ts';
 
 export function approvals(options: { json?: boolean; revoke?: string }): void {
-  const project = requireProject();
+  const project = requireKnownProject();
   const which = options.revoke;
   if (which !== undefined) {
-    const revoked = fromRecords(project, (store) => revoke(store, which === 'all' ? which : Number(which))) ?? 0;
+    const revoked = readStore(project, (store) => revoke(store, which === 'all' ? which : Number(which))) ?? 0;
     if (!revoked && which !== 'all')
       throw new Problem(`There is no approval ${which}.`, `${ourCommand('approvals')} lists them.`);
     return console.log(`Revoked ${count(revoked, 'approval')}.`);
   }
-  const grants = fromRecords(project, listGrants) ?? [];
+  const grants = readStore(project, listGrants) ?? [];
   if (options.json) return console.log(JSON.stringify(grants, null, 2));
   const lines = grants.map(
     ({ id, command, by, grantedAt }) => `${id}  ${command}  (${by}, ${new Date(grantedAt).toISOString().slice(0, 10)})`,

@@ -1,13 +1,13 @@
 import { type Config, loadConfigIfSetUp } from '../config/config.ts';
 import { findProject, type Project } from '../config/project.ts';
-import { userFolders } from '../config/user-folders.ts';
 import type { Log } from '../daemon/log.ts';
 import { Courier } from '../outbox/courier.ts';
 import { Outbox } from '../outbox/outbox.ts';
 import { Answers } from '../requests/answers.ts';
 import { Requests } from '../requests/requests.ts';
 import type { Secrets } from '../secrets/secrets.ts';
-import { Store } from '../store/store.ts';
+import { openStore } from '../store/location.ts';
+import type { Store } from '../store/store.ts';
 import type { Teams } from '../teams/teams.ts';
 import { type Connection, connect } from './connect.ts';
 
@@ -43,7 +43,7 @@ export async function openCore(
   onPosting?: (error: Error | null) => void,
 ): Promise<Core> {
   const name = config?.name ?? 'Teams Presence';
-  const store = new Store(project?.state ?? userFolders().data);
+  const store = openStore(project);
   const connection = given ?? (await connect(config, store, log));
   const { teams } = connection;
   const outbox = new Outbox(store, secrets, name);

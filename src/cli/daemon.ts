@@ -1,9 +1,7 @@
-import { dirname } from 'node:path';
 import { Agent } from '../agent/agent.ts';
 import { launchOf } from '../agent/launch.ts';
 import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import type { Config } from '../config/config.ts';
-import { ignoreInGit } from '../config/git-ignore.ts';
 import type { Project } from '../config/project.ts';
 import { becomeDaemon } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
@@ -12,6 +10,7 @@ import { Jobs } from '../presence/jobs.ts';
 import { listenerFor } from '../presence/listener.ts';
 import type { Presence } from '../presence/presence.ts';
 import { Worker } from '../presence/worker.ts';
+import { Problem } from '../runtime/problem.ts';
 import { SECOND, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { TeamsError } from '../teams/errors.ts';
@@ -28,8 +27,6 @@ export interface DaemonOptions {
   onListening?(): Promise<void> | void;
 }
 
-/** In `.squad/`, which is the federation's and is often committed. */
-const OUR_FILES = ['/teams-watermark.json*', '/presence.pid', '/presence.log*', '/presence/'];
 const AGENT_TREES = 'agent processes';
 /** What a stop may spend on its last posts. */
 const LAST_POSTS_MS = 3 * SECOND;
@@ -40,8 +37,7 @@ export async function runDaemon(
   options: DaemonOptions,
 ): Promise<void> {
   const { project, config } = home;
-  const release = await becomeDaemon(project, () => options.stop.abort());
-  ignoreInGit(dirname(project.state), OUR_FILES);
+  const release = await becomeDaemon(project, config, options.stop);
   const secrets = Secrets.watching(project.root, process.env, options.stop.signal);
   const mask = (text: string): string => secrets.mask(text);
   const log = fileLog(project.log, mask, options.echo);
@@ -61,6 +57,7 @@ export async function runDaemon(
     );
     if (config.bot) await (await import('./bot-server.ts')).serveBot(core, log);
     await serve(presence, core, agent, health, options);
+    if (options.stop.signal.reason instanceof Problem) throw options.stop.signal.reason;
     log('Stopped');
   } catch (error) {
     health.report('daemon', error as Error);

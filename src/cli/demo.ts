@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { type Config, parseConfig, readConfigFile } from '../config/config.ts';
-import { findProject, type Project, projectAt } from '../config/project.ts';
+import { findProject, type Project, scratchProject } from '../config/project.ts';
 import { writeWatermark } from '../presence/watermark.ts';
 import { selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
@@ -34,7 +34,7 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
   const sim = await startSimulator();
   try {
     const own = agent ? findProject() : null;
-    const project = { ...projectAt(scratch), root: agent ? (own?.root ?? process.cwd()) : scratch };
+    const project = { ...scratchProject(scratch), root: agent ? (own?.root ?? process.cwd()) : scratch };
     const config = demoConfig(sim, project, own, agent);
     process.env.STAND_IN_HOME = join(scratch, 'stand-in');
     // Not through az or a saved sign-in: a real agent keeps the user's own PATH, and no real token is touched.

@@ -1,9 +1,9 @@
-import { requireProject } from '../config/project.ts';
+import { requireKnownProject } from '../config/project.ts';
 import { type Decision, decisionsOf } from '../presence/grants.ts';
 import { Jobs } from '../presence/jobs.ts';
 import { duration, printable, shorten } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
-import { fromRecords } from './records.ts';
+import { readStore } from '../store/location.ts';
 
 const HOW: Record<Decision['how'], string> = {
   once: '',
@@ -14,10 +14,10 @@ const HOW: Record<Decision['how'], string> = {
 };
 
 export async function history({ json, limit }: { json?: boolean; limit: number }): Promise<void> {
-  const project = requireProject();
+  const project = requireKnownProject();
   const secrets = await Secrets.scanned(project.root, process.env);
   const entries =
-    fromRecords(project, (store) =>
+    readStore(project, (store) =>
       new Jobs(store)
         .latest(limit)
         .reverse()

@@ -1,10 +1,10 @@
-import { requireProject } from '../config/project.ts';
+import { requireKnownProject } from '../config/project.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { sleep } from '../runtime/time.ts';
 import { stopOnSignals } from './signals.ts';
 
 export async function logs({ follow, lines }: { follow?: boolean; lines: number }): Promise<void> {
-  const { log } = requireProject();
+  const { log } = requireKnownProject();
   let shown = readIfPresent(log) ?? '';
   const tail = `${readIfPresent(`${log}.1`) ?? ''}${shown}`.split('\n').slice(-lines - 1);
   process.stdout.write(tail.join('\n') || (follow ? '' : 'The log is empty.\n'));

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import type { Config } from '../config/config.ts';
-import { findRoot, projectAt, secretsRoot } from '../config/project.ts';
+import { findRoot, scratchProject, secretsRoot } from '../config/project.ts';
 import { explain } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
@@ -94,7 +94,7 @@ async function openGraph(config: Config, { scratch, secrets, signal, progress }:
   const { openCore } = await import('./core.ts');
   const retrying = (error: Error | null): void => void (error && progress(`${explain(error)} Trying again…`));
   return graphNotes(
-    await openCore({ project: projectAt(scratch), config }, secrets, () => undefined, retrying),
+    await openCore({ project: scratchProject(scratch), config }, secrets, () => undefined, retrying),
     signal,
   );
 }

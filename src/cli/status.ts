@@ -1,19 +1,19 @@
-import { requireProject } from '../config/project.ts';
+import { requireKnownProject } from '../config/project.ts';
 import { isRunning } from '../daemon/lifetime.ts';
 import { readHealth } from '../daemon/status.ts';
 import { PENDING } from '../outbox/rows.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { duration } from '../runtime/words.ts';
-import { fromRecords } from './records.ts';
+import { readStore } from '../store/location.ts';
 
 const NOT_RUNNING = 3;
 
 export function status(json: boolean): void {
-  const project = requireProject();
+  const project = requireKnownProject();
   const running = isRunning(project);
   const health = readHealth(project);
-  const queue = fromRecords(project, (store) =>
+  const queue = readStore(project, (store) =>
     store.get<{ running: number; waiting: number; posts: number }>(
       `SELECT count(started_at) AS running, count(*) - count(started_at) AS waiting,
        (SELECT count(*) FROM posts WHERE ${PENDING}) AS posts FROM jobs WHERE ended_at IS NULL`,
@@ -21,7 +21,7 @@ export function status(json: boolean): void {
   ) ?? { running: 0, waiting: 0, posts: 0 };
   const report = {
     running,
-    pid: running ? Number(readIfPresent(project.pid)) || null : null,
+    pid: running ? (health?.pid ?? null) : null,
     lastGoodPoll: health?.lastGoodPoll ?? null,
     watermark: (tryJson(readIfPresent(project.watermark)) ?? null) as { lastSeenTimestamp?: string } | null,
     queue,

@@ -1,54 +1,100 @@
+import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Project } from '../config/project.ts';
+import { dirname, join } from 'node:path';
+import type { Config } from '../config/config.ts';
+import { ignoreInGit } from '../config/git-ignore.ts';
+import { formerStateOf, type Project, registerProject } from '../config/project.ts';
+import { userFolders } from '../config/user-folders.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
-import { Problem } from '../runtime/problem.ts';
+import { codeOf, Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
 import { isLocked, tryLock } from '../store/lock.ts';
-import { readHealth } from './status.ts';
+import { daemonFolder, lockIn, readHealth } from './status.ts';
 
-const lockOf = (project: Project): string => join(project.state, 'daemon.lock');
-const stopFileOf = (project: Project): string => join(project.state, 'stop');
+/** In `.squad/`, which is the federation's and is often committed. */
+const OUR_FILES = ['/teams-watermark.json*', '/presence.pid', '/presence.log*'];
 
-export function isRunning(project: Project): boolean {
-  return existsSync(lockOf(project)) && isLocked(lockOf(project));
-}
+const stopFileIn = (folder: string): string => join(folder, 'stop');
+
+export const isRunning = (project: Project): boolean => daemonFolder(project) !== undefined;
 
 /**
  * Makes this process the project's one daemon, and returns what gives that up.
  * A stop is asked for through a file, because on Windows a signal kills at once.
  */
-export async function becomeDaemon(project: Project, onStop: () => void): Promise<() => void> {
-  mkdirSync(project.state, { recursive: true, mode: 0o700 });
-  const release = tryLock(lockOf(project), 250);
-  if (!release) {
+export async function becomeDaemon(project: Project, config: Config, stop: AbortController): Promise<() => void> {
+  registerProject(project);
+  const lock = !isLocked(lockIn(formerStateOf(project.root))) && tryLock(lockIn(project.state), 250);
+  if (!lock) {
     throw new Problem('Teams Presence is already running in this project.', `Stop it with ${ourCommand('--stop')}.`);
   }
+  const locks = [lock, ...(project.scratch ? [] : claimChannels(project, config))];
   await refuseEarlierProgram(project);
-  rmSync(stopFileOf(project), { force: true });
-  writeFileSync(project.pid, String(process.pid));
-  const watch = setInterval(() => existsSync(stopFileOf(project)) && onStop(), 250);
+  const stopFile = stopFileIn(project.state);
+  rmSync(stopFile, { force: true });
+  writePid(project);
+
+  const watch = setInterval(() => {
+    if (existsSync(stopFile)) stop.abort();
+    else if (existsSync(project.pid)) return;
+    else if (existsSync(project.root)) restorePid(project);
+    else stop.abort(new Problem(`The project is no longer at ${project.root}.`, 'Start it again where it is now.'));
+  }, 250);
   return () => {
     clearInterval(watch);
     rmSync(project.pid, { force: true });
-    rmSync(stopFileOf(project), { force: true });
-    release();
+    rmSync(stopFile, { force: true });
+    for (const release of locks) release();
   };
+}
+
+function writePid({ pid }: Project): void {
+  mkdirSync(dirname(pid), { recursive: true });
+  ignoreInGit(dirname(pid), OUR_FILES);
+  writeFileSync(pid, String(process.pid));
+}
+
+/** After `git clean`. While git is still at work, or the disk is full, the next look tries again. */
+function restorePid(project: Project): void {
+  try {
+    writePid(project);
+  } catch (error) {
+    if (!codeOf(error)) throw error;
+  }
+}
+
+/** Two checkouts that answer to one name in one channel would each run every instruction. */
+function claimChannels({ root }: Project, { name, channels }: Config): (() => void)[] {
+  const folder = join(userFolders().data, 'channels');
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return channels.map(({ channelId }) => {
+    const file = join(folder, createHash('sha256').update(`${name} ${channelId}`.toLowerCase()).digest('hex'));
+    const release = tryLock(`${file}.lock`, 250);
+    if (!release) {
+      throw new Problem(
+        `@${name} already listens in ${channelId} from ${readIfPresent(file)}, so each instruction would run twice.`,
+        `Run ${ourCommand('--stop')} there, or give this project another name or channel.`,
+      );
+    }
+    writeFileSync(file, root);
+    return release;
+  });
 }
 
 /** Resolves to false if no daemon was running. */
 export async function stopDaemon(project: Project): Promise<boolean> {
-  if (!isRunning(project)) return false;
+  const folder = daemonFolder(project);
+  if (!folder) return false;
   for (let waited = 0; isRunning(project); waited += 50) {
     // Written anew each time, as a daemon that is just starting clears it.
-    writeFileSync(stopFileOf(project), '');
+    writeFileSync(stopFileIn(folder), '');
     if (waited > 10 * SECOND) {
-      throw new Problem(`The daemon (PID ${readIfPresent(project.pid)}) does not react.`, 'End it: nothing is lost.');
+      throw new Problem(`The daemon (PID ${readHealth(project)?.pid}) does not react.`, 'End it: nothing is lost.');
     }
     await sleep(50);
   }
-  rmSync(stopFileOf(project), { force: true });
+  rmSync(stopFileIn(folder), { force: true });
   return true;
 }
 

@@ -1,8 +1,9 @@
-import { renameSync, writeFileSync } from 'node:fs';
+import { constants, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Project } from '../config/project.ts';
+import { formerStateOf, type Project } from '../config/project.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
+import { isLocked } from '../store/lock.ts';
 import type { Log } from './log.ts';
 
 export interface Trouble {
@@ -19,10 +20,21 @@ export interface Health {
   lastError: Trouble | null;
 }
 
-const fileOf = (project: Project): string => join(project.state, 'status.json');
+/** The file keeps its size and is written in place, so that a full disk can still be reported. */
+const FILE_BYTES = 8192;
+const IN_PLACE = (constants.O_WRONLY | constants.O_CREAT) as unknown as string;
+const MAX_MESSAGE_LENGTH = 1500;
+
+const statusIn = (folder: string): string => join(folder, 'status.json');
+export const lockIn = (folder: string): string => join(folder, 'daemon.lock');
+
+/** The folder whose lock the project's daemon holds. One that was started before an upgrade holds the former one. */
+export function daemonFolder({ root, state }: Project): string | undefined {
+  return [state, formerStateOf(root)].find((folder) => isLocked(lockIn(folder)));
+}
 
 export function readHealth(project: Project): Health | undefined {
-  return tryJson(readIfPresent(fileOf(project))) as Health | undefined;
+  return tryJson(readIfPresent(statusIn(daemonFolder(project) ?? project.state))) as Health | undefined;
 }
 
 /** Publishes the daemon's health. Each source, such as a channel or the agent, fails and recovers by itself. */
@@ -46,7 +58,7 @@ export class HealthReport {
 
   /** With null, the source has recovered. */
   report(source: string, error: Error | null): void {
-    const message = error ? this.mask(error.message) : undefined;
+    const message = error ? this.mask(error.message).slice(0, MAX_MESSAGE_LENGTH) : undefined;
     if (this.#troubles.get(source)?.message === message) return;
     this.#troubles.delete(source);
     const cure = (error instanceof Problem && error.cure) || null;
@@ -58,12 +70,11 @@ export class HealthReport {
   #write(): void {
     const lastError = [...this.#troubles.values()].at(-1) ?? null;
     const health: Health = { pid: process.pid, lastGoodPoll: this.#lastGoodPoll, lastError };
-    const file = fileOf(this.project);
+    const bytes = Buffer.alloc(FILE_BYTES, ' ');
+    bytes.write(JSON.stringify(health));
     try {
-      writeFileSync(`${file}.new`, JSON.stringify(health));
-      renameSync(`${file}.new`, file);
+      writeFileSync(statusIn(this.project.state), bytes, { flag: IN_PLACE });
     } catch (error) {
-      // Windows refuses while someone reads it. The next poll writes it again.
       this.log(`The status file cannot be written: ${codeOf(error)}`);
     }
   }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { MINUTE } from '../runtime/time.ts';
 import { isLocked, tryLock } from '../store/lock.ts';
@@ -22,7 +22,7 @@ export class Claim {
   }
 
   isAlive(owner: string): boolean {
-    return existsSync(join(this.#folder, owner)) && isLocked(join(this.#folder, owner));
+    return isLocked(join(this.#folder, owner));
   }
 
   release(): void {

@@ -1,5 +1,6 @@
+import { existsSync } from 'node:fs';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { explain } from '../runtime/problem.ts';
+import { sqliteCodeOf } from './store.ts';
 
 /**
  * Takes a lock that the system frees the moment its holder dies, and never while it sleeps.
@@ -11,6 +12,7 @@ export function tryLock(path: string, patienceMs = 0): (() => void) | null {
 
 /** Only reads, so that two who look at the same moment do not take each other for the holder. */
 export function isLocked(path: string): boolean {
+  if (!existsSync(path)) return false;
   const release = holding(path, 0, 'PRAGMA schema_version');
   release?.();
   return !release;
@@ -23,7 +25,7 @@ function holding(path: string, patienceMs: number, sql: string): (() => void) | 
     return () => db.close();
   } catch (error) {
     db.close();
-    if (/is locked/.test(explain(error))) return null;
+    if (sqliteCodeOf(error) === 'BUSY') return null;
     throw error;
   }
 }

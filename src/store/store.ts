@@ -1,13 +1,30 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { explain, Problem } from '../runtime/problem.ts';
+import { SECOND, sleep } from '../runtime/time.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 type Value = string | number | null;
 
-/** The database cannot be used, so nothing can safely go on. */
-export class StoreProblem extends Problem {}
+/** The database cannot be used. Only an `unwritable` one may recover, as when the disk has room again. */
+export class StoreProblem extends Problem {
+  constructor(
+    readonly code: 'unwritable' | 'damaged' | 'newer',
+    message: string,
+    cure: string,
+  ) {
+    super(message, cure);
+  }
+}
+
+const RETRY_MS = 5 * SECOND;
+/** SQLite's primary result codes, as far as we tell them apart. */
+const RESULT_CODES = { 5: 'BUSY', 8: 'READONLY', 10: 'IOERR', 11: 'CORRUPT', 13: 'FULL', 14: 'CANTOPEN', 26: 'NOTADB' };
+
+export function sqliteCodeOf(error: unknown): string | undefined {
+  return RESULT_CODES[(Number((error as { errcode?: number }).errcode) & 0xff) as keyof typeof RESULT_CODES];
+}
 
 export const databaseIn = (folder: string): string => join(folder, 'presence.db');
 
@@ -15,17 +32,40 @@ export const databaseIn = (folder: string): string => join(folder, 'presence.db'
 export class Store {
   /** Whoever keeps rows in memory reads them again when this changes. */
   rollbacks = 0;
+  /** Hears why work is held up, and null once it goes on. It may throw, to end the wait. */
+  onUnwritable: (problem: StoreProblem | null) => void = (problem) => {
+    if (problem) throw problem;
+  };
   readonly #db: DatabaseSyncInstance;
   readonly #statements = new Map<string, StatementSyncInstance>();
+  #recovering = false;
 
-  constructor(readonly folder: string) {
+  /** `inMemory` is for a folder that is removed afterwards: the driver keeps its files open, which Windows minds. */
+  constructor(
+    readonly folder: string,
+    { inMemory = false } = {},
+  ) {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
+    const path = inMemory ? ':memory:' : databaseIn(folder);
     // SQLite gives its journal files the mode of the database.
-    writeFileSync(databaseIn(folder), '', { flag: 'a', mode: 0o600 });
-    writeFileSync(join(folder, '.gitignore'), '*\n');
-    this.#db = this.#guard(() => new DatabaseSync(databaseIn(folder), { timeout: 10_000 }));
+    if (!inMemory && !existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
+    this.#db = this.#guard(() => new DatabaseSync(path, { timeout: 10_000 }));
     this.#exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -1000');
     if (this.#format() !== MIGRATIONS.length) this.transaction(() => this.#migrate());
+  }
+
+  /** Folds a database's journal into its one file. False if another process has it open, or it cannot be changed. */
+  static settle(folder: string): boolean {
+    const db = new DatabaseSync(databaseIn(folder));
+    try {
+      db.exec('PRAGMA journal_mode = DELETE');
+      return true;
+    } catch (error) {
+      if (!sqliteCodeOf(error)) throw error;
+      return false;
+    } finally {
+      db.close();
+    }
   }
 
   get<Row>(sql: string, ...values: Value[]): Row | undefined {
@@ -48,6 +88,8 @@ export class Store {
     try {
       const result = work();
       this.#exec('COMMIT');
+      if (this.#recovering) this.onUnwritable(null);
+      this.#recovering = false;
       return result;
     } catch (error) {
       this.rollbacks++;
@@ -57,8 +99,22 @@ export class Store {
   }
 
   /** A transaction for what exists only in memory, such as a finished answer. */
-  async whenWritable<T>(work: () => T): Promise<T> {
-    return this.transaction(work);
+  whenWritable<T>(work: () => T): Promise<T> {
+    return this.outlasting(() => this.transaction(work));
+  }
+
+  /** Runs `work` again for as long as it fails on a full or read-only disk. */
+  async outlasting<T>(work: () => T | Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!(error instanceof StoreProblem && error.code === 'unwritable')) throw error;
+        this.onUnwritable(error);
+        await sleep(RETRY_MS);
+        this.#recovering = true;
+      }
+    }
   }
 
   /** A small value kept under a name. */
@@ -86,7 +142,11 @@ export class Store {
 
   #migrate(): void {
     if (this.#format() > MIGRATIONS.length) {
-      throw new StoreProblem(`${databaseIn(this.folder)} was written by a newer Teams Presence.`, 'Upgrade this one.');
+      throw new StoreProblem(
+        'newer',
+        `${databaseIn(this.folder)} was written by a newer Teams Presence.`,
+        'Upgrade this one.',
+      );
     }
     for (const migration of MIGRATIONS.slice(this.#format())) this.#exec(migration);
     this.#exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
@@ -106,18 +166,21 @@ export class Store {
     try {
       return work();
     } catch (error) {
-      const cause = explain(error);
-      if (/malformed|not a database/.test(cause)) throw this.#damaged();
-      if (!/disk is full|disk I\/O|unable to open|readonly/.test(cause)) throw error;
+      const code = sqliteCodeOf(error);
+      if (code === 'CORRUPT' || code === 'NOTADB') throw this.#damaged();
+      if (!code || code === 'BUSY') throw error;
+      this.#recovering = false;
       throw new StoreProblem(
-        `${databaseIn(this.folder)} cannot be written: ${cause}.`,
-        'Free some disk space or mend its permissions, then start again. Nothing is lost meanwhile.',
+        'unwritable',
+        `${databaseIn(this.folder)} cannot be written: ${explain(error)}.`,
+        'Free some disk space, or make that folder writable. Nothing is lost meanwhile.',
       );
     }
   }
 
   #damaged(): StoreProblem {
     return new StoreProblem(
+      'damaged',
       `${databaseIn(this.folder)} is damaged, and has been left as it is.`,
       `Restore it, or move ${this.folder} away and start again: acknowledged instructions will not run twice.`,
     );

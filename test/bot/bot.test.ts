@@ -122,7 +122,7 @@ describe('delivery', () => {
     const again = await world.start();
     await world.post(asked, 'You said');
     await again.stop();
-    const store = new Store(world.path('.squad', 'presence'));
+    const store = new Store(world.state());
     expect(store.all('SELECT payload FROM inbox').map(({ payload }) => payload)).toEqual([null]);
     store.close();
   });

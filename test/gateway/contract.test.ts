@@ -259,7 +259,7 @@ test('a request made before there was a config is not found, and the store that 
   expect((await before.call('health_check')).checks.store).toContain(world.env.HOME);
   world.configure();
   const after = await world.connect();
-  const store = world.path('.squad', 'presence');
+  const store = world.state();
   expect((await after.call('health_check')).checks.store).toBe(store);
   for (const result of [await after.reply(asked), await after.decision(approval)])
     expect(result).toMatchObject({ state: 'not_found', reason: expect.stringContaining(store) });

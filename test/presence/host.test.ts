@@ -8,7 +8,6 @@ import { online, setUp } from '../support/setup.ts';
 import { built, checkout, script, until } from '../support/world.ts';
 
 const DAY = 86_400_000;
-const DATABASE = '.squad/presence/presence.db';
 const WATERMARK = '.squad/teams-watermark.json';
 const posix = process.platform !== 'win32';
 const instructions = (world) => world.prompts().map(({ instruction }) => instruction);
@@ -208,7 +207,7 @@ test.each(['kept', 'set back'])(
     await world.post(open, '👋');
     await world.polls();
     await world.daemon.kill();
-    rmSync(world.path('.squad/presence'), { recursive: true });
+    rmSync(world.state(), { recursive: true });
     if (watermark === 'set back') world.write(WATERMARK, watermarkAt(done.createdAt - 60_000));
     world.write('go', '');
 
@@ -231,7 +230,7 @@ test('a torn watermark is mended from the database, and without one stops the st
   expect(instructions(world)).toEqual(['@artemis settle', '@artemis meanwhile']);
   expect((await world.status()).watermark.lastSeenMessageId).not.toBe('');
 
-  rmSync(world.path('.squad/presence'), { recursive: true });
+  rmSync(world.state(), { recursive: true });
   world.write(WATERMARK, '');
   expect(await world.run(['--once'])).toMatchObject({ code: 1, stderr: expect.stringContaining('torn or empty') });
 });
@@ -272,11 +271,11 @@ test.each([
 ])('a database damaged in %s gets a clear message, and is left as it is', async (_, offset) => {
   const world = await setUp();
   await world.run(['--once']);
-  new DatabaseSync(world.path(DATABASE)).exec('PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = WAL');
-  const damaged = readFileSync(world.path(DATABASE)).fill(0x5a, offset, offset + 4096);
-  world.write(DATABASE, damaged);
+  new DatabaseSync(world.state('presence.db')).exec('PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = WAL');
+  const damaged = readFileSync(world.state('presence.db')).fill(0x5a, offset, offset + 4096);
+  writeFileSync(world.state('presence.db'), damaged);
   expect(await world.run(['--once'])).toMatchObject({ code: 1, stderr: expect.stringMatching(/is damaged.*move/) });
-  expect(readFileSync(world.path(DATABASE)).equals(damaged)).toBe(true);
+  expect(readFileSync(world.state('presence.db')).equals(damaged)).toBe(true);
 });
 
 test('old records are pruned, and nothing replays because of it', async () => {
@@ -292,7 +291,7 @@ test('old records are pruned, and nothing replays because of it', async () => {
   world.leap(100 * DAY);
   await world.run(['--once']);
 
-  const db = new DatabaseSync(world.path(DATABASE));
+  const db = new DatabaseSync(world.state('presence.db'));
   const tables = ['seen', 'jobs', 'decisions', 'posts', 'requests'];
   expect(tables.map((table) => db.prepare(`SELECT count(*) AS n FROM ${table}`).get().n)).toEqual([0, 0, 0, 0, 0]);
   db.close();
@@ -330,7 +329,7 @@ test('with the database gone, every channel catches up from the watermark', asyn
   const channel = world.sim.addChannel();
   world.configure({ channels: [channel] });
   await world.run(['--once']);
-  rmSync(world.path('.squad/presence'), { recursive: true });
+  rmSync(world.state(), { recursive: true });
   world.sim.say('@artemis meanwhile', { channel });
   world.leap(600_000);
   await world.run(['--once']);

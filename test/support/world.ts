@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { slugOf } from '../../src/config/project.ts';
 import { installAz } from '../../src/sandbox/az.ts';
 import { startSimulator } from '../../src/sandbox/simulator.ts';
 
@@ -60,6 +61,7 @@ export async function createWorld({
       PATH: [join(scratch, 'bin'), dirname(process.execPath), process.env.PATH].join(delimiter),
       SystemRoot: process.env.SystemRoot,
       HOME: join(scratch, 'home'),
+      XDG_DATA_HOME: join(scratch, 'home', '.local', 'share'),
       USERPROFILE: join(scratch, 'home'),
       APPDATA: join(scratch, 'home', 'Roaming'),
       LOCALAPPDATA: join(scratch, 'home', 'Local'),
@@ -70,6 +72,15 @@ export async function createWorld({
     },
 
     path: (...parts) => join(root, ...parts),
+
+    /** A path in the project's state folder, which exists once a command has stored something. */
+    state(...parts) {
+      const local = join(world.env.LOCALAPPDATA, 'teams-presence', 'Data');
+      const library = join(world.env.HOME, 'Library', 'Application Support', 'teams-presence');
+      const data =
+        { win32: local, darwin: library }[process.platform] ?? join(world.env.XDG_DATA_HOME, 'teams-presence');
+      return join(data, 'projects', slugOf(root), ...parts);
+    },
 
     write(path, content) {
       mkdirSync(dirname(world.path(path)), { recursive: true });

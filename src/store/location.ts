@@ -1,0 +1,46 @@
+import { closeSync, copyFileSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
+import { formerStateOf, type Project, registerProject } from '../config/project.ts';
+import { userFolders } from '../config/user-folders.ts';
+import { tryLock } from './lock.ts';
+import { databaseIn, Store } from './store.ts';
+
+/** A project's store, or with no project the user's own. */
+export function openStore(project: Project | null): Store {
+  if (!project) return new Store(userFolders().data);
+  if (project.scratch) return new Store(project.state, { inMemory: true });
+  registerProject(project);
+  const former = formerStateOf(project.root);
+  const stays =
+    !existsSync(databaseIn(project.state)) && existsSync(databaseIn(former)) && !move(former, project.state);
+  return new Store(stays ? former : project.state);
+}
+
+/** Reads a project's store, without making one where there is none. */
+export function readStore<T>(project: Project, read: (store: Store) => T): T | undefined {
+  if (![project.state, formerStateOf(project.root)].some((folder) => existsSync(databaseIn(folder)))) return undefined;
+  const store = openStore(project);
+  try {
+    return read(store);
+  } finally {
+    store.close();
+  }
+}
+
+/** Takes a database out of the work tree. False while another process has it open: it is then shared where it is. */
+function move(from: string, to: string): boolean {
+  const release = tryLock(`${databaseIn(to)}.moving`, 10_000);
+  try {
+    if (existsSync(databaseIn(to))) return true;
+    if (!release || !Store.settle(from)) return false;
+    const copy = `${databaseIn(to)}.new`;
+    copyFileSync(databaseIn(from), copy);
+    const file = openSync(copy, 'r+');
+    fsyncSync(file);
+    closeSync(file);
+    renameSync(copy, databaseIn(to));
+    rmSync(from, { recursive: true, force: true, maxRetries: 3 });
+    return true;
+  } finally {
+    release?.();
+  }
+}
