@@ -5,8 +5,8 @@ import { kill, listProcesses, type ProcessInfo } from '../runtime/processes.ts';
 /** Names one process for good, also after a restart of ours. */
 export type ProcessMark = Pick<ProcessInfo, 'pid' | 'started'>;
 
-/** Copilot's wrapper round a command that it was asked to detach. It stays Copilot's child. */
-const DETACHED = /__copilot_pid_path/;
+/** Copilot's wrapper round a command that it was asked to detach, on Unix and on Windows. It stays Copilot's child. */
+const DETACHED = /__copilot_pid_path|\$__copilotProcess\b/;
 
 /** A process, the shells that it started and their commands, but nothing that was detached to outlive them. */
 function treeOf(root: ProcessInfo, all: ProcessInfo[], inShell: boolean): ProcessInfo[] {

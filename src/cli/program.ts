@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { ourCommand } from '../runtime/invocation.ts';
 import { addSendCommand } from './send-command.ts';
 import { addSetupCommands } from './setup-commands.ts';
 
@@ -60,7 +61,15 @@ export function program(): Command {
     .description('try it in a local Teams in the browser, with no account')
     .option('--agent <command>', '"copilot", or any ACP command: a real agent, in the current project')
     .option('--once <message>', 'post one message, print its thread here, and exit')
-    .action(async (options) => (await import('./demo.ts')).demo(options));
+    .action(async (options, demo: Command) => {
+      // In PowerShell, `npm run demo -- --once "…"` loses the option's name on its way here.
+      if (demo.args.length) {
+        demo.error(
+          `error: '${demo.args[0]}' follows no option. Run ${ourCommand('demo --once "<message>"')}, or see --help.`,
+        );
+      }
+      await (await import('./demo.ts')).demo(options);
+    });
   addSetupCommands(main);
   addSendCommand(main);
   main

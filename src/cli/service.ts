@@ -1,16 +1,17 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import spawn from 'cross-spawn';
 import { loadConfig } from '../config/config.ts';
 import { type Project, requireProject } from '../config/project.ts';
 import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
 import { readHealth } from '../daemon/status.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { runProgram } from '../runtime/spawn.ts';
 import { MINUTE } from '../runtime/time.ts';
 import { firstPoll } from '../setup/first-poll.ts';
 import { launchdAgent } from '../setup/service/launchd.ts';
-import { type Installation, RESTART_SECONDS, secretsFile, serviceFor } from '../setup/service/service.ts';
+import { readSecretsFile, secretsFile } from '../setup/service/secrets-file.ts';
+import { type Installation, RESTART_SECONDS, serviceFor } from '../setup/service/service.ts';
 import { systemdUnit } from '../setup/service/systemd.ts';
 import { scheduledTask } from '../setup/service/task.ts';
 
@@ -27,14 +28,17 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
   const { file, text, encoding, stop, start } = installationOf(project, platform);
   if (print) return void process.stdout.write(text);
   const { name } = loadConfig(project);
+  // Here, since nobody sees what a service prints as it fails to start.
+  const provided = readSecretsFile();
 
   const wasRunning = await stopDaemon(project);
   const earlier = readHealth(project)?.pid;
-  attempt(stop);
+  await attempt(stop);
   mkdirSync(dirname(file), { recursive: true });
   // A proxy's address may hold a password.
   writeFileSync(file, encoding ? `\uFEFF${text}` : text, { encoding, mode: 0o600 });
-  const failure = start.reduce<string | undefined>((first, command) => first ?? attempt(command), undefined);
+  let failure: string | undefined;
+  for (const command of start) failure ??= await attempt(command);
   if (failure) {
     rmSync(file);
     if (wasRunning) await (await import('./detach.ts')).startInBackground(project);
@@ -42,7 +46,7 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
     throw new Problem(`No service was installed. ${failure}`, cure);
   }
   console.log(`Installed ${file}.`);
-  const left = Object.keys(process.env).filter((variable) => NOT_CARRIED.test(variable));
+  const left = Object.keys(process.env).filter((variable) => NOT_CARRIED.test(variable) && !(variable in provided));
   if (left.length) console.log(`The service does not get ${left.join(', ')}. Put what it needs in ${secretsFile()}.`);
   // A service has another environment than this shell, so only a poll from inside it shows that it works.
   await firstPoll(project, `The service tries again every ${RESTART_SECONDS} s. See ${ourCommand('logs')}.`, earlier);
@@ -57,8 +61,8 @@ export async function uninstall({ print }: ServiceOptions): Promise<void> {
   if (!existsSync(file)) return console.log('No service is installed for this project.');
   // First by our own means: Windows would kill it before it could tell the open threads.
   await stopDaemon(project);
-  attempt(stop);
-  for (const failure of remove.map(attempt)) if (failure) console.log(failure);
+  await attempt(stop);
+  for (const failure of await Promise.all(remove.map(attempt))) if (failure) console.log(failure);
   rmSync(file);
   console.log(`Stopped, and removed ${file}.`);
 }
@@ -67,7 +71,7 @@ export async function uninstall({ print }: ServiceOptions): Promise<void> {
 export async function runAsService(): Promise<void> {
   // A failure here would be retried, and so undo a later --stop of the daemon that is running.
   if (isRunning(requireProject())) return;
-  if (existsSync(secretsFile())) process.loadEnvFile(secretsFile());
+  for (const [variable, value] of Object.entries(readSecretsFile())) process.env[variable] ??= value;
   await (await import('./run.ts')).run({ interval: 30 });
 }
 
@@ -77,10 +81,14 @@ function installationOf(project: Project, platform = process.platform): Installa
 }
 
 /** Runs a command, and says what went wrong, if anything did. */
-function attempt([program = '', ...args]: string[]): string | undefined {
-  const { status, stderr, error } = spawn.sync(program, args, { encoding: 'utf8', timeout: MINUTE, windowsHide: true });
-  if (codeOf(error) === 'ENOENT') {
-    return `A service needs ${program === 'systemctl' ? 'systemd' : "the system's service manager"}, and \`${program}\` is not on PATH.`;
+async function attempt(argv: string[]): Promise<string | undefined> {
+  const failed = (cause: string): string => `\`${argv.join(' ')}\` failed: ${cause}`;
+  try {
+    const exit = await runProgram(argv, MINUTE);
+    return exit?.code === 0 ? undefined : failed(exit?.stderr.trim() ?? 'it did not answer.');
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') return failed(explain(error));
+    const manager = argv[0] === 'systemctl' ? 'systemd' : "the system's service manager";
+    return `A service needs ${manager}, and \`${argv[0]}\` is not on PATH.`;
   }
-  if (status !== 0) return `\`${[program, ...args].join(' ')}\` failed: ${error ? explain(error) : stderr.trim()}`;
 }

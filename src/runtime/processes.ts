@@ -1,7 +1,6 @@
-import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { promisify } from 'node:util';
 import { codeOf } from './problem.ts';
+import { SECOND } from './time.ts';
 
 export interface ProcessInfo {
   pid: number;
@@ -13,8 +12,8 @@ export interface ProcessInfo {
   command: string;
 }
 
-const run = promisify(execFile);
-const OPTIONS = { windowsHide: true, timeout: 10_000, maxBuffer: 64 << 20 };
+const WINDOWS_LIST =
+  "Get-CimInstance Win32_Process | % { ($_.ProcessId, $_.ParentProcessId, $_.ProcessId, ([string]$_.CreationDate.Ticks).PadRight(24), $_.CommandLine) -join ' ' }";
 
 // Slim containers have no `ps`.
 function listFromProc(): ProcessInfo[] {
@@ -34,19 +33,12 @@ function listFromProc(): ProcessInfo[] {
 
 export async function listProcesses(): Promise<ProcessInfo[]> {
   if (process.platform === 'linux') return listFromProc();
-  const { stdout } =
-    process.platform === 'win32'
-      ? await run(
-          'powershell',
-          [
-            '-NoProfile',
-            '-Command',
-            "Get-CimInstance Win32_Process | % { ($_.ProcessId, $_.ParentProcessId, $_.ProcessId, ([string]$_.CreationDate.Ticks).PadRight(24), $_.CommandLine) -join ' ' }",
-          ],
-          OPTIONS,
-        )
-      : await run('ps', ['-Aww', '-o', 'pid=,ppid=,pgid=,lstart=,command='], { ...OPTIONS, env: { LC_ALL: 'C' } });
-  return Array.from(stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +(.{24}) +(.*)/gm), (row) => ({
+  const { runProgram } = await import('./spawn.ts');
+  const exit = await (process.platform === 'win32'
+    ? runProgram(['powershell', '-NoProfile', '-Command', WINDOWS_LIST], 10 * SECOND)
+    : runProgram(['ps', '-Aww', '-o', 'pid=,ppid=,pgid=,lstart=,command='], 10 * SECOND, { env: { LC_ALL: 'C' } }));
+  if (exit?.code !== 0) throw new Error(exit?.stderr.trim() || 'The system gave no list of processes.');
+  return Array.from(exit.stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +(.{24}) +(.*)/gm), (row) => ({
     pid: Number(row[1]),
     parent: Number(row[2]),
     group: Number(row[3]),

@@ -1,8 +1,8 @@
-import { mkdirSync, readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { setUp } from '../support/setup.ts';
-import { built, until } from '../support/world.ts';
+import { built, checkout, until } from '../support/world.ts';
 
 /** No config, no az, and a temporary folder of its own to watch. */
 async function bareMachine() {
@@ -41,4 +41,19 @@ test.skipIf(process.platform === 'win32')('the demo prints its address, and clea
   expect([(await fetch(url)).status, (await fetch(new URL('/', url))).ok]).toEqual([200, false]);
   demo.child.kill('SIGINT');
   expect([(await demo.ended).code, world.leftovers()]).toEqual([0, []]);
+});
+
+test("the README's line for the terminal has no -- for PowerShell to take, and works", async () => {
+  const world = await bareMachine();
+  const [, start, message] = readFileSync(join(checkout, 'README.md'), 'utf8').match(/`([^`]*) --once "(.*)"`/);
+  expect(start).toBe('node dist/teams-presence.js demo');
+  expect(await world.run(['demo', '--once', message])).toMatchObject({ code: 0 });
+});
+
+test('a message whose --once was lost on the way starts no browser demo', async () => {
+  const world = await bareMachine();
+  const demo = world.spawn(['demo', '@artemis status of all teams']);
+  await until(() => demo.output.stdout || demo.output.stderr);
+  expect(demo.output).toEqual({ stdout: '', stderr: expect.stringMatching(/follows no option.*demo --once/) });
+  expect((await demo.ended).code).toBe(1);
 });

@@ -54,6 +54,52 @@ test('the scheduled task runs on battery, for good, with nothing that Windows wo
   expect(texts('Arguments')).toEqual([expect.stringMatching(/-Command "[^"%]*R&D''s[^"%]*"$/)]);
 });
 
+test('the scheduled task starts PowerShell in a console that has no window', async () => {
+  const { texts } = await printed('win32');
+  expect([...texts('Command'), ...texts('Arguments')]).toEqual([
+    '%SystemRoot%\\System32\\conhost.exe',
+    expect.stringMatching(/^--headless %SystemRoot%\S+\\powershell\.exe -NoProfile /),
+  ]);
+});
+
+function writeSecrets(world, content) {
+  const path = join(world.env.HOME, '.config', 'teams-presence', 'service.env');
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, content);
+}
+
+onLinux.each([
+  ['a byte order mark', (line) => `\uFEFF${line}\n`],
+  ['UTF-16', (line) => Buffer.from(`\uFEFF${line}\r\n`, 'utf16le')],
+  ['a line of spaces', (line) => `A=1\n   \n${line}\n`],
+  [
+    'comments and a value of several lines',
+    (line) => `  # key\nKEY="one\ntwo" # ends\nB='x#y'\n\texport ${line} # here`,
+  ],
+])('service.env is read with %s', async (_, saved) => {
+  const world = await setUp();
+  writeSecrets(world, saved(`STAND_IN_JOURNAL='${world.env.STAND_IN_JOURNAL}'`));
+  await world.start(['service', 'run'], { env: { STAND_IN_JOURNAL: undefined } });
+  await world.settle();
+  expect(world.prompts()).toHaveLength(1);
+});
+
+onLinux.each([
+  ['A=1\n$env:GH_TOKEN = "hunter2"', 'line 2: this is not NAME=value'],
+  ['GH_TOKEN=\nhunter2', 'line 2: this is not NAME=value'],
+  ['GH_TOKEN=hunter2#more', 'line 1: a value with # in it needs quotes'],
+  ['GH_TOKEN="hunter2\nA=1', 'line 1: the quote is not closed'],
+  ['GH_TOKEN=“hunter2”', 'line 1: quotes must be straight'],
+  [Buffer.from('GH_TOKEN=hunter2é\n', 'latin1'), 'is not UTF-8'],
+])('install refuses a service.env that would be misread, case %#', async (content, cause) => {
+  const world = await setUp();
+  const calls = standInSystemctl(world, 1);
+  writeSecrets(world, content);
+  const { code, stderr } = await world.run(['service', 'install']);
+  expect([code, stderr, calls()]).toEqual([1, expect.stringContaining(cause), '']);
+  expect(stderr).not.toContain('hunter2');
+});
+
 onLinux('install takes over from a running daemon, and uninstall leaves nothing', async () => {
   const world = await online();
   const calls = standInSystemctl(world);
@@ -69,10 +115,8 @@ onLinux('install takes over from a running daemon, and uninstall leaves nothing'
     .match(/"[^"]*"/g)
     .map((word) => JSON.parse(word));
   const variables = [...unit.matchAll(/^Environment="(\w+)=(.*)"$/gm)].map(([, name, value]) => [name, value]);
-  const secrets = join(world.env.HOME, '.config', 'teams-presence', 'service.env');
   const journal = join(world.scratch, 'service.jsonl');
-  mkdirSync(dirname(secrets), { recursive: true });
-  writeFileSync(secrets, `STAND_IN_JOURNAL='${journal}'\n`);
+  writeSecrets(world, `STAND_IN_JOURNAL='${journal}'\n`);
   const bare = Object.fromEntries(Object.keys(world.env).map((name) => [name, undefined]));
   const env = { ...bare, HOME: world.env.HOME, ...Object.fromEntries(variables) };
   const service = world.spawn([], { command, args, env });

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
-import { basename, delimiter, dirname, join } from 'node:path';
+import { basename, delimiter, dirname } from 'node:path';
 import type { Project } from '../../config/project.ts';
-import { userFolders } from '../../config/user-folders.ts';
 import { selfArgv } from '../../runtime/invocation.ts';
 import { Problem } from '../../runtime/problem.ts';
 
@@ -33,8 +32,6 @@ export const RESTART_SECONDS = 30;
 /** A service gets none of the shell's variables. These say where things are; secrets go in `secretsFile`. */
 const CARRIED =
   /^((https?|no)_proxy|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|SSL_CERT_(FILE|DIR)|AZURE_CONFIG_DIR|COPILOT_HOME|XDG_(DATA|CONFIG)_HOME|SERVER_(HOST|PORT)|TEAMS_PRESENCE_\w+_URL)$/i;
-
-export const secretsFile = (): string => join(userFolders().config, 'service.env');
 
 export function serviceFor({ root }: Project): Service {
   const folder = basename(root).replace(/\W+/g, '-').slice(0, 40);

@@ -1,7 +1,11 @@
 import { userInfo } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
+import { userFolders } from '../../config/user-folders.ts';
 import { escapeHtml as xml } from '../../teams/text/escape.ts';
-import { type Installation, RESTART_SECONDS, type Service, secretsFile } from './service.ts';
+import { type Installation, RESTART_SECONDS, type Service } from './service.ts';
+
+/** Windows Terminal ignores `-WindowStyle Hidden`, and closing its window would end the daemon. This console has none. */
+const HEADLESS_POWERSHELL = '--headless %SystemRoot%\\System32\\WindowsPowerShell\\v1.0\\powershell.exe';
 
 /** PowerShell takes curly quotes for straight ones. Task Scheduler expands %NAME%, and the command line ends at ". */
 function literal(text: string): string {
@@ -10,7 +14,7 @@ function literal(text: string): string {
 }
 
 export function scheduledTask({ name, root, argv, env }: Service): Installation {
-  const file = join(dirname(secretsFile()), `${name}.xml`);
+  const file = join(userFolders().config, `${name}.xml`);
   const user = xml([process.env.USERDOMAIN, userInfo().username].filter(Boolean).join('\\'));
   // A task has no variables of its own, and restarts only what failed to launch, so PowerShell does both.
   const script = [
@@ -43,8 +47,8 @@ export function scheduledTask({ name, root, argv, env }: Service): Installation 
   </Settings>
   <Actions Context="Owner">
     <Exec>
-      <Command>%SystemRoot%\\System32\\WindowsPowerShell\\v1.0\\powershell.exe</Command>
-      <Arguments>-NoProfile -NonInteractive -WindowStyle Hidden -Command "${xml(script)}"</Arguments>
+      <Command>%SystemRoot%\\System32\\conhost.exe</Command>
+      <Arguments>${HEADLESS_POWERSHELL} -NoProfile -NonInteractive -Command "${xml(script)}"</Arguments>
     </Exec>
   </Actions>
 </Task>
