@@ -16,7 +16,7 @@ export interface Connection {
 /** The way to Teams that the config names. */
 export async function connect(config: Config | null, store: Store, log: Log): Promise<Connection> {
   await useProxy();
-  const graph = new GraphClient(graphTokens(config?.auth));
+  const graph = new GraphClient(graphTokens(config));
   if (!config?.bot) return { graph, teams: new GraphTeams(graph) };
   const { BotTeams } = await import('../teams/bot/bot-teams.ts');
   return { graph, teams: new BotTeams(config.bot, config, store, graph.tokens, log) };

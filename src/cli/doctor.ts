@@ -1,20 +1,20 @@
-import { loadAuth, loadConfig } from '../config/config.ts';
+import { loadConfig, loadSignIn } from '../config/config.ts';
 import { findProject, type Project, requireProject } from '../config/project.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
 import { checksFor } from '../setup/checks.ts';
 import { describeFinding, examine, type Finding, type Subject } from '../setup/findings.ts';
-import { graphTokens } from '../teams/auth/sign-in.ts';
+import { graphTokens, type SignIn } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 
 export async function doctor({ json = false }: { json?: boolean }): Promise<void> {
   const project = findProject();
-  const auth = authDespiteFaults(project);
+  const signIn = signInDespiteFaults(project);
   const subject: Subject = {
     root: project?.root ?? process.cwd(),
     config: () => loadConfig(requireProject()),
-    auth,
-    graph: new GraphClient(graphTokens(auth)),
+    auth: signIn?.auth,
+    graph: new GraphClient(graphTokens(signIn)),
   };
   const checks: Finding[] = [];
   for await (const finding of examine(checksFor(subject), subject)) {
@@ -28,11 +28,11 @@ export async function doctor({ json = false }: { json?: boolean }): Promise<void
 }
 
 /** The config's own check reports its faults, and the others go on without it. */
-function authDespiteFaults(project: Project | null): Subject['auth'] {
+function signInDespiteFaults(project: Project | null): SignIn | null {
   try {
-    return project ? loadAuth(project) : undefined;
+    return project && loadSignIn(project);
   } catch (error) {
-    if (error instanceof Problem) return undefined;
+    if (error instanceof Problem) return null;
     throw error;
   }
 }

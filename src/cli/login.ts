@@ -1,5 +1,5 @@
 import open from 'open';
-import { checkedAs, loadAuth } from '../config/config.ts';
+import { checkedAs, loadSignIn } from '../config/config.ts';
 import { findProject } from '../config/project.ts';
 import { fields } from '../config/schema.ts';
 import { ourCommand } from '../runtime/invocation.ts';
@@ -37,7 +37,7 @@ const BY_BROWSER: Flow = {
 
 export async function login(options: LoginOptions): Promise<void> {
   const project = findProject();
-  const configured = project ? loadAuth(project) : undefined;
+  const configured = project ? loadSignIn(project).auth : undefined;
   const given = registrationIn(options);
   const registration = given ?? configured ?? savedLogin(undefined);
   if (options.forget) return forget(registration);
@@ -68,7 +68,7 @@ export async function login(options: LoginOptions): Promise<void> {
     if (!forProject) logins.standing = keyOf(made);
   });
 
-  const graph = new GraphClient(graphTokens(made));
+  const graph = new GraphClient(graphTokens({ auth: made }));
   const me = await new Directory(graph).me();
   const reach = forProject
     ? 'wherever teamsConfig.auth names this registration'

@@ -84,7 +84,7 @@ async function attempt(words: string[], options: SendOptions, run: Run): Promise
 
   progress('Sending to your notes…');
   const notes = server
-    ? await (await import('../send/mcp-notes.ts')).mcpNotes(server, signal)
+    ? await (await import('../send/mcp-notes.ts')).mcpNotes(server, config.tenantId, signal)
     : await openGraph(config, run);
   return deliver(result.approved, notes, run).finally(() => notes.close());
 }

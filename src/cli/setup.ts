@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { intro, log, outro } from '@clack/prompts';
 import lockfile from 'proper-lockfile';
 import writeFileAtomic from 'write-file-atomic';
-import { type Config, loadAuth } from '../config/config.ts';
+import { type Config, loadSignIn } from '../config/config.ts';
 import { editableConfigText } from '../config/config-file.ts';
 import { CONFIG_FILE, findProject, type Project, projectAt } from '../config/project.ts';
 import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
@@ -26,8 +26,10 @@ import { firstPoll } from '../setup/first-poll.ts';
 import { introduce } from '../setup/introduction.ts';
 import { askApprovers, askChannel, askName, askYes } from '../setup/questions.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
+import { claimsOf } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { Directory } from '../teams/graph/directory.ts';
+import type { Person } from '../teams/message.ts';
 import { openCore } from './core.ts';
 import { startInBackground } from './detach.ts';
 
@@ -44,20 +46,32 @@ export async function setup(options: SetupOptions): Promise<void> {
   const before = editableConfigText(project.config);
   const onFile = answersOnFile(before, project.root);
   const answers = answersIn(options);
-  const auth = loadAuth(project);
+  const signIn = loadSignIn(project);
   await useProxy();
-  const graph = new GraphClient(graphTokens(auth));
-  // A bot needs nobody signed in, and its checks look its people up.
-  const directory = onFile.bot ? null : new Directory(graph);
+  const connect = (): GraphClient =>
+    new GraphClient(graphTokens({ ...signIn, tenantId: answers.channel?.tenantId ?? signIn.tenantId }));
+  const whoIsIn = async (client: GraphClient): Promise<Person | undefined> => {
+    // A bot needs nobody signed in, and its checks look its people up.
+    const user = onFile.bot ? undefined : await new Directory(client).me();
+    if (user) say(`Signed in as ${user.name ?? user.id}. Posts will carry that name.`);
+    return user;
+  };
 
   if (asking) intro(`Teams Presence for ${project.root}`);
+  let graph = connect();
   // Before any question, so that nobody types it all only to hear that they are signed out.
-  const me = await directory?.me();
-  if (me) say(`Signed in as ${me.name ?? me.id}. Posts will carry that name.`);
+  let me = await whoIsIn(graph);
+  const tenantInUse = async (): Promise<string | undefined> => me && claimsOf(await graph.tokens.get()).tid;
   answers.name ??= asking ? await askName(onFile.name) : onFile.name;
   answers.channel ??= asking ? await askChannel(graph, onFile.channel) : onFile.channel;
   if (!answers.name) throw new Problem('Setup needs --name.');
   if (!answers.channel) throw new Problem('Setup needs --link, or --team-id and --channel-id.');
+  if (answers.channel.tenantId && answers.channel.tenantId !== (await tenantInUse())) {
+    // A pasted link has led to another tenant, where the same person has another id.
+    graph = connect();
+    me = await whoIsIn(graph);
+  }
+  const directory = me && new Directory(graph);
 
   const draft = withAnswers(before, project.root, answers).config;
   const present = draft.approvers ?? (me ? [me.id] : []);
@@ -80,7 +94,7 @@ export async function setup(options: SetupOptions): Promise<void> {
   if (asking && !options.approver && draft.permissions === 'ask') answers.approvers = await askApprovers(addApprovers);
 
   const { config } = withAnswers(before, project.root, answers);
-  const subject: Subject = { root: project.root, config: () => config, auth, graph };
+  const subject: Subject = { root: project.root, config: () => config, auth: signIn.auth, graph };
   while (!(await passes(subject, say))) {
     if (asking && (await askYes('Put that right in another window. Check again?'))) continue;
     throw new Problem('Setup stopped at a failed check. Nothing has changed.');
@@ -89,6 +103,7 @@ export async function setup(options: SetupOptions): Promise<void> {
     return outro('Nothing has changed.');
   }
 
+  answers.channel.tenantId ??= await tenantInUse();
   await save(project, answers);
   say(`Saved ${project.config}.`);
   say(await bringOnline(project));

@@ -10,3 +10,8 @@ export function parseChannelLink(link: string): { teamId: string; channelId: str
   const team = url?.searchParams.get('groupId');
   return channel && team ? { teamId: team.toLowerCase(), channelId: channelIdFrom(channel) } : null;
 }
+
+/** The tenant that such a link names, if it does. */
+export function tenantOfLink(link: string): string | undefined {
+  return link.match(/[?&;]tenantId=([\da-f-]{36})\b/i)?.[1]?.toLowerCase();
+}

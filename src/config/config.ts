@@ -4,7 +4,7 @@ import { Problem } from '../runtime/problem.ts';
 import { splitCommand } from './command-line.ts';
 import { editableConfigText, parseConfigText, readConfigText } from './config-file.ts';
 import { CONFIG_FILE, gettingStarted, type Project } from './project.ts';
-import { authOnlySchema, configSchema, teamsConfigSchema } from './schema.ts';
+import { configSchema, signInSchema, teamsConfigSchema } from './schema.ts';
 
 type TeamsConfig = z.output<typeof teamsConfigSchema>;
 
@@ -46,9 +46,9 @@ export function parseConfig(json: unknown, root: string): Config {
   };
 }
 
-/** `teamsConfig.auth` alone, for `login`: the rest of the file may still be waiting for `setup`. */
-export function loadAuth(project: Project): Config['auth'] {
-  return checked(authOnlySchema, parseConfigText(editableConfigText(project.config))).teamsConfig?.auth;
+/** Only how to sign in: the rest of the file may still be waiting for `setup`. */
+export function loadSignIn(project: Project): Pick<Config, 'auth' | 'tenantId'> {
+  return checked(signInSchema, parseConfigText(editableConfigText(project.config))).teamsConfig;
 }
 
 function isExample(teamsConfig: unknown): boolean {

@@ -52,6 +52,7 @@ const command = z
 export const teamsConfigSchema = z.strictObject({
   teamId: id.describe("The team's id: groupId in a link to the channel."),
   channelId: channelId.describe("The channel's id."),
+  tenantId: id.optional().describe('The tenant that az is asked for: tenantId in a link to the channel.'),
   channels: z
     .array(
       z.union([channelLink, z.strictObject({ teamId: id, channelId })], {
@@ -83,7 +84,9 @@ export const configSchema = z.looseObject({
   teamsConfig: teamsConfigSchema,
 });
 
-export const authOnlySchema = z.object({ teamsConfig: z.object({ auth: teamsConfigSchema.shape.auth }).optional() });
+export const signInSchema = z.object({
+  teamsConfig: z.object(teamsConfigSchema.pick({ auth: true, tenantId: true }).shape).default({}),
+});
 
 /** The rules for what `setup` and `login` are told. */
 export const fields = { name, id, channelId, channelLink };

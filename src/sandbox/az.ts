@@ -10,6 +10,10 @@ export interface AzState {
   scopes: string[];
   ttlSeconds: number;
   user: Person;
+  /** Another tenant of the same account, which `az account set` has made the default. */
+  switchedTo?: string;
+  /** What az prints in place of a token, as when a policy demands a new sign-in. */
+  refusal?: string;
 }
 
 interface AzOutput {
@@ -54,15 +58,17 @@ export function runAz(args: string[], state: AzState, tokens: Tokens): AzOutput 
     return { stderr: `ERROR: The stand-in for az does not know '${args.join(' ')}'.` };
   }
   if (!state.signedIn) return { stderr: "ERROR: Please run 'az login' to setup account." };
-  const { tenantId } = state.user;
+  const tenantId = String(values.tenant ?? state.switchedTo ?? state.user.tenantId);
   const subscription = guid('subscription');
   if (command === 'account show') {
     return printed({ id: subscription, tenantId, user: { name: principalName(state.user), type: 'user' } });
   }
-  if (values.tenant && values.tenant !== tenantId) {
-    return { stderr: `ERROR: AADSTS90002: Tenant '${values.tenant}' not found.` };
+  if (state.refusal) return { stderr: state.refusal };
+  if (tenantId !== state.user.tenantId && tenantId !== state.switchedTo) {
+    return { stderr: `ERROR: AADSTS90002: Tenant '${tenantId}' not found.` };
   }
-  const { token, expiresOn } = tokens.issue(state);
+  const user = tenantId === state.user.tenantId ? state.user : { ...state.user, id: guid(tenantId), tenantId };
+  const { token, expiresOn } = tokens.issue({ ...state, user });
   const forGraph = /graph/.test(String(values.resource ?? values.scope ?? values['resource-type']));
   const localTime = new Date(expiresOn * 1000).toLocaleString('sv');
   return printed({

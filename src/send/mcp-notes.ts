@@ -17,11 +17,14 @@ const RESOURCE = 'ea9ffc3e-8a23-4a7d-836d-234d7c7565c1';
 const DEADLINE = { timeout: 30 * SECOND };
 const SIGN_IN = 'Set TEAMS_MCP_TOKEN to a token with the scope McpServers.Teams.All, or use --via graph.';
 
-export async function mcpNotes(url: URL, signal: AbortSignal): Promise<Notes> {
+export async function mcpNotes(url: URL, tenantId: string | undefined, signal: AbortSignal): Promise<Notes> {
   await useProxy();
   const client = new Client({ name: manifest.name, version: manifest.version });
   try {
-    await client.connect(new StreamableHTTPClientTransport(url, { authProvider: signIn() }), { ...DEADLINE, signal });
+    await client.connect(new StreamableHTTPClientTransport(url, { authProvider: signIn(tenantId) }), {
+      ...DEADLINE,
+      signal,
+    });
     const { tools } = await client.listTools(undefined, { ...DEADLINE, signal });
     if (!tools.some(({ name }) => name === TOOL))
       throw new Problem(`${SERVER} has no ${TOOL} tool.`, 'Use --via graph.');
@@ -52,13 +55,16 @@ export async function mcpNotes(url: URL, signal: AbortSignal): Promise<Notes> {
 }
 
 /** The token in the environment, or else the Azure CLI's once the server asks for one. */
-function signIn(): { token(): Promise<string | undefined>; onUnauthorized(): Promise<void> } {
+function signIn(tenantId: string | undefined): {
+  token(): Promise<string | undefined>;
+  onUnauthorized(): Promise<void>;
+} {
   let token = process.env.TEAMS_MCP_TOKEN?.trim().replace(/^Bearer /i, '');
   return {
     token: async () => token,
     async onUnauthorized() {
       if (token) throw new Problem(`${SERVER} refused the token.`, SIGN_IN);
-      ({ value: token } = await azToken(RESOURCE).catch((error: unknown) => {
+      ({ value: token } = await azToken(tenantId, RESOURCE).catch((error: unknown) => {
         throw new Problem(`${SERVER} needs a sign-in. ${explain(error)}`, SIGN_IN);
       }));
     },

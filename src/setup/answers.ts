@@ -1,3 +1,4 @@
+import { tenantOfLink } from '../config/channel-link.ts';
 import { type Config, checkedAs, parseConfig } from '../config/config.ts';
 import { type Change, editConfigText, parseConfigText } from '../config/config-file.ts';
 import { fields } from '../config/schema.ts';
@@ -17,16 +18,22 @@ export interface SetupOptions {
   tenantId?: string;
 }
 
+/** A link also names the channel's tenant. */
+export type LinkedChannel = Channel & { tenantId?: string };
+
 export interface Answers {
   name?: string;
-  channel?: Channel;
+  channel?: LinkedChannel;
   /** Everyone who may approve, the owner included. Undefined leaves the config as it is. */
   approvers?: string[];
   bot?: Config['bot'];
 }
 
 export const nameFrom = (typed: unknown): string => checkedAs('The name', fields.name, typed);
-export const channelFrom = (pasted: unknown): Channel => checkedAs('The link', fields.channelLink, pasted);
+export const channelFrom = (pasted: string): LinkedChannel => ({
+  ...checkedAs('The link', fields.channelLink, pasted),
+  tenantId: tenantOfLink(pasted),
+});
 
 /** Addresses as people type them, or as Outlook copies them: `Ravi Menon <ravi@contoso.example>; …`. */
 export function peopleFrom(typed: string): string[] {
@@ -79,6 +86,7 @@ export function withAnswers(text: string, root: string, answers: Answers): { tex
     [['federationName'], answers.name],
     [['teamsConfig', 'teamId'], answers.channel?.teamId],
     [['teamsConfig', 'channelId'], answers.channel?.channelId],
+    [['teamsConfig', 'tenantId'], answers.channel?.tenantId],
     [['teamsConfig', 'approvers'], answers.approvers],
     [['teamsConfig', 'bot'], answers.bot],
   ];

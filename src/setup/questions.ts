@@ -4,13 +4,13 @@ import { printable } from '../runtime/words.ts';
 import type { Channel } from '../teams/address.ts';
 import { TeamsError } from '../teams/errors.ts';
 import type { GraphClient, Page } from '../teams/graph/client.ts';
-import { channelFrom, nameFrom, peopleFrom } from './answers.ts';
+import { channelFrom, type LinkedChannel, nameFrom, peopleFrom } from './answers.ts';
 
 export function askName(current?: string): Promise<string> {
   return ask('What name will people mention?', 'such as artemis', nameFrom, current);
 }
 
-export async function askChannel(graph: GraphClient, current?: Channel): Promise<Channel> {
+export async function askChannel(graph: GraphClient, current?: Channel): Promise<LinkedChannel> {
   if (current && (await askYes(`Keep the channel ${current.channelId}?`))) return current;
   for (;;) {
     const message = 'Paste a link to the channel (in Teams, ⋯ beside its name)';

@@ -59,7 +59,8 @@ test("the federation's keys stay as written, and the owner stays an approver", a
   expect(saved(world).startsWith(theirs)).toBe(true);
   expect(saved(world)).not.toMatch(/[^\r]\n/);
   const approvers = [world.people.owner.id, 'ravi@contoso.example'];
-  expect(JSON.parse(saved(world)).teamsConfig).toEqual({ sessions: 'thread', teamId, channelId, approvers });
+  const { tenantId } = world.sim;
+  expect(JSON.parse(saved(world)).teamsConfig).toEqual({ sessions: 'thread', teamId, channelId, tenantId, approvers });
 });
 
 test('a mistake or a failed check leaves everything as it was', async () => {
@@ -118,4 +119,18 @@ test('the introduction waits until the daemon has read the channel, so that no m
   });
   expect(await world.setup()).toMatchObject({ code: 0, stdout: expect.stringContaining('It keeps trying') });
   await world.post(world.sim.say('@artemis hello'), 'You said');
+});
+
+test("setup saves the link's tenant, and works while az is switched to another", async () => {
+  const world = await unconfigured();
+  const { sim } = world;
+  sim.az.switchedTo = world.people.stranger.tenantId;
+  const link = linkTo(sim.channel).replace(/x$/, sim.tenantId.toUpperCase());
+  expect(await world.setup('--link', link, '--approver', 'ravi@contoso.example')).toMatchObject({ code: 0 });
+  expect(JSON.parse(saved(world)).teamsConfig).toMatchObject({
+    tenantId: sim.tenantId,
+    approvers: [world.people.owner.id, 'ravi@contoso.example'],
+  });
+  await world.post(sim.say('@artemis hello'), 'You said');
+  expect((await world.run(['doctor'])).code).toBe(0);
 });

@@ -27,6 +27,8 @@ export interface TokenRequest {
 export interface Grant {
   user: Person;
   scopes: string[];
+  /** Issued by another tenant, in which none of the simulator's teams and chats exist. */
+  foreign: boolean;
   /** Epoch seconds. */
   expiresOn: number;
 }
@@ -39,7 +41,8 @@ export class Tokens {
   issue(request: TokenRequest = {}): Grant & { token: string } {
     const { user = this.tenant.directory.people.owner, scopes = AZ_SCOPES, ttlSeconds = 3600 } = request;
     const issuedOn = Math.floor(this.tenant.now() / 1000);
-    const grant = { user, scopes: [...scopes], expiresOn: issuedOn + ttlSeconds };
+    const foreign = user.tenantId !== this.tenant.directory.tenantId;
+    const grant = { user, scopes: [...scopes], foreign, expiresOn: issuedOn + ttlSeconds };
     const claims = {
       aud: 'https://graph.microsoft.com',
       scp: scopes.join(' '),
@@ -72,7 +75,8 @@ export class Tokens {
   }
 }
 
-export function requireScope({ scopes }: Grant, accepted: string[]): void {
+export function requireScope({ scopes, foreign }: Grant, accepted: string[]): void {
+  if (foreign) throw new Refusal(404, 'Not found in this tenant.');
   if (accepted.some((scope) => scopes.includes(scope))) return;
   throw new Refusal(
     403,

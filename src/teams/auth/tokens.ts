@@ -9,7 +9,6 @@ export interface Token {
 /** `az` hands out the same token until five minutes remain. */
 const REFRESH_WITHIN_MS = 4 * MINUTE;
 const REFRESH_GAP_MS = 30 * SECOND;
-const LACKING_GAP_MS = 5 * MINUTE;
 
 /** Keeps a token until the service refuses it, since our clock may be wrong, and gets the next one ahead of time. */
 export class Tokens {
@@ -17,9 +16,12 @@ export class Tokens {
   #fetching: Promise<Token> | null = null;
   #fetchedAt = 0;
   #source: string | undefined;
+  /** The last token's tenant, while nothing speaks against it. */
+  #tenantId: string | undefined;
+  #suspect = false;
 
   constructor(
-    private readonly fetchToken: () => Promise<Token>,
+    private readonly fetchToken: (lastTenantId?: string) => Promise<Token>,
     /** Names the sign-in in use. When that changes, the token that we hold may be another account's. */
     private readonly source: () => string | undefined = () => undefined,
   ) {}
@@ -30,11 +32,10 @@ export class Tokens {
       await this.#fetching?.catch(() => undefined);
       this.#source = source;
       this.#token = null;
+      this.#tenantId = undefined;
     }
     if (!this.#token) return (await this.#fetch()).value;
-    const due = this.#token.expiresAt - Date.now() < REFRESH_WITHIN_MS;
-    // A failure here shows when the token that we hold is refused.
-    if (due && performance.now() - this.#fetchedAt > REFRESH_GAP_MS) this.#fetch().catch(() => undefined);
+    if (this.#token.expiresAt - Date.now() < REFRESH_WITHIN_MS) this.#refresh();
     return this.#token.value;
   }
 
@@ -43,16 +44,31 @@ export class Tokens {
     if (this.#token?.value === value) this.#token = null;
   }
 
-  /** The token lacked a scope. Consent may have been given since, but most calls still work with it. */
+  /**
+   * The service answered 403 or 404. The token may be another tenant's, or lack a scope that has consent by now.
+   * Most such answers are ordinary, so it stays in use while the next one is fetched.
+   */
+  suspect(): void {
+    this.#suspect = true;
+    this.#refresh();
+  }
+
   lacking(): void {
-    if (performance.now() - this.#fetchedAt > LACKING_GAP_MS) this.#fetch().catch(() => undefined);
+    this.suspect();
+  }
+
+  /** A failure here shows when the token that we hold is refused. */
+  #refresh(): void {
+    if (performance.now() - this.#fetchedAt > REFRESH_GAP_MS) this.#fetch().catch(() => undefined);
   }
 
   #fetch(): Promise<Token> {
     this.#fetchedAt = performance.now();
-    this.#fetching ??= this.fetchToken()
+    this.#fetching ??= this.fetchToken(this.#suspect ? undefined : this.#tenantId)
       .then((token) => {
         this.#token = token;
+        this.#tenantId = claimsOf(token.value).tid;
+        this.#suspect = false;
         return token;
       })
       .finally(() => {

@@ -15,7 +15,8 @@ export function refusal(response: Response, body: string, doing: string): TeamsE
     return new TeamsError(failure, `${refused}: the token lacks ${scope}.`, cure);
   }
   const cures: Partial<Record<typeof failure, string>> = {
-    'signed-out': `Sign in again: \`az login\`, or ${ourCommand('login')} if you use your own app registration.`,
+    // Until it is signed out, az hands out the same token, revoked or not.
+    'signed-out': `Run \`az logout\` and then \`az login --allow-no-subscriptions\`, or ${ourCommand('login')} if you use your own app registration.`,
     forbidden: `Check that the signed-in user has access there, and run ${ourCommand('doctor')}.`,
     gone: 'Check the ids, and that the signed-in user is a member.',
   };
