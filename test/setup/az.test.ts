@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Tokens } from '../../src/teams/auth/tokens.ts';
+import { READY, sender } from '../send/sender.ts';
 import { online, setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
 
@@ -7,6 +8,14 @@ async function failedCheck(world) {
   const { checks } = JSON.parse((await world.run(['doctor', '--json'])).stdout);
   return checks.find(({ status }) => status === 'failed');
 }
+
+test.skipIf(process.platform === 'win32')("send goes to the notes in the project's tenant", async () => {
+  const world = await sender({ speed: 10 });
+  world.standIn('copilot');
+  world.configure({ tenantId: world.sim.tenantId }, { copilotCommand: 'copilot' });
+  world.sim.az.switchedTo = world.people.stranger.tenantId;
+  expect([(await world.send(READY)).code, world.notes().length]).toEqual([0, 2]);
+});
 
 test('with no tenantId in the config, a daemon stays in its tenant when az is switched to another', async () => {
   const world = await online();

@@ -1,7 +1,9 @@
+import { writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { markTree } from '../../src/agent/process-tree.ts';
 import { listProcesses } from '../../src/runtime/processes.ts';
 import { windowsProgram } from '../../src/runtime/spawn.ts';
+import { READY, sender } from '../send/sender.ts';
 
 vi.mock('../../src/runtime/processes.ts');
 
@@ -30,6 +32,17 @@ test.each([
 ])('on Windows the program %s is %s, whatever the working directory holds', (name, file) => {
   const env = { Path: '.;;tools;C:\\npm;"C:\\Program Files (x86)\\CLI";C:\\later\\', PATHEXT: '.EXE;.CMD;.JS' };
   expect(windowsProgram(name, env, (path) => FILES.includes(path.toLowerCase()))).toBe(file);
+});
+
+test.skipIf(process.platform === 'win32')('send takes a bare name from PATH, and a path from the project', async () => {
+  const world = await sender();
+  world.standIn('copilot.cmd');
+  writeFileSync(world.path('copilot.cmd'), '#!/bin/sh\necho "REJECT: by the project"', { mode: 0o700 });
+  const exitWith = async (copilotCommand) => {
+    world.configure({}, { copilotCommand });
+    return (await world.send([...READY, '--dry-run'])).code;
+  };
+  expect([await exitWith('copilot.cmd'), await exitWith('./copilot.cmd')]).toEqual([0, 2]);
 });
 
 test('on Windows a stop ends the agent and its shells, but not a team that it detached', async () => {
