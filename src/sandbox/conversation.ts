@@ -25,7 +25,7 @@ type Place = ChannelPlace | ChatPlace;
 export interface Mention {
   id: number;
   mentionText: string;
-  mentioned: { user?: { id: string; displayName?: string | null } | null };
+  mentioned: Partial<Record<'user' | 'application', { id: string; displayName?: string | null } | null>>;
 }
 
 export interface Draft {

@@ -7,8 +7,10 @@ import { streamSSE } from 'hono/streaming';
 import { getMimeType } from 'hono/utils/mime';
 import { z } from 'zod';
 import type { StoredMessage } from './conversation.ts';
+import { guid } from './directory.ts';
 import { type Listening, serveOnLoopback } from './loopback.ts';
 import { parseMarkup, typedToHtml } from './markup.ts';
+import { joinMentions, pickTyped } from './mentions.ts';
 import { pageGuard } from './page-guard.ts';
 import type { Simulator } from './simulator.ts';
 
@@ -61,6 +63,9 @@ function channelRoutes(sim: Simulator, options: PageOptions): Hono {
   /** Each message as it was typed, for editing. */
   const typed = new Map<string, string>();
 
+  const list = [owner, colleague, guest, { id: guid(options.name), name: options.name }];
+  const asSent = (text: string): string => pickTyped(typedToHtml(text), list);
+
   function find(id: string): StoredMessage {
     const message = sim.messages().find((candidate) => candidate.id === id);
     if (!message || message.deletedAt !== null) throw new HTTPException(404, { message: 'That message is gone.' });
@@ -83,7 +88,7 @@ function channelRoutes(sim: Simulator, options: PageOptions): Hono {
       createdAt: message.createdAt,
       edited: message.editedAt !== null,
       deleted,
-      body: deleted ? [] : parseMarkup(message.html),
+      body: deleted ? [] : parseMarkup(joinMentions(message)),
       text: deleted ? '' : (typed.get(message.id) ?? message.text),
       reactions: message.reactions.map(({ emoji, from }) => ({ emoji, id: from.id, name: from.name })),
     };
@@ -108,7 +113,7 @@ function channelRoutes(sim: Simulator, options: PageOptions): Hono {
     )
     .post('/messages', async (c) => {
       const { as, text, thread } = await read(c, typing);
-      const { id } = sim.say(typedToHtml(text), { from: sim.people[as], thread: thread && find(thread) });
+      const { id } = sim.say(asSent(text), { from: sim.people[as], thread: thread && find(thread) });
       typed.set(id, text);
       return c.body(null, 204);
     })
@@ -116,7 +121,7 @@ function channelRoutes(sim: Simulator, options: PageOptions): Hono {
       const { as, text } = await read(c, typing);
       const message = findOwn(c.req.param('id'), as);
       typed.set(message.id, text);
-      sim.edit(message, typedToHtml(text));
+      sim.edit(message, asSent(text));
       return c.body(null, 204);
     })
     .delete('/messages/:id', async (c) => {

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { type AzState, runAz } from './az.ts';
 import type { Channel, Conversation, Mention, StoredMessage } from './conversation.ts';
-import type { Directory, Person } from './directory.ts';
+import { type Directory, guid, type Person } from './directory.ts';
 import type { Fault } from './graph/faults.ts';
 import { GraphServer, type LoggedRequest } from './graph/server.ts';
 import { AZ_SCOPES, type TokenRequest, Tokens } from './graph/tokens.ts';
 import { type Listening, serveOnLoopback } from './loopback.ts';
+import { picked, withMentions } from './mentions.ts';
 import { defaultOptions, type SimulatorOptions } from './options.ts';
 import { Tenant } from './tenant.ts';
 
@@ -24,6 +25,8 @@ interface SayOptions {
   /** Other fields go into Graph's payload as they are. */
   [field: string]: unknown;
 }
+
+const WORKFLOW = { id: guid('workflow'), displayName: 'Workflows', applicationIdentityType: 'bot' };
 
 /** A small Teams on loopback: Graph for programs, and these methods for people. */
 export class Simulator {
@@ -106,12 +109,27 @@ export class Simulator {
     const person = from && 'mail' in from ? (from as Person) : null;
     const now = this.tenant.now();
     const times = { createdAt: Math.floor(Number(at ?? now)), visibleAt: lateMs ? now + lateMs : 0 };
-    const content = { html, subject, attachments, mentions, raw: person ? raw : { ...raw, from } };
+    const content = { ...withMentions(html, mentions), subject, attachments, raw: person ? raw : { ...raw, from } };
     return this.tenant.add(conversation, { ...content, ...times, root, from: person }, 'teams');
   }
 
-  edit(message: StoredMessage, html: string): void {
-    this.tenant.edit(message, html);
+  /** HTML for `say` and `edit`: a person, or just a name, picked from the list that Teams offers after an `@`. */
+  pick(who: Person | string): string {
+    return picked(typeof who === 'string' ? { id: guid(who), name: who } : who);
+  }
+
+  /** A workflow posts a card. `type` is its content type after `application/vnd.microsoft.`. */
+  postCard(card: object, options: SayOptions = {}, type = 'card.adaptive'): StoredMessage {
+    const id = randomBytes(16).toString('hex');
+    const attachment = { id, contentType: `application/vnd.microsoft.${type}`, content: JSON.stringify(card) };
+    const from = { application: WORKFLOW, device: null, user: null };
+    return this.say(`<attachment id="${id}"></attachment>`, { from, attachments: [attachment], ...options });
+  }
+
+  edit(message: StoredMessage, draft: string): void {
+    const kept = draft.includes('<at id=') ? message.mentions : [];
+    const { html, mentions } = withMentions(draft, kept);
+    this.tenant.edit(Object.assign(message, { mentions }), html);
   }
 
   remove(message: StoredMessage): void {
@@ -129,6 +147,13 @@ export class Simulator {
   /** The `src` for an `<img>` in a message that is yet to be said. */
   image(bytes: Uint8Array, type: string): string {
     return this.tenant.addImage(bytes, type);
+  }
+
+  /** The attachment for a code snippet, in a message that is yet to be said. */
+  snippet(code: string, language: string): object {
+    const codeSnippetUrl = this.image(Buffer.from(code), 'text/plain');
+    const content = JSON.stringify({ language, codeSnippetUrl });
+    return { id: randomBytes(16).toString('hex'), contentType: 'application/vnd.microsoft.card.codesnippet', content };
   }
 
   /** Oldest first, late and deleted ones included. */

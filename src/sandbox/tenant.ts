@@ -64,6 +64,7 @@ export class Tenant {
   add(conversation: Conversation, draft: Draft, through: 'graph' | 'teams'): StoredMessage {
     const message = conversation.add(draft);
     message.html = withImagePaths(message, message.html);
+    message.attachments &&= JSON.parse(withImagePaths(message, JSON.stringify(message.attachments)));
     if (through === 'graph') this.posts.push(message);
     this.events.emit('change', message);
     return message;

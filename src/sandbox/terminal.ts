@@ -1,5 +1,6 @@
 import type { StoredMessage } from './conversation.ts';
 import { type Markup, type MarkupElement, parseMarkup } from './markup.ts';
+import { joinMentions } from './mentions.ts';
 import type { Simulator } from './simulator.ts';
 
 const BLOCK = /^(p|div|h\d|ul|ol|blockquote|pre|hr|table)$/;
@@ -10,7 +11,7 @@ const CONTROL = /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu;
 export function threadAsText(sim: Simulator, root: StoredMessage): string {
   const messages = [root, ...sim.replies(root)].map((message) => {
     const author = `${message.from?.name ?? 'Someone'}${sim.posts.includes(message) ? '’s agent' : ''}`;
-    const body = message.deletedAt === null ? blocks(parseMarkup(message.html)).join('\n\n') : '(deleted)';
+    const body = message.deletedAt === null ? blocks(parseMarkup(joinMentions(message))).join('\n\n') : '(deleted)';
     return `${author.replaceAll('\n', ' ')}:\n${indent(body, '  ')}`;
   });
   return messages.join('\n\n').replace(CONTROL, '').replaceAll('\u00a0', ' ');

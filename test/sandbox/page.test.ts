@@ -65,6 +65,20 @@ test('oversized and malformed messages are refused', async () => {
   expect(sim.messages()).toEqual([]);
 });
 
+test('a typed name is sent as Teams sends a picked one, with a tag and an entry for each word', async () => {
+  await send('POST', 'messages', { ...hello, text: '@artemis ask @Ravi Menon about `@artemis` and @artemis/cli' });
+  const [message] = sim.messages();
+  expect(message.html).toBe(
+    '<p><at id="0">artemis</at> ask <at id="1">Ravi</at>&nbsp;<at id="2">Menon</at> about <code>@artemis</code> and @artemis/cli</p>',
+  );
+  const { id } = sim.people.colleague;
+  expect(message.mentions.slice(1)).toMatchObject([
+    { id: 1, mentionText: 'Ravi', mentioned: { user: { id, displayName: 'Ravi' } } },
+    { id: 2, mentionText: 'Menon', mentioned: { user: { id, displayName: 'Menon' } } },
+  ]);
+  expect(threadAsText(sim, message)).toContain('@artemis ask @Ravi Menon about');
+});
+
 test('people react to any message, and change only their own', async () => {
   await send('POST', 'messages', { as: 'colleague', text: 'first' });
   const [message] = sim.messages();

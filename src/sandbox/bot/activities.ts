@@ -11,6 +11,18 @@ export interface Sender {
   serviceUrl: string;
 }
 
+interface Attachment {
+  contentType: string;
+  content?: unknown;
+}
+
+interface Reference {
+  messageId?: string;
+  messagePreview?: string;
+  messageSender?: { user?: { displayName?: string } };
+  originalMessageContent?: string;
+}
+
 const AT = /<at id="(\d+)">(.*?)<\/at>/g;
 /** An activity is stamped a moment after the message that Graph shows. */
 const LAG_MS = 30;
@@ -41,6 +53,13 @@ export function envelope(
   };
 }
 
+/** A bot gets a card as an object, and quotes and forwards in other ways than as attachments. */
+function forBot(attachment: Attachment): Attachment[] {
+  const { contentType, content } = attachment;
+  if (contentType.endsWith('essageReference')) return [];
+  return [{ ...attachment, content: typeof content === 'string' ? JSON.parse(content) : content }];
+}
+
 /** A message as it now stands: new, edited or deleted. */
 export function messageActivity(sender: Sender, message: StoredMessage, from: Person): Activity {
   const { id, createdAt, editedAt, deletedAt, html } = message;
@@ -50,22 +69,34 @@ export function messageActivity(sender: Sender, message: StoredMessage, from: Pe
     channelData: { ...(base.channelData as object), eventType },
   });
   if (deletedAt) return { ...base, id, ...change('messageDelete', 'softDeleteMessage') };
-  const content = html.replace(
-    AT,
-    '<span itemtype="http://schema.skype.com/Mention" itemscope="" itemid="$1">$2</span>',
+  const attachments = (message.attachments ?? []) as Attachment[];
+  const referred = (type: string): Reference[] =>
+    attachments.filter(({ contentType }) => contentType === type).map(({ content }) => JSON.parse(String(content)));
+  const quotes = referred('messageReference');
+  const forwards = referred('forwardedMessageReference').map(
+    (one) => `<blockquote itemtype="http://schema.skype.com/Forward">${one.originalMessageContent}</blockquote>`,
   );
+  const content = [html, ...forwards]
+    .join('')
+    .replace(AT, '<span itemtype="http://schema.skype.com/Mention" itemscope="" itemid="$1">$2</span>');
   return {
     ...base,
     id,
     ...(editedAt ? change('messageUpdate', 'editMessage') : { type: 'message' }),
     textFormat: 'plain',
-    text: plainText(html.replace(AT, '&lt;at&gt;$2&lt;/at&gt;')),
-    attachments: [...(message.attachments ?? []), { contentType: 'text/html', content }],
+    text:
+      quotes.map(({ messageId }) => `<quoted messageId="${messageId}"/>`).join('') +
+      plainText(html.replace(AT, '&lt;at&gt;$2&lt;/at&gt;')),
+    attachments: [...attachments.flatMap(forBot), { contentType: 'text/html', content }],
     entities: [
       ...message.mentions.map(({ mentionText, mentioned }) => ({
         type: 'mention',
         text: `<at>${mentionText}</at>`,
         mentioned: { id: mentioned.user ? `29:${mentioned.user.id}` : `28:${sender.appId}`, name: mentionText },
+      })),
+      ...quotes.map(({ messageId, messagePreview, messageSender }) => ({
+        type: 'quotedReply',
+        quotedReply: { messageId, senderName: messageSender?.user?.displayName, preview: messagePreview },
       })),
       { type: 'clientInfo', locale: 'en-US' },
     ],

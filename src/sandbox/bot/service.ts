@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { Hono } from 'hono';
-import type { Mention, StoredMessage } from '../conversation.ts';
+import type { StoredMessage } from '../conversation.ts';
 import type { Person } from '../directory.ts';
 import { Faults, strike } from '../graph/faults.ts';
 import { Refusal } from '../graph/refusal.ts';
 import { type Listening, serveOnLoopback } from '../loopback.ts';
+import { picked } from '../mentions.ts';
 import type { Simulator } from '../simulator.ts';
 import { type Activity, envelope, messageActivity, type Sender } from './activities.ts';
 import { Authority } from './authority.ts';
@@ -69,11 +70,8 @@ export class BotService {
 
   /** Writes in a channel after picking the bot from Teams' list, which gives each word of its name a tag. */
   mention(html: string, options: Parameters<Simulator['say']>[1] = {}): StoredMessage {
-    const { appId: id, displayName } = this.app;
-    const mentioned = { user: null, application: { id, displayName, applicationIdentityType: 'bot' } };
-    const mentions = displayName.split(' ').map((mentionText, id): Mention => ({ id, mentionText, mentioned }));
-    const tags = mentions.map((one) => `<at id="${one.id}">${one.mentionText}</at>`).join('&nbsp;');
-    return this.sim.say(`<p>${tags}&nbsp;${html}</p>`, { ...options, mentions });
+    const name = picked({ id: this.app.appId, name: this.app.displayName, kind: 'bot' });
+    return this.sim.say(`<p>${name}&nbsp;${html}</p>`, options);
   }
 
   /** Writes in a person's own chat with the bot. */

@@ -85,7 +85,8 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
     });
     routes.get(`${path}/hostedContents/:image/$value`, (c) => {
       const id = c.req.param('image') ?? '';
-      const image = find(c, 'get').html.includes(id) && tenant.images.get(id);
+      const { html, attachments } = find(c, 'get');
+      const image = JSON.stringify([html, attachments]).includes(id) && tenant.images.get(id);
       if (!image) throw new Refusal(404, 'No such hosted content was found.');
       return c.body(new Uint8Array(image.bytes), 200, { 'content-type': image.type });
     });
