@@ -1,14 +1,16 @@
 import type { Prompt } from '../agent/turn.ts';
 import { count } from '../runtime/words.ts';
-import { TeamsError } from '../teams/errors.ts';
 import type { Message } from '../teams/message.ts';
 import { text } from '../teams/post.ts';
 import type { Image } from '../teams/teams.ts';
 import { standingOf } from './access.ts';
 import type { Job } from './jobs.ts';
 import type { Presence } from './presence.ts';
-import { type Context, promptText, type Remark } from './prompt.ts';
+import { type Context, promptText, type Quotation, type Remark } from './prompt.ts';
+import { Quotations } from './quotations.ts';
 
+/** What the asker quotes or attaches has room of its own, enough for the longest message that Teams takes. */
+const MAX_ATTACHED_LENGTH = 60_000;
 const MAX_CONTEXT_LENGTH = 16_000;
 const MAX_REMARK_LENGTH = 6000;
 const MAX_IMAGES = 5;
@@ -19,92 +21,114 @@ export async function promptFor(
   job: Job,
   session: { id: string; takesImages: boolean },
 ): Promise<Prompt> {
+  const { teams, config, jobs, outbox } = presence;
   const { instruction } = job;
-  const before = presence.jobs.inThread(instruction.address).find(({ sessionId }) => sessionId === session.id);
-  const context: Context = {
-    continues: before?.instruction.summary,
-    subject: instruction.subject,
-    remarks: [],
-    omitted: 0,
-    withheld: 0,
-    unreadable: [...instruction.unreadable],
-  };
-  const sources = [...instruction.images];
+  const { address } = instruction;
+  const before = jobs.inThread(address).find(({ sessionId }) => sessionId === session.id);
+  const quotations = new Quotations(teams, async (author) => (await standingOf(presence, author, address)).instructs);
+  quotations.images.push(...instruction.images);
+  quotations.unreadable.push(...instruction.unreadable);
 
-  const unseen = await orNote(context, 'the earlier messages in this thread', unseenIn(presence, job, before?.askedAt));
-  const rootId = instruction.address.kind === 'channel' ? instruction.address.threadId : undefined;
-  // The root first, then the newest, for as long as there is room.
-  const wanted = (unseen ?? []).toReversed().sort((a, b) => Number(b.id === rootId) - Number(a.id === rootId));
-  const kept: (Remark & { at: number })[] = [];
-  let room = MAX_CONTEXT_LENGTH;
-  for (const message of wanted) {
-    if (room <= 0) context.omitted++;
-    else if (!(await mayBeQuoted(presence, message))) context.withheld++;
-    else {
-      const remark = remarkOf(message, Math.min(room, MAX_REMARK_LENGTH));
-      room -= remark.text.length + 40;
-      kept.push({ ...remark, at: message.createdAt });
-      context.subject ??= message.subject;
-      context.unreadable.push(...message.unreadable);
-      sources.push(...message.images);
-    }
-  }
-  context.remarks = kept.sort((a, b) => a.at - b.at);
+  const isReply = address.kind === 'channel' && address.threadId !== instruction.id;
+  const thread =
+    (isReply && (await quotations.orNote('the earlier messages in this thread', teams.thread(address)))) || [];
+  const attached = await attachedTo(job, thread, quotations);
+  const quotedIds = instruction.quotes.map(({ messageId }) => messageId);
+  const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(presence, one, job, before?.askedAt));
+  const discussion = await discussionIn(unseen, quotations, config.name, before?.askedAt);
+  const images = await fetchImages(presence, quotations, session.takesImages);
 
-  const images = await fetchImages(presence, sources, session.takesImages, context);
+  const { unreadable } = quotations;
+  const withheld = quotations.withheld.size;
   const gaps = [
-    ...(context.unreadable.length ? [`I could not read: ${context.unreadable.join('; ')}.`] : []),
-    ...(context.withheld
-      ? [`I left out ${count(context.withheld, 'message')} from bots or people who may not instruct me.`]
-      : []),
-  ];
-  if (gaps.length) presence.outbox.add(instruction.address, { kind: 'notice', blocks: [text(`⚠️ ${gaps.join(' ')}`)] });
-  return { text: promptText(presence.config.name, instruction, context), images };
+    unreadable.length && `I could not read: ${unreadable.join('; ')}.`,
+    withheld && `I left out ${count(withheld, 'message')} from bots or people who may not instruct me.`,
+    discussion.omitted && `This thread is long, so I left out ${count(discussion.omitted, 'earlier message')}.`,
+  ].filter(Boolean);
+  if (gaps.length) outbox.add(address, { kind: 'notice', blocks: [text(`⚠️ ${gaps.join(' ')}`)] });
+
+  const context: Context = {
+    ...discussion,
+    subject: instruction.subject ?? discussion.subject,
+    continues: before?.instruction.summary,
+    attached,
+    withheld,
+    unreadable,
+  };
+  return { text: promptText(config.name, instruction, context), images };
+}
+
+/**
+ * What the asker quotes or attaches. A quote of an outsider stays the preview that the asker saw in their own message:
+ * they have not chosen the rest, which its author can still rewrite.
+ */
+async function attachedTo({ instruction }: Job, thread: Message[], quotations: Quotations): Promise<Quotation[]> {
+  const attached: Quotation[] = [];
+  let room = MAX_ATTACHED_LENGTH;
+  for (const quote of instruction.quotes) {
+    const original = thread.find(({ id }) => id === quote.messageId);
+    const admitted = original && (await quotations.admits(original, true));
+    const whole = admitted && [original.subject, await quotations.whole(original)].filter(Boolean).join('\n');
+    const one: Quotation = whole
+      ? { kind: 'message', source: writerOf(original), text: whole }
+      : await quotations.attached(quote);
+    if (one.text.length > room) quotations.unreadable.push('the end of what you quoted or attached (it is too long)');
+    if (one.text) attached.push({ ...one, text: cut(one.text, room) });
+    room = Math.max(0, room - one.text.length);
+  }
+  return attached;
 }
 
 /** `since`: when the session last worked in this thread, if ever. */
-async function unseenIn({ teams, outbox }: Presence, job: Job, since: number | undefined): Promise<Message[]> {
-  const { address, id } = job.instruction;
-  if (address.kind === 'chat' || address.threadId === id) return [];
-  return (await teams.thread(address)).filter((message) => {
-    if (message.id === id || message.id === job.messageId) return false;
-    if (message.createdAt <= (since ?? 0) || message.createdAt > job.askedAt) return false;
-    // A session that has worked here knows its own answers.
-    if (outbox.wrote(message)) return message.signature?.kind === 'answer' && since === undefined;
-    return Boolean(message.text || message.subject || message.quotes.length || message.unreadable.length);
-  });
+function isUnseen({ outbox }: Presence, message: Message, job: Job, since: number | undefined): boolean {
+  if (message.id === job.instruction.id || message.id === job.messageId || message.createdAt > job.askedAt)
+    return false;
+  if ((message.editedAt ?? message.createdAt) <= (since ?? 0)) return false;
+  // A session that has worked here knows its own answers.
+  if (outbox.wrote(message) && !isRoot(message)) return message.signature?.kind === 'answer' && since === undefined;
+  return Boolean(message.text || message.subject || message.quotes.length || message.unreadable.length);
 }
 
-async function mayBeQuoted(presence: Presence, { author, address }: Message): Promise<boolean> {
-  return author !== null && (await standingOf(presence, author, address)).instructs;
+/** The root first, then the newest, for as long as there is room. */
+async function discussionIn(
+  unseen: Message[],
+  quotations: Quotations,
+  name: string,
+  since = 0,
+): Promise<Pick<Context, 'subject' | 'remarks' | 'omitted'>> {
+  const kept = new Map<Message, Remark>();
+  let room = MAX_CONTEXT_LENGTH;
+  let omitted = 0;
+  for (const message of unseen.toReversed().sort((a, b) => Number(isRoot(b)) - Number(isRoot(a)))) {
+    // Whoever replies under an app's post points at it. As a bot, we are an app ourselves.
+    const pointedAt = isRoot(message) || message.signature?.name === name;
+    if (room <= 0) omitted++;
+    else if (await quotations.admits(message, pointedAt)) {
+      const words = cut(await quotations.whole(message), Math.min(room, MAX_REMARK_LENGTH));
+      room -= words.length + 40;
+      kept.set(message, { author: writerOf(message), text: words, edited: message.createdAt <= since });
+    }
+  }
+  const subject = [...kept.keys()].find((message) => message.subject)?.subject ?? null;
+  return { subject, remarks: unseen.flatMap((message) => kept.get(message) ?? []), omitted };
 }
 
-function remarkOf({ signature, author, text, quotes }: Message, maxLength: number): Remark {
-  const whole = [...quotes.map((quote) => `(quoting ${quote.author ?? 'someone'}: ${quote.text})`), text].join('\n');
-  const cut = whole.length > maxLength ? `${whole.slice(0, maxLength).replace(/\p{Cs}$/u, '')} [cut short]` : whole;
-  return { author: signature?.name ?? author?.name ?? '', text: cut };
+const isRoot = ({ id, address }: Message): boolean => address.kind === 'channel' && address.threadId === id;
+
+function writerOf({ signature, author, app }: Message): string | null {
+  return signature?.name ?? (app ? `${app.name ?? 'Someone'} (an app)` : (author?.name ?? null));
 }
 
-async function fetchImages(
-  { teams }: Presence,
-  sources: string[],
-  takesImages: boolean,
-  context: Context,
-): Promise<Image[]> {
+function cut(words: string, maxLength: number): string {
+  return words.length > maxLength ? `${words.slice(0, maxLength).replace(/\p{Cs}$/u, '')} [cut short]` : words;
+}
+
+async function fetchImages({ teams }: Presence, quotations: Quotations, takesImages: boolean): Promise<Image[]> {
+  const sources = [...new Set(quotations.images)];
   const taken = sources.slice(0, takesImages ? MAX_IMAGES : 0);
   const why = takesImages ? `I take ${MAX_IMAGES} at most` : 'this agent takes none';
   if (sources.length > taken.length)
-    context.unreadable.push(`${count(sources.length - taken.length, 'image')} (${why})`);
-  const images = await Promise.all(taken.map((src) => orNote(context, 'an image', teams.image(src))));
+    quotations.unreadable.push(`${count(sources.length - taken.length, 'image')} (${why})`);
+  const images = await Promise.all(taken.map((src) => quotations.orNote('an image', teams.image(src))));
   return images.flatMap((image) => image ?? []);
-}
-
-async function orNote<T>(context: Context, what: string, reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (!(error instanceof TeamsError)) throw error;
-    context.unreadable.push(`${what} (${error.message.replace(/\.$/, '')})`);
-    return undefined;
-  }
 }

@@ -25,11 +25,19 @@ export interface Body {
   signature: Signature | null;
 }
 
-/** A message that was quoted or forwarded. */
+/** What a message carries besides its writer's own words. It never addresses us, and never answers a request. */
 export interface Quote {
+  /** Absent for a message that was quoted or forwarded. */
+  kind?: 'card' | 'announcement' | 'snippet';
+  /** Set for a quoted message, of which `text` is only Teams' preview. */
   messageId: string | null;
   author: string | null;
+  /** The person who wrote the quoted or forwarded message, where Teams tells. */
+  sender?: Author;
+  /** For a snippet, its title: the code is at `src`. */
   text: string;
+  src?: string;
+  images?: string[];
 }
 
 export interface Message extends Body {
@@ -38,6 +46,8 @@ export interface Message extends Body {
   address: Address;
   /** Null for bots and system events. */
   author: Author | null;
+  /** The bot, workflow or webhook that posted it. */
+  app?: { name: string | null; onBehalfOf: Author | null };
   /** Times are epoch milliseconds on Teams' clock. */
   createdAt: number;
   editedAt: number | null;

@@ -73,9 +73,11 @@ export interface Teams {
   /** Looks for a part that may have been posted `ageMs` ago. */
   find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'>;
 
-  /** A thread's root and latest replies, oldest first. */
+  /** A thread's root and replies, oldest first. */
   thread(address: Address): Promise<Message[]>;
   image(src: string): Promise<Image>;
+  /** The code in a snippet. */
+  snippet(src: string): Promise<string>;
 
   /** The signed-in user, if there is one. */
   me(): Promise<Person | null>;

@@ -13,6 +13,15 @@ const texts = (world, message) => world.postsIn(message).map(({ text }) => text)
 const ran = (world, words) => world.prompts().filter((prompt) => JSON.stringify(prompt).includes(words)).length;
 const held = (world) => script({ waitFor: world.path('go') }, { say: 'Released.' });
 
+test('a bot reads a thread back to its first reply, however old', async () => {
+  const world = await botOnline();
+  const weekAgo = world.now() - 7 * 24 * 3_600_000;
+  const root = world.sim.say('Plans', { at: weekAgo });
+  for (let n = 1; n <= 60; n++) world.sim.say(`Point ${n}.`, { thread: root, at: weekAgo + n * 1000 });
+  await world.post(world.bot.mention('sum up', { thread: root }), 'You said');
+  expect(world.prompts()[0].text).toMatch(/> Point 1\..*> Point 60\./s);
+});
+
 describe.each(TRANSPORTS)('through $name', ({ start, fail }) => {
   test('an instruction is acknowledged and answered in its thread, and other talk is left alone', async () => {
     const world = await start();
@@ -103,6 +112,39 @@ describe.each(TRANSPORTS)('through $name', ({ start, fail }) => {
     const root = world.sim.say('The build is on fire', { from: world.people.colleague });
     await world.post(world.sim.say('@artemis look into this', { thread: root }), 'You said');
     expect(ran(world, 'The build is on fire')).toBe(1);
+  });
+
+  test('a name picked under a workflow’s card brings the card, a whole quote and a snippet', async () => {
+    const world = await start();
+    const { sim, people } = world;
+    const root = sim.postCard({ type: 'AdaptiveCard', body: [{ type: 'TextBlock', text: 'Build 7 failed' }] });
+    const long = sim.say(`It began ${'and went on '.repeat(700)}until Monday`, {
+      thread: root,
+      from: people.colleague,
+    });
+    const content = JSON.stringify({ messageId: long.id, messagePreview: 'It began…' });
+    const attachments = [{ id: long.id, contentType: 'messageReference', content }, sim.snippet('exit(3)', 'Python')];
+    sim.say(`${sim.pick('artemis')}tell ${sim.pick(people.colleague)} why`, { thread: root, attachments });
+    await world.post(root, 'You said: @artemis tell @Ravi Menon why');
+    expect(world.prompts()[0].text).toMatch(/> Build 7 failed.*until Monday.*\(Python\):\n> exit\(3\)/s);
+    expect(texts(world, root).join()).not.toContain('⚠️');
+  });
+
+  test('a reply that is edited after a turn reaches the next one', async () => {
+    const world = await start();
+    const root = world.sim.say('Release day');
+    const reply = world.sim.say('Use port 80', { thread: root, from: world.people.colleague });
+    await world.post(world.sim.say('@artemis note that', { thread: root }), 'You said');
+    world.sim.edit(reply, 'Use port 8443');
+    await world.post(world.sim.say('@artemis which port', { thread: root }), 'You said', 2);
+    expect(world.prompts()[1].text).toContain('> Use port 8443');
+  });
+
+  test('a snippet is fetched only from a message', async () => {
+    const world = await start();
+    const content = JSON.stringify({ codeSnippetUrl: `${world.sim.url}/v1.0/me?x=/hostedContents/a/$value` });
+    const attachments = [{ id: '1', contentType: 'application/vnd.microsoft.card.codesnippet', content }];
+    await world.post(world.sim.say('@artemis read this', { attachments }), 'a code snippet (It was not pasted)');
   });
 
   test('a long answer arrives whole and in order', async () => {

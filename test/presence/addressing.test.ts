@@ -25,9 +25,7 @@ test('every way of writing the handle runs, with the person’s whole wording', 
 
 test('a name of two words, split over two mention tags, runs', async () => {
   const world = await online({ config: { federationName: 'Team Artemis' } });
-  const mentioned = { tag: { id: 'tag', displayName: 'Team Artemis' } };
-  const mentions = ['Team', 'Artemis'].map((mentionText, id) => ({ id, mentionText, mentioned }));
-  const message = world.sim.say('<at id="0">Team</at>&nbsp;<at id="1">Artemis</at> go', { mentions });
+  const message = world.sim.say(`${world.sim.pick('Team Artemis')} go`);
   expect((await world.post(message, '👋')).text).toContain('Working on: go…');
   await world.post(message, 'You said: @Team Artemis go');
 });

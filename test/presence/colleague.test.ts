@@ -37,6 +37,7 @@ test('a long discussion is cut to the root and the newest replies', async () => 
   await world.post(root, 'You said');
   const [{ text }] = world.prompts();
   expect(text).toMatch(/> The root.*> Reply 59:.*Left out for length: \d+ earlier messages/s);
+  await world.post(root, /This thread is long, so I left out \d+ earlier messages/);
   expect(text).not.toContain('Reply 0:');
   expect(text.length).toBeLessThan(18_000);
 });

@@ -19,7 +19,16 @@ export const activitySchema = z.object({
   channelData: z
     .object({ tenant: withId, team: z.object({ aadGroupId: text }).nullish(), eventType: text, subject: text })
     .nullish(),
-  entities: z.array(z.object({ type: text, text, mentioned: z.object({ id: text, name: text }).nullish() })).nullish(),
+  entities: z
+    .array(
+      z.object({
+        type: text,
+        text,
+        mentioned: z.object({ id: text, name: text }).nullish(),
+        quotedReply: z.object({ messageId: text, senderName: text, preview: text }).nullish(),
+      }),
+    )
+    .nullish(),
   attachments: z
     .array(z.object({ contentType: text, contentUrl: text, name: text, content: z.unknown().optional() }))
     .nullish(),

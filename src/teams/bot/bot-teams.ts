@@ -119,6 +119,10 @@ export class BotTeams implements Teams {
     return bytes ? imageOf(bytes) : this.#hindsight.image(src);
   }
 
+  snippet(src: string): Promise<string> {
+    return this.#hindsight.snippet(src);
+  }
+
   /** Whoever is signed in to Graph only lends their eyes: they get no say by that. */
   async me(): Promise<null> {
     return null;

@@ -1,4 +1,5 @@
 import type { Address, Channel } from '../address.ts';
+import { cardIn, nameOf } from '../attachment.ts';
 import type { Author, Body, Message, Quote } from '../message.ts';
 import type { TeamsEvent } from '../teams.ts';
 import { escapeHtml } from '../text/escape.ts';
@@ -14,6 +15,7 @@ export interface Us {
 
 const MENTION = /<span [^>]*schema\.skype\.com\/Mention[^>]*>([^<]*)<\/span>|<at>([^<]*)<\/at>/g;
 const REPLY = /<blockquote [^>]*schema\.skype\.com\/Reply[^>]*>.*?<\/blockquote>/gs;
+const QUOTED = /<quoted messageId="([^"]*)" ?\/>/g;
 
 const words = (html = ''): string => readBody(html, 'html').text;
 
@@ -59,29 +61,48 @@ function contentOf(activity: Activity, { name }: Us): Body & Pick<Message, 'quot
   const attachments = activity.attachments ?? [];
   const rich = attachments.find(({ contentType }) => contentType === 'text/html');
   const images = attachments.filter(({ contentType, contentUrl }) => contentUrl && contentType?.startsWith('image/'));
+  const others = attachments.filter((one) => one !== rich && !images.includes(one));
+  const cards = others.map(cardIn);
+  const replies = (activity.entities ?? []).flatMap(({ quotedReply }) => quotedReply ?? []);
+  const plain = (activity.text ?? '').replace(QUOTED, (tag, id) =>
+    replies.some((one) => one.messageId === id) ? '' : tag,
+  );
   // Only the HTML shows what is code or a quotation. In the plain text, nothing but a mention is markup.
   const source =
     typeof rich?.content === 'string'
       ? rich.content
-      : escapeHtml(activity.text ?? '').replace(/&lt;at&gt;(.*?)&lt;\/at&gt;/g, '<at>$1</at>');
+      : escapeHtml(plain).replace(/&lt;at&gt;(.*?)&lt;\/at&gt;/g, '<at>$1</at>');
 
   const mentions = (activity.entities ?? []).filter(({ type }) => type === 'mention');
   const mentioned = new Map(mentions.map((one, index) => [String(index), one.mentioned?.id ?? '']));
-  const labels = mentions.map(({ text }) => words(text?.replace(/<\/?at>/g, '')));
+  const labels: (string | null)[] = mentions.map(({ text }) => words(text?.replace(/<\/?at>/g, '')));
   const tagged = source.replace(REPLY, '').replace(MENTION, (_tag, inSpan?: string, inAt?: string) => {
     const label = inSpan ?? inAt ?? '';
-    return `<at id="${labels.indexOf(words(label))}">${label}</at>`;
+    // Two names can share a word, so each entry serves one tag.
+    const index = labels.indexOf(words(label));
+    if (index >= 0) labels[index] = null;
+    return `<at id="${index}">${label}</at>`;
   });
   const isBot = (index: string): boolean => mentioned.get(index) === activity.recipient?.id;
   const named = withOurHandle(tagged, isBot, name);
   // A mention that Teams vouches for counts, even in a form that we do not recognise.
   const missed = named === tagged && [...mentioned.keys()].some(isBot);
 
+  const body = readBody(missed ? `<at>${escapeHtml(name)}</at> ${named}` : named, 'html', mentioned);
+  // A quote can come twice: in the HTML, and as an entity.
+  const inHtml = (source.match(REPLY) ?? []).map(quoteOf);
+  const inEntities = replies
+    .filter((one) => !inHtml.some(({ messageId }) => messageId === one.messageId))
+    .map(
+      (one): Quote => ({ messageId: one.messageId ?? null, author: one.senderName ?? null, text: one.preview ?? '' }),
+    );
+
   return {
-    ...readBody(missed ? `<at>${escapeHtml(name)}</at> ${named}` : named, 'html', mentioned),
-    images: images.map(({ contentUrl }) => contentUrl ?? ''),
-    quotes: (source.match(REPLY) ?? []).map(quoteOf),
-    unreadable: attachments.filter((one) => one !== rich && !images.includes(one)).map((one) => one.name || 'a card'),
+    ...body,
+    // A pasted image is an attachment too, which the bot may fetch. One inside a forward may be in the HTML alone.
+    images: [...images.map(({ contentUrl }) => contentUrl ?? ''), ...body.images.slice(images.length)],
+    quotes: [...inHtml, ...inEntities, ...cards.flatMap((card) => card ?? [])],
+    unreadable: others.filter((_, index) => !cards[index]).map(nameOf),
   };
 }
 

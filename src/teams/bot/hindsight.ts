@@ -122,4 +122,8 @@ export class Hindsight {
   image(src: string): Promise<Image> {
     return this.#reader.image(src);
   }
+
+  snippet(src: string): Promise<string> {
+    return this.#reader.snippet(src);
+  }
 }

@@ -7,8 +7,5 @@ const RUN = /<at id="bot"><\/at>(?:(?:\s|&nbsp;)*<at id="bot"><\/at>)*/g;
 export function withOurHandle(html: string, isBot: (atId: string) => boolean, name: string): string {
   return html
     .replace(/<at id="([^"]*)">[^<]*<\/at>/g, (tag, id: string) => (isBot(id) ? '<at id="bot"></at>' : tag))
-    .replace(RUN, (run, at: number, whole: string) => {
-      const touches = /^[\p{L}\p{N}]/u.test(whole.slice(at + run.length, at + run.length + 2));
-      return `<at>${escapeHtml(name)}</at>${touches ? ' ' : ''}`;
-    });
+    .replace(RUN, () => `<at>${escapeHtml(name)}</at>`);
 }

@@ -1,6 +1,13 @@
-import type { ChatMessage, ChatMessageAttachment, IdentitySet } from '@microsoft/microsoft-graph-types';
+import type {
+  ChatMessage,
+  ChatMessageAttachment,
+  ChatMessageMention,
+  Identity,
+  IdentitySet,
+} from '@microsoft/microsoft-graph-types';
 import { tryJson } from '../../runtime/files.ts';
 import { type Address, addressKey } from '../address.ts';
+import { cardIn, nameOf } from '../attachment.ts';
 import type { Author, Message, Quote } from '../message.ts';
 import { Recent } from '../recent.ts';
 import type { TeamsEvent } from '../teams.ts';
@@ -12,19 +19,34 @@ export const createdAt = (raw: ChatMessage): number => Date.parse(raw.createdDat
 export const oldestFirst = (a: ChatMessage, b: ChatMessage): number => createdAt(a) - createdAt(b);
 
 export function toMessage(raw: ChatMessage, address: Address): Message {
-  const mentioned = new Map(raw.mentions?.map((one) => [String(one.id), JSON.stringify(one.mentioned)]));
+  const mentioned = new Map(raw.mentions?.map((one) => [String(one.id), whomOf(one)]));
   const attachments = raw.attachments ?? [];
+  const quotes = attachments.map((one) => quoteIn(one) ?? cardIn(one));
+  const ordinary = (raw.messageType ?? 'message') === 'message';
+  const application = ordinary && !raw.from?.user && raw.from?.application;
+  const { onBehalfOf } = raw as { onBehalfOf?: IdentitySet | null };
+  // Even a plain-text body marks the place of each attachment with a tag.
+  const content = attachments.reduce((rest, { id }) => rest.replace(markerOf(id), ''), raw.body?.content ?? '');
   return {
-    ...readBody(raw.body?.content ?? '', raw.body?.contentType === 'text' ? 'text' : 'html', mentioned),
+    ...(raw.body?.contentType === 'text' ? readBody(content, 'text') : readBody(content, 'html', mentioned)),
     id: raw.id ?? '',
     address,
-    author: (raw.messageType ?? 'message') === 'message' ? authorOf(raw) : null,
+    author: ordinary ? authorOf(raw.from) : null,
+    ...(application && { app: { name: application.displayName || null, onBehalfOf: authorOf(onBehalfOf) } }),
     createdAt: createdAt(raw),
     editedAt: raw.lastEditedDateTime ? Date.parse(raw.lastEditedDateTime) : null,
     subject: raw.subject || null,
-    quotes: attachments.flatMap((one) => quoteIn(one) ?? []),
-    unreadable: attachments.filter((one) => !quoteIn(one)).map((one) => one.name || 'a card'),
+    quotes: quotes.flatMap((quote) => quote ?? []),
+    unreadable: [...attachments.filter((_, index) => !quotes[index]).map(nameOf), ...lostInForwards(attachments)],
   };
+}
+
+const markerOf = (id: string | null | undefined): string => `<attachment id="${id}"></attachment>`;
+
+/** Only the id is the same in each entry of a name: its `displayName` is one word. */
+function whomOf({ mentioned }: ChatMessageMention): string {
+  const { user, application, conversation, tag } = (mentioned ?? {}) as Record<string, Identity | null>;
+  return (user ?? application ?? conversation ?? tag)?.id ?? '';
 }
 
 /** Changes whenever the message does. */
@@ -57,9 +79,9 @@ export function verdictsOn(raw: ChatMessage): TeamsEvent[] {
   });
 }
 
-function authorOf(raw: ChatMessage): Author | null {
+function authorOf(from: IdentitySet | null | undefined): Author | null {
   const user: { id?: string | null; displayName?: string | null; userIdentityType?: string; tenantId?: string } =
-    raw.from?.user ?? {};
+    from?.user ?? {};
   if (!user.id) return null;
   return {
     id: user.id.toLowerCase(),
@@ -77,14 +99,28 @@ interface Reference {
   originalMessageSender?: IdentitySet;
 }
 
+function referenceIn({ contentType, content }: ChatMessageAttachment): Reference | undefined {
+  return /^(forwardedM|m)essageReference$/.test(contentType ?? '') ? (tryJson(content) as Reference) : undefined;
+}
+
 function quoteIn(attachment: ChatMessageAttachment): Quote | null {
-  if (!/^(forwardedM|m)essageReference$/.test(attachment.contentType ?? '')) return null;
-  const reference = tryJson(attachment.content) as Reference | undefined;
+  const reference = referenceIn(attachment);
   if (!reference) return null;
   const sender = reference.messageSender ?? reference.originalMessageSender;
+  const { text, images } = readBody(reference.originalMessageContent ?? '', 'html');
   return {
     messageId: reference.messageId ?? null,
     author: (sender?.user ?? sender?.application)?.displayName ?? null,
-    text: reference.messagePreview ?? readBody(reference.originalMessageContent ?? '', 'html').text,
+    sender: authorOf(sender) ?? undefined,
+    text: reference.messagePreview ?? text,
+    images,
   };
+}
+
+/** A forward's HTML can mark attachments that did not come along. */
+function lostInForwards(attachments: ChatMessageAttachment[]): string[] {
+  return attachments
+    .flatMap((one) => [...(referenceIn(one)?.originalMessageContent ?? '').matchAll(/<attachment id="([^"]*)"/g)])
+    .filter(([, marked]) => !attachments.some(({ id }) => id === marked))
+    .map(() => 'an attachment of the forwarded message');
 }

@@ -16,6 +16,9 @@ import { messagesPath, readBack, readThread } from './messages.ts';
 import { poll } from './poll.ts';
 
 const KEPT_THREADS = 250;
+/** The sender chooses the link and we read it with the owner's rights, so it may lead nowhere but into a message. */
+const HOSTED_CONTENT =
+  /^\/(teams|chats)(\/([\w:@.-]|%3a|%40)+)+\/hostedContents\/([\w=+-]|%3d|%2b|%2f)+\/(\$|%24)value$/i;
 
 /** Teams as the signed-in user sees it, through Microsoft Graph. */
 export class GraphTeams implements Teams {
@@ -76,7 +79,7 @@ export class GraphTeams implements Teams {
   async thread(address: Address): Promise<Message[]> {
     const kept = this.#threads.get(addressKey(address));
     if (kept) return kept;
-    const messages = await readThread(this.graph, address, this.now() - DAY);
+    const messages = await readThread(this.graph, address, address.kind === 'chat' ? this.now() - DAY : 0);
     return messages
       .filter((raw) => !raw.deletedDateTime)
       .sort(oldestFirst)
@@ -84,11 +87,13 @@ export class GraphTeams implements Teams {
   }
 
   async image(src: string): Promise<Image> {
-    const path = this.graph.pathOf(src);
-    if (!/\/hostedContents\/[^/?]+\/(\$|%24)value$/.test(path)) throw new TeamsError('refused', 'It was not pasted.');
-    const { body, type } = await this.graph.download(path, { doing: 'read an image', allowances: ['read'] });
+    const { body, type } = await this.#hostedContent(src, 'read an image');
     const supported = /^image\/(png|jpeg|gif|webp)\b/.test(type);
     return checkedImage(Buffer.from(body), supported ? type.replace(/;.*/, '') : undefined);
+  }
+
+  async snippet(src: string): Promise<string> {
+    return new TextDecoder().decode((await this.#hostedContent(src, 'read a code snippet')).body);
   }
 
   me(): Promise<Person> {
@@ -105,6 +110,12 @@ export class GraphTeams implements Teams {
 
   chatWith(userId: string): Promise<Address> {
     return this.#directory.chatWith(userId);
+  }
+
+  #hostedContent(src: string, doing: string): ReturnType<GraphClient['download']> {
+    const path = this.graph.pathOf(src);
+    if (!HOSTED_CONTENT.test(path)) throw new TeamsError('refused', 'It was not pasted.');
+    return this.graph.download(path, { doing, allowances: ['read'] });
   }
 
   #keepThreads({ events }: Batch): void {

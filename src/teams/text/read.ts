@@ -14,6 +14,8 @@ interface Reading {
 
 /** Marks the edge of a block. Adjacent edges make one line break, where each `<br>` makes its own. */
 const EDGE = '\r';
+/** Mark the edges of a mention, each beside a number for whom it means. Unicode keeps these two out of all text. */
+const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
 const BLOCKS = new Set([
   'p',
   'div',
@@ -45,8 +47,8 @@ export function readBody(content: string, contentType: 'html' | 'text', mentione
   if (contentType === 'html') {
     const nodes = parseHtml(source);
     const literalSpace = !/<(?!\/?at\b)/i.test(source);
-    text = layOut(readAll(nodes, { prose: false, literalSpace, mentioned, images }));
-    prose = layOut(readAll(nodes, { prose: true, literalSpace, mentioned, images: [] }));
+    text = setOffMentions(layOut(readAll(nodes, { prose: false, literalSpace, mentioned, images })));
+    prose = setOffMentions(layOut(readAll(nodes, { prose: true, literalSpace, mentioned, images: [] })));
   }
   [text, prose] = [finish(text), finish(prose)];
   // Typed markup is still in place, so that a stray fence in one of our posts cannot hide its signature.
@@ -76,23 +78,23 @@ function layOut(text: string): string {
     .join('\n');
 }
 
+/** Teams gives each word of a name its own tag, and a tag's edge ends a word even where no space was typed. */
+function setOffMentions(text: string): string {
+  return text
+    .replace(/\ufdd1(\d+)\ufdd1[ \u00a0]*\ufdd0\1\ufdd0@/g, ' ')
+    .replace(/(?<![\s\p{Ps}\p{Pi}"'~]|^)\ufdd0\d*\ufdd0/gu, ' ')
+    .replace(/\ufdd1\d*\ufdd1(?=[-_./@]?[\p{L}\p{N}\p{M}])/gu, ' ')
+    .replace(/([\ufdd0\ufdd1])\d*\1/g, '');
+}
+
+function mention({ attributes }: Element, label: string, { mentioned }: Reading): string {
+  const whom = mentioned.get(attributes.get('id') ?? '');
+  const number = whom ? [...mentioned.values()].indexOf(whom) : '';
+  return `${OPEN}${number}${OPEN}@${label.trim().replace(/^@/, '')}${CLOSE}${number}${CLOSE}`;
+}
+
 function readAll(nodes: Node[], reading: Reading): string {
-  let text = '';
-  let mentioning: string | undefined;
-  let gap = '';
-  for (const node of nodes) {
-    if (typeof node === 'string' && mentioning && node.trim() === '') {
-      gap += read(node, reading);
-      continue;
-    }
-    const isMention = typeof node !== 'string' && node.name === 'at';
-    const whom = isMention ? reading.mentioned.get(node.attributes.get('id') ?? '') : undefined;
-    // Teams gives each word of a name its own tag.
-    text += whom && whom === mentioning ? ` ${read(node, reading).slice(1)}` : gap + read(node, reading);
-    mentioning = whom;
-    gap = '';
-  }
-  return text + gap;
+  return nodes.map((node) => read(node, reading)).join('');
 }
 
 function read(node: Node, reading: Reading): string {
@@ -105,7 +107,7 @@ function read(node: Node, reading: Reading): string {
     case 'br':
       return '\n';
     case 'at':
-      return `@${inner().trim().replace(/^@/, '')}`;
+      return mention(node, inner(), reading);
     case 'emoji':
       return attributes.get('alt') || inner() || `:${attributes.get('title') ?? 'emoji'}:`;
     case 'customemoji':
