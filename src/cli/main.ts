@@ -2,6 +2,12 @@ import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import { tellStarter } from './starter.ts';
 
+const DISK_CURES: Record<string, string> = {
+  ENOSPC: '. The disk is full. Free some disk space, then start again.',
+  EDQUOT: '. Your disk quota is used up. Free some disk space, then start again.',
+  EROFS: '. That disk is read-only, and I must write there. Mount it writable, then start again.',
+};
+
 /** Runs the command line, and ends the process when the command's promise settles. */
 export async function main(): Promise<void> {
   // A reader that has gone, such as `head` or a closed terminal, is no reason to stop halfway.
@@ -20,7 +26,7 @@ async function dispatch(args: string): Promise<void> {
 async function fail(error: unknown): Promise<void> {
   process.exitCode = 1;
   const expected = error instanceof Problem || (error instanceof Error && 'syscall' in error);
-  const cure = codeOf(error) === 'ENOSPC' ? ' Free some disk space, then start again.' : '';
+  const cure = DISK_CURES[String(codeOf(error))] ?? '';
   const failed = printable(expected ? explain(error) + cure : String((error as Error)?.stack ?? error));
   if (!(await tellStarter({ failed }))) console.error(failed);
 }

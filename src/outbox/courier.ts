@@ -1,19 +1,23 @@
 import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
 import { SideTasks } from '../runtime/side-tasks.ts';
-import { HOUR, SECOND, sleep } from '../runtime/time.ts';
+import { HOUR, MINUTE, SECOND, sleep } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
-import { failedAs, TeamsError } from '../teams/errors.ts';
+import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
 import type { Receipt, Teams } from '../teams/teams.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt } from './parts.ts';
-import { recourseFor } from './recourse.ts';
+import { type Recourse, recourseFor, recourseWithoutThread } from './recourse.ts';
 import { type Draft, type Edit, PENDING, type PostRow } from './rows.ts';
 
 /** A post in doubt is sent again only if a look in the thread, this long afterwards, still does not show it. */
 const SETTLING_MS = 30 * SECOND;
 const LOOK_GAP_MS = 5 * SECOND;
+/** Consent to edit may be given at any time. */
+const EDIT_PAUSE_MS = 15 * MINUTE;
+/** Where a thread cannot be read, this many 404s show that it is deleted. */
+const BLIND_ATTEMPTS = 3;
 
 /** Delivers the posts that this process has claimed: each once, whole, and in order within its thread. */
 export class Courier {
@@ -23,7 +27,12 @@ export class Courier {
   readonly #doubtedAt = new Map<number, number>();
   /** The conversations that have had a turn, the latest last. */
   readonly #served = new Set<string>();
-  #mayEdit = true;
+  /** When Teams last forbade an edit in each conversation. */
+  readonly #editsRefusedAt = new Map<string, number>();
+  /** How many 404s each post has had. */
+  readonly #notFound = new Map<number, number>();
+  /** Whether it takes over the posts of processes that have died. */
+  adopts = true;
   readonly #looks = new SideTasks();
 
   constructor(
@@ -36,11 +45,15 @@ export class Courier {
   ) {}
 
   /** A call in flight is never aborted, since that would put its post in doubt. */
-  async run(signal: AbortSignal): Promise<void> {
+  run(signal: AbortSignal): Promise<void> {
+    return this.store.outlasting(() => this.#run(signal));
+  }
+
+  async #run(signal: AbortSignal): Promise<void> {
     let prunedAt = -HOUR;
     while (!signal.aborted) {
       this.#looks.check();
-      const row = this.#next() ?? (this.#adoptOrphans() ? this.#next() : undefined);
+      const row = this.#next() ?? (this.adopts && this.#adoptOrphans() ? this.#next() : undefined);
       if (row?.state === 'sending') this.#lookLater(row);
       else if (row) await this.#sendNext(signal);
       else if (performance.now() - prunedAt < HOUR) await this.outbox.changed.wait(SECOND, signal);
@@ -92,32 +105,61 @@ export class Courier {
     const cut = partAt(row, draft);
     try {
       if (unready) throw unready.error;
-      const { changes } = this.store.run(
-        "UPDATE posts SET state = 'sending', touched_at = ? WHERE id = ? AND state = 'waiting'",
-        Date.now(),
-        row.id,
-      );
-      if (changes) this.#arrived(row, cut, await this.teams.post(draft.address, cut.part));
+      if (this.#begin(row, cut)) this.#arrived(row, cut, await this.teams.post(draft.address, cut.part));
     } catch (error) {
       if (!(error instanceof TeamsError)) throw error;
       await this.#failed(row, draft, cut, error, signal);
     }
   }
 
+  /** False if the post was taken back meanwhile. */
+  #begin(row: PostRow, { part }: Cut): boolean {
+    return this.store.transaction(() => {
+      const sql = "UPDATE posts SET state = 'sending', touched_at = ? WHERE id = ? AND state = 'waiting'";
+      if (part.signature) this.store.run("INSERT OR IGNORE INTO parts VALUES (?, ?, '')", part.signature.key, row.id);
+      return this.store.run(sql, Date.now(), row.id).changes > 0;
+    });
+  }
+
   #arrived(row: PostRow, { part, next }: Cut, receipt: Receipt): void {
+    const draft: Draft = JSON.parse(row.draft);
     this.store.transaction(() => {
       // After a resend a part may stand twice, and then no copy of it can be taken for a person's paste.
-      const key = !row.doubted && part.signature?.key;
-      if (key) this.store.run('INSERT OR REPLACE INTO parts VALUES (?, ?, ?)', key, row.id, receipt.id);
+      const key = part.signature?.key;
+      if (key)
+        this.store.run('INSERT OR REPLACE INTO parts VALUES (?, ?, ?)', key, row.id, row.doubted ? '' : receipt.id);
       if (next === null) this.#update(row, { state: 'sent', message_id: receipt.id, sent_at: receipt.at, error: null });
-      else this.#update(row, { state: 'waiting', position: next });
+      else if (draft.address.kind === 'channel' && !draft.address.threadId) {
+        // The first part has opened the thread for the rest.
+        const address = { ...draft.address, threadId: receipt.id };
+        this.#update(row, { state: 'waiting', position: next, draft: JSON.stringify({ ...draft, address }) });
+      } else this.#update(row, { state: 'waiting', position: next });
     });
+    this.#notFound.delete(row.id);
     this.onHealth(null);
+  }
+
+  /** What becomes of a post that got a 404. */
+  async #verify(row: PostRow, draft: Draft): Promise<Recourse> {
+    const attempts = (this.#notFound.get(row.id) ?? 0) + 1;
+    this.#notFound.set(row.id, attempts);
+    const deleted = await this.teams.isDeleted(draft.address).catch(asTeamsError);
+    if (deleted !== true && (deleted !== 'unknowable' || attempts < BLIND_ATTEMPTS)) {
+      return {
+        action: 'wait',
+        ms: Math.min(MINUTE, attempts * LOOK_GAP_MS),
+        everything: false,
+        passing: attempts < BLIND_ATTEMPTS,
+      };
+    }
+    this.#notFound.delete(row.id);
+    return recourseWithoutThread(draft);
   }
 
   async #failed(row: PostRow, draft: Draft, { part }: Cut, error: TeamsError, signal: AbortSignal): Promise<void> {
     const bytes = Math.min(row.max_bytes, Math.max(2 * part.html.length, Buffer.byteLength(part.html)));
-    const recourse = recourseFor(error, draft, bytes);
+    const planned = recourseFor(error, draft, bytes);
+    const recourse = planned.action === 'verify' ? await this.#verify(row, draft) : planned;
     this.log(`Post ${row.id} failed (next: ${recourse.action}): ${error.message}`);
     const failed = { state: 'waiting', error: JSON.stringify(explain(error)) } as const;
     switch (recourse.action) {
@@ -133,6 +175,7 @@ export class Courier {
       }
       case 'wait':
         this.#update(row, failed);
+        if (recourse.passing) return this.#rest(row, recourse.ms);
         this.onHealth(error);
         if (recourse.everything) return sleep(recourse.ms, signal);
         this.#rest(row, recourse.ms);
@@ -147,7 +190,7 @@ export class Courier {
   /** Beside the loop, because reading a thread must not hold up the other threads' posts. */
   #lookLater(row: PostRow): void {
     this.#rest(row, Infinity);
-    const look = this.#look(row).then((restMs) => this.#rest(row, restMs));
+    const look = this.store.outlasting(() => this.#look(row)).then((restMs) => this.#rest(row, restMs));
     void this.#looks.add(look).then(() => this.outbox.changed.ring());
   }
 
@@ -158,17 +201,19 @@ export class Courier {
     const ageMs = Math.abs(Date.now() - row.touched_at);
     if (!this.#doubtedAt.has(row.id)) this.#doubtedAt.set(row.id, performance.now());
     const doubtMs = performance.now() - (this.#doubtedAt.get(row.id) ?? 0);
-    const found = await this.teams.find(draft.address, cut.part, ageMs).catch((error: unknown) => {
-      if (error instanceof TeamsError) return error;
-      throw error;
-    });
+    const found = await this.teams.find(draft.address, cut.part, ageMs).catch(asTeamsError);
+    // A 404 may pass, and the thread then show the post.
+    const unsure =
+      failedAs(found, 'gone') && !draft.impatient && !(await this.teams.isDeleted(draft.address).catch(() => false));
+    if (unsure) return 3 * LOOK_GAP_MS;
     const blind = found === 'unknowable' || (found instanceof TeamsError && found.lasting);
 
-    if (failedAs(found, 'gone') || (blind && draft.impatient)) {
+    if (blind && draft.impatient) {
       const error = 'Teams did not confirm the post, and it cannot be read back: it may or may not have arrived.';
       this.log(`Post ${row.id} is given up: ${error}`);
       this.#update(row, { state: 'dropped', doubted: 1, edit: null, error: JSON.stringify(error) });
-    } else if (found instanceof TeamsError) return found.retryAfterMs ?? 3 * LOOK_GAP_MS;
+    } else if (failedAs(found, 'gone')) this.#update(row, { state: 'waiting', doubted: 1 });
+    else if (found instanceof TeamsError) return found.retryAfterMs ?? 3 * LOOK_GAP_MS;
     else if (typeof found === 'object') this.#arrived(row, cut, found);
     else if (doubtMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
     else this.#update(row, { state: 'waiting', doubted: 1 });
@@ -178,12 +223,13 @@ export class Courier {
 
   async #sendEdit(row: PostRow, draft: Draft): Promise<void> {
     const edit: Edit = JSON.parse(row.edit ?? '');
+    const mayEdit = performance.now() - (this.#editsRefusedAt.get(row.conversation) ?? -Infinity) > EDIT_PAUSE_MS;
     try {
-      if (this.#mayEdit) await this.teams.edit(draft.address, row.message_id ?? '', partAt(row, draft, edit.post).part);
+      if (mayEdit) await this.teams.edit(draft.address, row.message_id ?? '', partAt(row, draft, edit.post).part);
     } catch (error) {
       if (!(error instanceof TeamsError)) throw error;
       this.log(`Post ${row.id} was not edited: ${error.message}`);
-      if (error.failure === 'forbidden') this.#mayEdit = false;
+      if (error.failure === 'forbidden') this.#editsRefusedAt.set(row.conversation, performance.now());
       if (!edit.passing && !error.lasting) return this.#rest(row, LOOK_GAP_MS);
     }
     this.store.run('UPDATE posts SET edit = NULL WHERE id = ? AND edit = ?', row.id, row.edit);
@@ -196,7 +242,7 @@ export class Courier {
 
   #update(row: PostRow, changes: Partial<PostRow>): void {
     const columns = Object.keys(changes).map((column) => `${column} = ?`);
-    this.store.run(`UPDATE posts SET ${columns.join()} WHERE id = ?`, ...Object.values(changes), row.id);
+    this.store.run(`UPDATE posts SET ${columns.join()} WHERE id = ? AND ${PENDING}`, ...Object.values(changes), row.id);
     this.outbox.changed.ring();
   }
 }

@@ -6,6 +6,7 @@ import { type Address, addressKey, conversationOf } from '../teams/address.ts';
 import type { Message } from '../teams/message.ts';
 import type { Post, PostKind } from '../teams/post.ts';
 import { Claim } from './claims.ts';
+import { keyOf } from './parts.ts';
 import { type Draft, type Edit, MAX_PART_BYTES, PENDING, type PostRow } from './rows.ts';
 
 export interface PostOptions {
@@ -17,6 +18,7 @@ export interface PostOptions {
   unsigned?: boolean;
   /** Its caller waits for the result, so it fails at once where a person must act first, and is never resent blind. */
   impatient?: boolean;
+  homeless?: Draft['homeless'];
 }
 
 export interface Delivery {
@@ -60,6 +62,7 @@ export class Outbox {
       about: options.about ?? null,
       impatient: options.impatient ?? false,
       addedAt: Date.now(),
+      homeless: options.homeless,
     };
     const { id } = this.store.run(
       'INSERT INTO posts (uid, conversation, lane, urgent, draft, owner, max_bytes, touched_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
@@ -126,7 +129,26 @@ export class Outbox {
   /** Whether a presence wrote this message. A person's message that ends in a paste of one of our posts is theirs. */
   wrote({ id, signature }: Message): boolean {
     if (!signature) return false;
-    return !this.store.get('SELECT 1 FROM parts WHERE key = ? AND message_id != ?', signature.key, id);
+    return !this.store.get('SELECT 1 FROM parts WHERE key = ? AND message_id NOT IN (?, ?)', signature.key, id, '');
+  }
+
+  /** Whether a part with this key went out from this database. */
+  sent(key: string): boolean {
+    return Boolean(this.store.get('SELECT 1 FROM parts WHERE key = ?', key));
+  }
+
+  /** Takes back what has not gone out of a post that comes in parts. Returns whether there was any. */
+  cutShort(id: number): boolean {
+    const sql = `UPDATE posts SET state = 'dropped', edit = NULL WHERE id = ? AND position > 0 AND ${PENDING}`;
+    return this.store.run(sql, id).changes > 0;
+  }
+
+  /** After a database is restored, a waiting post may stand in its thread already. The courier then finds it there. */
+  doubtIfShown(conversation: string, keys: Set<string>): void {
+    const sql = `SELECT id, uid, position FROM posts WHERE ${PENDING} AND conversation = ? AND owner != ?`;
+    for (const row of this.store.all<PostRow>(sql, conversation, this.claim.owner)) {
+      if (keys.has(keyOf(row))) this.store.run("UPDATE posts SET state = 'sending' WHERE id = ?", row.id);
+    }
   }
 
   /** Where in a conversation we posted last, newest first, and how long ago. */

@@ -10,6 +10,8 @@ export interface Cut {
   next: number | null;
 }
 
+export const keyOf = ({ uid, position }: PostRow): string => digest(`${uid} ${position}`);
+
 /** A long post is rendered once, not once for each part. */
 let rendered: { draft: string; cut: ReturnType<typeof splitter> } | null = null;
 
@@ -24,7 +26,7 @@ export function partAt(row: PostRow, draft: Draft, edited?: Post): Cut {
   const signature = draft.signer && {
     name: draft.signer,
     kind: post.kind,
-    key: digest(`${row.uid} ${row.position}`),
+    key: keyOf(row),
     about: draft.about && digest(draft.about),
   };
   return { part: { post, html, first: row.position === 0, last: next === null, signature: signature || null }, next };

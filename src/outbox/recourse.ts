@@ -7,8 +7,10 @@ export type Recourse =
   | { action: 'drop' }
   /** It may have arrived: look in the thread first. */
   | { action: 'look' }
-  /** `everything`: no other post would fare better meanwhile. */
-  | { action: 'wait'; ms: number; everything: boolean }
+  /** Its thread may be deleted, or the 404 may pass. */
+  | { action: 'verify' }
+  /** `everything`: no other post would fare better meanwhile. `passing`: not worth telling the owner yet. */
+  | { action: 'wait'; ms: number; everything: boolean; passing?: boolean }
   | { action: 'shrink'; maxBytes: number }
   | { action: 'rewrite'; draft: Draft; fromStart: boolean };
 
@@ -18,11 +20,13 @@ const MIN_PART_BYTES = 2000;
 /** Graph's code for a post that is too big is not documented, so a plain refusal above its older limit counts too. */
 const OLDER_LIMIT_BYTES = 24_000;
 
+const isOld = (draft: Draft): boolean => Date.now() - draft.addedAt > FORBIDDEN_PATIENCE_MS;
+
 /** The one place that decides what becomes of a post that failed. */
 export function recourseFor(error: TeamsError, draft: Draft, partBytes: number): Recourse {
   const { failure } = error;
   if (failure === 'doubt') return { action: 'look' };
-  if (failure === 'gone') return { action: 'drop' };
+  if (failure === 'gone') return draft.impatient || isOld(draft) ? { action: 'drop' } : { action: 'verify' };
   // The transport holds its next write for as long as Teams asked.
   if (failure === 'throttled') return { action: 'wait', ms: 0, everything: true };
   if (failure === 'unsent') return { action: 'wait', ms: 5 * SECOND, everything: true };
@@ -39,9 +43,17 @@ export function recourseFor(error: TeamsError, draft: Draft, partBytes: number):
     return { action: 'rewrite', draft: { ...draft, post: { kind: 'failure', blocks } }, fromStart: true };
   }
   // A request that cannot be shown would hold its turn, and the queue, for good.
-  const hopeless = draft.post.kind === 'request' || Date.now() - draft.addedAt > FORBIDDEN_PATIENCE_MS;
+  const hopeless = draft.post.kind === 'request' || isOld(draft);
   if (draft.impatient || (failure === 'forbidden' && hopeless)) return { action: 'drop' };
   return failure === 'forbidden'
     ? { action: 'wait', ms: MINUTE, everything: false }
     : { action: 'wait', ms: 15 * SECOND, everything: true };
+}
+
+/** An ending whose thread is deleted opens a new one. Nothing else is worth saying there. */
+export function recourseWithoutThread({ homeless, address, post, ...draft }: Draft): Recourse {
+  if (!homeless || address.kind !== 'channel') return { action: 'drop' };
+  const moved = { ...post, blocks: [...homeless.blocks, ...post.blocks], mentions: homeless.mentions };
+  const channel = { ...address, threadId: undefined };
+  return { action: 'rewrite', draft: { ...draft, address: channel, about: null, post: moved }, fromStart: true };
 }

@@ -14,6 +14,8 @@ export interface Draft {
   about: string | null;
   impatient: boolean;
   addedAt: number;
+  /** What leads the post, and whom it calls, if its thread is deleted and it must open another. */
+  homeless?: Pick<Post, 'blocks' | 'mentions'>;
 }
 
 export interface Edit {

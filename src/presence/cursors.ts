@@ -20,8 +20,9 @@ export interface Cursor {
 export const writtenAt = (message: Message): number => Math.max(message.createdAt, message.editedAt ?? 0);
 
 export function cursorOf(store: Store, conversation: string): Cursor | undefined {
+  // Format 1 could raise the floor by a wrong clock, but never the watermark.
   return store.get(
-    'SELECT floor, watermark, watermark_id AS watermarkId, opened_at AS openedAt FROM cursors WHERE conversation = ?',
+    'SELECT min(floor, watermark) AS floor, watermark, watermark_id AS watermarkId, opened_at AS openedAt FROM cursors WHERE conversation = ?',
     conversation,
   );
 }
@@ -64,8 +65,8 @@ export function markSeen(store: Store, conversation: string, message: Message, t
   );
 }
 
-/** Forgets ids only below a floor that rises with them, so that nothing replays. */
+/** Forgets only messages that were not for us, below a floor that rises with them. An edit can bring any other back. */
 export function pruneSeen(store: Store, conversation: string, before: number): void {
   store.run('UPDATE cursors SET floor = max(floor, ?) WHERE conversation = ?', before, conversation);
-  store.run('DELETE FROM seen WHERE conversation = ? AND written_at <= ?', conversation, before);
+  store.run('DELETE FROM seen WHERE conversation = ? AND written_at <= ? AND NOT taken', conversation, before);
 }

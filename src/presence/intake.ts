@@ -134,7 +134,8 @@ export class Intake {
     // Only after a whole read, or the floor could rise over what came while we were down.
     if (!complete || readAt - (this.#prunedAt.get(conversation) ?? 0) < HOUR) return;
     this.#prunedAt.set(conversation, readAt);
-    pruneSeen(store, conversation, readAt - KEEP_IDS_MS);
+    // By the time of a real message, so that no clock of ours can move the floor.
+    pruneSeen(store, conversation, cursor.watermark - KEEP_IDS_MS);
     jobs.prune(readAt - KEEP_JOBS_MS);
     pruneThreadSessions(store, readAt - KEEP_JOBS_MS);
     requests.prune();

@@ -26,7 +26,7 @@ export function botChecks(config: Config, registration: Registration): Check[] {
       name: 'bot keys',
       needs: ['network'],
       run: () =>
-        new Verifier(registration, Date.now).loadKeys().then(() => 'The keys that sign activities can be read.'),
+        new Verifier(registration, connector).loadKeys().then(() => 'The keys that sign activities can be read.'),
     },
     {
       name: 'bot channel',

@@ -34,6 +34,12 @@ export function failedAs(error: unknown, ...failures: Failure[]): error is Teams
   return error instanceof TeamsError && failures.includes(error.failure);
 }
 
+/** For a `catch`: gives a failure of Teams as a value, and lets any other error through. */
+export function asTeamsError(error: unknown): TeamsError {
+  if (error instanceof TeamsError) return error;
+  throw error;
+}
+
 const BY_STATUS: Record<number, Failure> = {
   401: 'signed-out',
   403: 'forbidden',
@@ -77,3 +83,12 @@ export function networkError(service: string, error: unknown): TeamsError {
 
 /** How long to rest after this many failed reads or sign-ins in a row. */
 export const backOffMs = (failures: number): number => Math.min(SECOND * 2 ** failures, 30 * SECOND);
+
+/**
+ * How long to rest after this many 429s in a row. Refused calls count too, so clients that all came back at
+ * `Retry-After` would keep a shared limit empty for good.
+ */
+export function throttleRestMs({ retryAfterMs }: TeamsError, throttles: number): number {
+  const spreadMs = SECOND * 2 ** Math.min(throttles, 5);
+  return (retryAfterMs ?? spreadMs) + (0.25 + Math.random() * 0.75) * spreadMs;
+}

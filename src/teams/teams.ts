@@ -73,6 +73,9 @@ export interface Teams {
   /** Looks for a part that may have been posted `ageMs` ago. */
   find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'>;
 
+  /** Whether a thread is deleted. It fails while its channel cannot be read, as a 404 then proves nothing. */
+  isDeleted(thread: Address): Promise<boolean | 'unknowable'>;
+
   /** A thread's root and replies, oldest first. */
   thread(address: Address): Promise<Message[]>;
   image(src: string): Promise<Image>;

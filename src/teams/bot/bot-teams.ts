@@ -54,7 +54,7 @@ export class BotTeams implements Teams {
   endpoint(objection: Objection): Hono {
     const { registration, us, store, log } = this;
     const now = (): number => this.now();
-    const verifier = new Verifier(registration, now);
+    const verifier = new Verifier(registration, this.#connector);
     // Now, so that the first activity does not wait for them.
     verifier.loadKeys().catch((error: unknown) => log(explain(error)));
     const keepServiceUrl = (url: string): void => {
@@ -108,6 +108,11 @@ export class BotTeams implements Teams {
 
   find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'> {
     return this.#hindsight.find(address, part, ageMs);
+  }
+
+  /** The connector's own 404 is all that a bot has. */
+  async isDeleted(): Promise<'unknowable'> {
+    return 'unknowable';
   }
 
   thread(address: Address): Promise<Message[]> {

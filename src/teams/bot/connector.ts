@@ -3,10 +3,12 @@ import { ourCommand } from '../../runtime/invocation.ts';
 import { SECOND, sleep } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { type Token, Tokens } from '../auth/tokens.ts';
+import { TeamsClock } from '../clock.ts';
 import { failedAs, failureOf, networkError, retryAfterMs, TeamsError } from '../errors.ts';
 import { type Endpoints, endpointsOf, type Registration } from './registration.ts';
 
 const DEADLINE_MS = 20 * SECOND;
+const CLOCK_GAP_MS = 5 * SECOND;
 const READ_ATTEMPTS = 3;
 const READ_PATIENCE_MS = 3 * SECOND;
 
@@ -26,7 +28,8 @@ export function botPassword(): string {
 export class Connector {
   readonly tokens = new Tokens(() => this.#signIn());
   readonly #endpoints: Endpoints;
-  #skewMs = 0;
+  readonly clock = new TeamsClock();
+  #clockRead: { at: number; done: Promise<void> } | undefined;
 
   constructor(
     private readonly registration: Registration,
@@ -36,9 +39,20 @@ export class Connector {
     this.#endpoints = endpointsOf(registration);
   }
 
-  /** Microsoft's clock, as its last response showed it: up to a second behind. */
   now(): number {
-    return Date.now() + this.#skewMs;
+    return this.clock.now();
+  }
+
+  /** A bot may make no call for hours, so it asks for the time. Anyone can cause this, hence the gap. */
+  readClock(): Promise<void> {
+    if (!this.#clockRead || performance.now() - this.#clockRead.at > CLOCK_GAP_MS) {
+      const done = this.#fetch('Teams', this.#endpoints.keys, {}).then(
+        () => undefined,
+        () => undefined,
+      );
+      this.#clockRead = { at: performance.now(), done };
+    }
+    return this.#clockRead.done;
   }
 
   /** `path` is below `/v3/conversations`, and `doing` is for an error message. */
@@ -114,8 +128,7 @@ export class Connector {
   async #fetch(service: string, url: string, init: RequestInit): Promise<Answer> {
     try {
       const response = await fetch(url, { ...init, redirect: 'manual', signal: AbortSignal.timeout(DEADLINE_MS) });
-      const date = Date.parse(response.headers.get('date') ?? '');
-      if (response.ok && date) this.#skewMs = date - Date.now();
+      this.clock.observe(response);
       return { response, body: Buffer.from(await response.arrayBuffer()) };
     } catch (error) {
       throw networkError(service, error);

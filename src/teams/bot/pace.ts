@@ -1,5 +1,4 @@
-import { SECOND } from '../../runtime/time.ts';
-import { failedAs } from '../errors.ts';
+import { failedAs, throttleRestMs } from '../errors.ts';
 import { Pacer } from '../pacer.ts';
 
 /** Teams allows a thread 8 writes in 2 s and 60 in 30 s. A burst of 4 and then one each 600 ms stays within both. */
@@ -31,8 +30,7 @@ export class WritePace {
       this.#throttles = 0;
       return result;
     } catch (error) {
-      if (failedAs(error, 'throttled'))
-        this.#pacer.hold(EVERYWHERE, error.retryAfterMs ?? SECOND * 2 ** Math.min(this.#throttles++, 6));
+      if (failedAs(error, 'throttled')) this.#pacer.hold(EVERYWHERE, throttleRestMs(error, ++this.#throttles));
       throw error;
     }
   }

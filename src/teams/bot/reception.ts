@@ -3,7 +3,7 @@ import { explain } from '../../runtime/problem.ts';
 import { SideTasks } from '../../runtime/side-tasks.ts';
 import { MINUTE, SECOND, sleep } from '../../runtime/time.ts';
 import { conversationOf } from '../address.ts';
-import { backOffMs, TeamsError } from '../errors.ts';
+import { asTeamsError, backOffMs, TeamsError } from '../errors.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
 import type { Connector } from './connector.ts';
 import type { Hindsight } from './hindsight.ts';
@@ -41,13 +41,14 @@ export class Reception {
   ) {}
 
   async run(): Promise<void> {
-    const { inbox } = this.parts;
+    const { inbox, connector } = this.parts;
     await this.#open();
     const beat = { watched: -Infinity, idle: -Infinity, wall: Date.now() };
     while (!this.signal.aborted) {
       this.#tasks.check();
       if (Date.now() - beat.wall > SLEPT_MS) this.#catchUpEverywhere();
       beat.wall = Date.now();
+      if (!connector.clock.trusted) await connector.readClock();
       // Taken first: only what is heard after this moment may vouch for it.
       const readAt = this.parts.connector.now();
       if ((await this.#hearPushed()) || (await this.#hearMissed())) continue;
@@ -62,7 +63,8 @@ export class Reception {
       const channels = idleToo ? this.listener.channels.map(({ channelId }) => channelId) : [];
       const watched = this.listener.watches().map(({ address }) => conversationOf(address));
       for (const conversation of new Set([...channels, ...watched])) {
-        if (!this.#reading.has(conversation))
+        // Time runs out only by Teams' clock.
+        if (!this.#reading.has(conversation) && connector.clock.trusted)
           await this.listener.hear({ conversation, events: [], readAt, complete: true });
       }
     }
@@ -143,9 +145,4 @@ export class Reception {
       await sleep(Math.min(15 * SECOND * attempt, MAX_RETRY_MS), this.signal);
     }
   }
-}
-
-function asTeamsError(error: unknown): TeamsError {
-  if (error instanceof TeamsError) return error;
-  throw error;
 }

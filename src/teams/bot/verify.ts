@@ -2,6 +2,7 @@ import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jos
 import { HOUR, SECOND } from '../../runtime/time.ts';
 import { networkError, TeamsError } from '../errors.ts';
 import { type Activity, activitySchema } from './activity.ts';
+import type { Connector } from './connector.ts';
 import { type Endpoints, endpointsOf, type Registration } from './registration.ts';
 
 const ISSUER = 'https://api.botframework.com';
@@ -20,8 +21,7 @@ export class Verifier {
 
   constructor(
     private readonly registration: Registration,
-    /** Teams' clock. */
-    private readonly now: () => number,
+    private readonly clock: Pick<Connector, 'now' | 'readClock'>,
   ) {
     this.#endpoints = endpointsOf(registration);
     this.#keys = createRemoteJWKSet(new URL(this.#endpoints.keys), {
@@ -37,7 +37,7 @@ export class Verifier {
   }
 
   /** Rejects with a `TeamsError` only if the keys cannot be had. */
-  async verify(authorization: string | undefined, body: unknown): Promise<Verified> {
+  async verify(authorization: string | undefined, body: unknown, clockRead = false): Promise<Verified> {
     const token = /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1];
     if (!token) return { refused: 'it has no token' };
     try {
@@ -47,7 +47,7 @@ export class Verifier {
         audience: this.registration.appId,
         requiredClaims: ['exp'],
         clockTolerance: SKEW_SECONDS,
-        currentDate: new Date(this.now()),
+        currentDate: new Date(this.clock.now()),
       });
       const { data: activity } = activitySchema.safeParse(body);
       if (!activity) return { refused: 'its body is not an activity' };
@@ -55,6 +55,11 @@ export class Verifier {
       return refused ? { refused } : { activity };
     } catch (error) {
       if (error instanceof TeamsError) throw error;
+      // The signature holds, so our idea of the time is the likelier fault.
+      if (!clockRead && ['exp', 'nbf'].includes((error as errors.JWTExpired).claim)) {
+        await this.clock.readClock();
+        return this.verify(authorization, body, true);
+      }
       if (error instanceof errors.JWTExpired) return { refused: 'its token has expired' };
       if (!(error instanceof errors.JWTClaimValidationFailed)) return { refused: "its token is not Microsoft's" };
       if (error.claim === 'aud') return { refused: 'its token is not for teamsConfig.bot.appId' };

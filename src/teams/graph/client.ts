@@ -1,7 +1,10 @@
+import { join } from 'node:path';
 import { Client, type Context, HTTPMessageHandler, ResponseType } from '@microsoft/microsoft-graph-client';
+import { userFolders } from '../../config/user-folders.ts';
 import { SECOND, sleep } from '../../runtime/time.ts';
-import type { Tokens } from '../auth/tokens.ts';
-import { failedAs, networkError, TeamsError } from '../errors.ts';
+import { claimsOf, type Tokens } from '../auth/tokens.ts';
+import { TeamsClock } from '../clock.ts';
+import { failedAs, networkError, TeamsError, throttleRestMs } from '../errors.ts';
 import { Pacer } from '../pacer.ts';
 import { GRAPH_ORIGIN, loopbackOverride } from './origin.ts';
 import { refusal } from './refusal.ts';
@@ -28,15 +31,21 @@ export interface Page<Item> {
 
 /** Calls to Graph: signed in, paced, with a deadline. Only reads are ever repeated. */
 export class GraphClient {
-  readonly #pacer = new Pacer(GAP_MS);
+  readonly #pacer: Pacer;
+  readonly #clock = new TeamsClock();
   readonly #client: Client;
-  #skewMs = 0;
+  private readonly origin: string;
+  /** Whose allowances the calls draw on. */
+  #user = '';
   #throttles = 0;
 
   constructor(
     readonly tokens: Tokens,
-    private readonly origin = loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN,
+    /** A simulator's, whose limits no other process shares. */
+    ownOrigin?: string,
   ) {
+    this.origin = ownOrigin ?? loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN;
+    this.#pacer = new Pacer(GAP_MS, ownOrigin ? undefined : join(userFolders().data, 'pace.db'));
     const http = new HTTPMessageHandler();
     // The default chain resends POSTs, and the client's own errors lose their cause.
     const execute = (context: Context): Promise<void> =>
@@ -46,13 +55,12 @@ export class GraphClient {
     this.#client = Client.initWithMiddleware({ baseUrl: this.origin, middleware: { execute } });
   }
 
-  /** Graph's clock, as its last response showed it: up to a second behind. */
   now(): number {
-    return Date.now() + this.#skewMs;
+    return this.#clock.now();
   }
 
   writable(signal: AbortSignal): Promise<void> {
-    return this.#pacer.free(WRITES, signal);
+    return this.#pacer.free(this.#keys(WRITES), signal);
   }
 
   async get<T>(path: string, call: Call): Promise<T> {
@@ -61,15 +69,14 @@ export class GraphClient {
 
   async download(path: string, call: Call): Promise<{ body: ArrayBuffer; type: string }> {
     for (let attempt = 1; ; attempt++) {
-      const delayMs = this.#pacer.delayMs(call.allowances ?? []);
+      const delayMs = this.#pacer.delayMs(this.#keys(call.allowances));
       if (delayMs > READ_PATIENCE_MS) throw new TeamsError('throttled', 'Graph asks us to wait.', undefined, delayMs);
       try {
         return await this.#send('get', path, call);
       } catch (error) {
         if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'doubt')) throw error;
         if ((error.retryAfterMs ?? 0) > READ_PATIENCE_MS) throw error;
-        // Refused calls count too, so coming back at the very moment would keep a shared allowance empty.
-        await sleep(error.retryAfterMs ? error.retryAfterMs + attempt * GAP_MS : attempt * 500);
+        await sleep(error.retryAfterMs ?? attempt * 500);
       }
     }
   }
@@ -91,6 +98,10 @@ export class GraphClient {
     return url.pathname.replace(/^\/(v1\.0|beta)/, '') + url.search;
   }
 
+  #keys(allowances: string[] = []): string[] {
+    return allowances.map((allowance) => `${this.#user} ${allowance}`);
+  }
+
   #json<T>(body: ArrayBuffer): T {
     try {
       return JSON.parse(new TextDecoder().decode(body));
@@ -107,7 +118,8 @@ export class GraphClient {
     mayRenew = true,
   ): Promise<{ body: ArrayBuffer; type: string }> {
     const token = await this.tokens.get();
-    await this.#pacer.take(call.allowances ?? []);
+    this.#user = (claimsOf(token) as { oid?: string }).oid ?? '';
+    await this.#pacer.take(this.#keys(call.allowances));
     const request = this.#client
       // The client takes any path that holds "https://" for an absolute URL.
       .api(path.replaceAll('://', '%3A%2F%2F'))
@@ -121,7 +133,7 @@ export class GraphClient {
       throw networkError('Graph', error);
     });
     if (response.ok) {
-      this.#skewMs = (Date.parse(response.headers.get('date') ?? '') || this.now()) - Date.now();
+      this.#clock.observe(response);
       this.#throttles = 0;
       return { body, type: response.headers.get('content-type') ?? '' };
     }
@@ -130,9 +142,10 @@ export class GraphClient {
     if (response.status === 401) this.tokens.refused(token);
     if (response.status === 403) this.tokens.lacking();
     if (response.status === 401 && mayRenew) return this.#send(method, path, call, content, false);
-    const [allowance] = call.allowances ?? [];
-    const backOffMs = error.failure === 'throttled' ? SECOND * 2 ** Math.min(++this.#throttles, 6) : 0;
-    if (allowance) this.#pacer.hold(allowance, error.retryAfterMs ?? backOffMs);
+    const [allowance] = this.#keys(call.allowances);
+    if (allowance && (error.retryAfterMs || error.failure === 'throttled')) {
+      this.#pacer.hold(allowance, throttleRestMs(error, ++this.#throttles));
+    }
     throw error;
   }
 }

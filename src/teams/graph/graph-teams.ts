@@ -12,7 +12,7 @@ import { readBody } from '../text/read.ts';
 import type { GraphClient } from './client.ts';
 import { createdAt, oldestFirst, toMessage } from './convert.ts';
 import { Directory } from './directory.ts';
-import { messagesPath, readBack, readThread } from './messages.ts';
+import { isDeleted, messagesPath, readBack, readThread } from './messages.ts';
 import { poll } from './poll.ts';
 
 const KEPT_THREADS = 250;
@@ -74,6 +74,10 @@ export class GraphTeams implements Teams {
       return part.signature ? signature?.key === part.signature.key : text === words && createdAt(raw) > since();
     });
     return found ? receiptOf(found) : 'absent';
+  }
+
+  isDeleted(thread: Address): Promise<boolean | 'unknowable'> {
+    return isDeleted(this.graph, thread);
   }
 
   async thread(address: Address): Promise<Message[]> {

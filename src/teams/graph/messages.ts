@@ -1,5 +1,6 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { type Address, conversationOf } from '../address.ts';
+import { failedAs } from '../errors.ts';
 import type { Call, GraphClient, Page } from './client.ts';
 import { createdAt } from './convert.ts';
 
@@ -41,5 +42,23 @@ export async function readBack(graph: GraphClient, address: Address, since: () =
 export async function readThread(graph: GraphClient, address: Address, since: number): Promise<ChatMessage[]> {
   const replies = await readBack(graph, address, () => since);
   if (address.kind === 'chat') return replies;
-  return [await graph.get<ChatMessage>(messagesPath(address).replace(/\/replies$/, ''), reading(address)), ...replies];
+  return [await readRoot(graph, address), ...replies];
+}
+
+/** A 404 also comes in passing, and for every call with another tenant's token. So the channel must read first. */
+export async function isDeleted(graph: GraphClient, thread: Address): Promise<boolean | 'unknowable'> {
+  if (thread.kind === 'chat' || !thread.threadId) return 'unknowable';
+  const channel = { ...thread, threadId: undefined };
+  await graph.get(`${messagesPath(channel)}?$top=1`, reading(channel));
+  return readRoot(graph, thread).then(
+    (root) => Boolean(root.deletedDateTime),
+    (error: unknown) => {
+      if (failedAs(error, 'gone')) return true;
+      throw error;
+    },
+  );
+}
+
+function readRoot(graph: GraphClient, thread: Address): Promise<ChatMessage> {
+  return graph.get(messagesPath(thread).replace(/\/replies$/, ''), reading(thread));
 }

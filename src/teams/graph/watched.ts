@@ -4,7 +4,7 @@ import { failedAs } from '../errors.ts';
 import type { TeamsEvent, Watch } from '../teams.ts';
 import type { GraphClient } from './client.ts';
 import { toEvents, verdictsOn } from './convert.ts';
-import { readThread } from './messages.ts';
+import { isDeleted, readThread } from './messages.ts';
 
 /** The reactions to a watch's messages, and the deletion of those that a whole read no longer shows. */
 export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent[] {
@@ -16,8 +16,8 @@ export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent
 
 /** Reads one watched thread or chat through its own endpoint. */
 export async function readWatched(graph: GraphClient, watch: Watch): Promise<TeamsEvent[]> {
-  const messages = await readThread(graph, watch.address, watch.since).catch((error: unknown) => {
-    if (failedAs(error, 'gone')) return [];
+  const messages = await readThread(graph, watch.address, watch.since).catch(async (error: unknown) => {
+    if (failedAs(error, 'gone') && (await isDeleted(graph, watch.address))) return [];
     throw error;
   });
   return [...toEvents(messages, watch.address), ...watchedEvents(watch, messages)];
