@@ -81,7 +81,7 @@ class Ledger {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     this.#db = new DatabaseSync(file, { timeout: SECOND });
     this.#db.exec(`
-      PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;
+      PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
       CREATE TABLE IF NOT EXISTS allowances (key TEXT PRIMARY KEY, nextAt, heldUntil, changedAt) WITHOUT ROWID;
       DELETE FROM allowances WHERE nextAt < ${Date.now()}`);
     this.#read = this.#db.prepare('SELECT * FROM allowances WHERE key = ?');

@@ -1,7 +1,7 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { MINUTE } from '../../runtime/time.ts';
 import { type Address, addressKey, type Channel } from '../address.ts';
-import { TeamsError } from '../errors.ts';
+import { failedAs, TeamsError } from '../errors.ts';
 import { Recent } from '../recent.ts';
 import type { Listener, TeamsEvent, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
@@ -139,7 +139,7 @@ async function tolerating(poll: Poll, read: () => Promise<unknown>): Promise<voi
     await read();
   } catch (error) {
     if (!(error instanceof TeamsError)) throw error;
-    poll.error = error;
+    if (!failedAs(error, 'gone')) poll.error = error;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { addressKey } from '../address.ts';
-import { failedAs } from '../errors.ts';
+import { failedAs, TeamsError } from '../errors.ts';
 import type { TeamsEvent, Watch } from '../teams.ts';
 import type { GraphClient } from './client.ts';
 import { toEvents, verdictsOn } from './convert.ts';
@@ -17,8 +17,9 @@ export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent
 /** Reads one watched thread or chat through its own endpoint. */
 export async function readWatched(graph: GraphClient, watch: Watch): Promise<TeamsEvent[]> {
   const messages = await readThread(graph, watch.address, watch.since).catch(async (error: unknown) => {
-    if (failedAs(error, 'gone') && (await isDeleted(graph, watch.address))) return [];
-    throw error;
+    if (!failedAs(error, 'gone')) throw error;
+    if (await isDeleted(graph, watch.address)) return [];
+    throw new TeamsError('doubt', error.message);
   });
   return [...toEvents(messages, watch.address), ...watchedEvents(watch, messages)];
 }
