@@ -140,7 +140,7 @@ export class GraphClient {
 
     const error = refusal(response, new TextDecoder().decode(body), call.doing);
     if (response.status === 401) this.tokens.refused(token);
-    if (response.status === 403) this.tokens.lacking();
+    if ([403, 404].includes(response.status)) this.tokens.suspect();
     if (response.status === 401 && mayRenew) return this.#send(method, path, call, content, false);
     const [allowance] = this.#keys(call.allowances);
     if (allowance && (error.retryAfterMs || error.failure === 'throttled')) {
