@@ -3,6 +3,7 @@ import type { Log } from '../daemon/log.ts';
 import { useProxy } from '../runtime/proxy.ts';
 import type { Store } from '../store/store.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
+import { type Token, Tokens } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { GraphTeams } from '../teams/graph/graph-teams.ts';
 import type { Teams } from '../teams/teams.ts';
@@ -16,8 +17,17 @@ export interface Connection {
 /** The way to Teams that the config names. */
 export async function connect(config: Config | null, store: Store, log: Log): Promise<Connection> {
   await useProxy();
-  const graph = new GraphClient(graphTokens(config));
+  const teamId = config?.channels[0]?.teamId;
+  const graph = new GraphClient(graphTokens(config ?? {}, teamId ? (token) => findsTeam(teamId, token) : undefined));
   if (!config?.bot) return { graph, teams: new GraphTeams(graph) };
   const { BotTeams } = await import('../teams/bot/bot-teams.ts');
   return { graph, teams: new BotTeams(config.bot, config, store, graph.tokens, log) };
+}
+
+/** In doubt the answer is no, and the next token is asked again. */
+function findsTeam(teamId: string, token: Token): Promise<boolean> {
+  return new GraphClient(new Tokens(async () => token)).get(`/teams/${teamId}`, { doing: 'find the team' }).then(
+    () => true,
+    () => false,
+  );
 }

@@ -13,7 +13,7 @@ export async function doctor({ json = false }: { json?: boolean }): Promise<void
   const subject: Subject = {
     root: project?.root ?? process.cwd(),
     config: () => loadConfig(requireProject()),
-    auth: signIn?.auth,
+    auth: signIn.auth,
     graph: new GraphClient(graphTokens(signIn)),
   };
   const checks: Finding[] = [];
@@ -28,11 +28,11 @@ export async function doctor({ json = false }: { json?: boolean }): Promise<void
 }
 
 /** The config's own check reports its faults, and the others go on without it. */
-function signInDespiteFaults(project: Project | null): SignIn | null {
+function signInDespiteFaults(project: Project | null): SignIn {
   try {
-    return project && loadSignIn(project);
+    return project ? loadSignIn(project) : {};
   } catch (error) {
-    if (error instanceof Problem) return null;
+    if (error instanceof Problem) return {};
     throw error;
   }
 }

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Tokens } from '../../src/teams/auth/tokens.ts';
+import { connectTo } from '../gateway/client.ts';
 import { READY, sender } from '../send/sender.ts';
 import { online, setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
@@ -26,20 +27,34 @@ test('with no tenantId in the config, a daemon stays in its tenant when az is sw
   sim.revokeTokens();
   await until(() => sim.az.runs > runs);
   await world.polls(1);
-  expect(sim.requests.filter(({ status }) => status === 404)).toEqual([]);
+  expect(sim.requests.filter(({ status, path }) => status === 404 && path.includes('/messages'))).toEqual([]);
   await world.settle();
+});
+
+test('with no tenantId in the config, a gateway that began in another tenant follows az back to the team', async () => {
+  const world = await setUp();
+  const { sim } = world;
+  sim.az.switchedTo = world.people.stranger.tenantId;
+  const link = `https://teams.microsoft.com/l/channel/${sim.channel.channelId}/General?groupId=${sim.channel.teamId}`;
+  const server = await connectTo(world, { MSTEAMS_ALLOWED_CHANNEL_IDS: link, MSTEAMS_NOTIFICATION_DRY_RUN: 'false' });
+  onTestFinished(server.close);
+  await server.call('health_check');
+  expect(sim.az.runs).toBe(1);
+  sim.az.switchedTo = undefined;
+  sim.revokeTokens();
+  const note = { target_type: 'channel', target_id: link, title: 'Build', message: 'Green', severity: 'info' };
+  expect(await server.call('send_notification', note)).toMatchObject({ delivered: true });
 });
 
 test('a token that Graph finds nothing with is replaced by the present one, at most twice a minute', async () => {
   vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => vi.useRealTimers());
-  const tokenOf = (tid) => `.${Buffer.from(JSON.stringify({ tid })).toString('base64url')}.`;
   let present = 'other';
-  const fetchToken = vi.fn(async (tenantId) => ({ value: tokenOf(tenantId ?? present), expiresAt: Infinity }));
+  const fetchToken = vi.fn(async () => ({ value: present, expiresAt: Infinity }));
   const tokens = new Tokens(fetchToken);
   const failFor = async (seconds) => {
     for (let second = 0; second < seconds; second++) {
-      if ((await tokens.get()) === tokenOf('other')) tokens.suspect();
+      if ((await tokens.get()) === 'other') tokens.suspect();
       await vi.advanceTimersByTimeAsync(1000);
     }
   };
@@ -47,7 +62,7 @@ test('a token that Graph finds nothing with is replaced by the present one, at m
   expect(fetchToken).toHaveBeenCalledTimes(4);
   present = 'home';
   await failFor(35);
-  expect(await tokens.get()).toBe(tokenOf('home'));
+  expect(await tokens.get()).toBe('home');
   await failFor(600);
   expect(fetchToken).toHaveBeenCalledTimes(5);
 });

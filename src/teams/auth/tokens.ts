@@ -16,12 +16,9 @@ export class Tokens {
   #fetching: Promise<Token> | null = null;
   #fetchedAt = 0;
   #source: string | undefined;
-  /** The last token's tenant, while nothing speaks against it. */
-  #tenantId: string | undefined;
-  #suspect = false;
 
   constructor(
-    private readonly fetchToken: (lastTenantId?: string) => Promise<Token>,
+    private readonly fetchToken: () => Promise<Token>,
     /** Names the sign-in in use. When that changes, the token that we hold may be another account's. */
     private readonly source: () => string | undefined = () => undefined,
   ) {}
@@ -32,7 +29,6 @@ export class Tokens {
       await this.#fetching?.catch(() => undefined);
       this.#source = source;
       this.#token = null;
-      this.#tenantId = undefined;
     }
     if (!this.#token) return (await this.#fetch()).value;
     if (this.#token.expiresAt - Date.now() < REFRESH_WITHIN_MS) this.#refresh();
@@ -49,7 +45,6 @@ export class Tokens {
    * Most such answers are ordinary, so it stays in use while the next one is fetched.
    */
   suspect(): void {
-    this.#suspect = true;
     this.#refresh();
   }
 
@@ -64,11 +59,9 @@ export class Tokens {
 
   #fetch(): Promise<Token> {
     this.#fetchedAt = performance.now();
-    this.#fetching ??= this.fetchToken(this.#suspect ? undefined : this.#tenantId)
+    this.#fetching ??= this.fetchToken()
       .then((token) => {
         this.#token = token;
-        this.#tenantId = claimsOf(token.value).tid;
-        this.#suspect = false;
         return token;
       })
       .finally(() => {
