@@ -1,4 +1,5 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { markTree } from '../../src/agent/process-tree.ts';
 import { listProcesses } from '../../src/runtime/processes.ts';
@@ -43,6 +44,19 @@ test.skipIf(process.platform === 'win32')('send takes a bare name from PATH, and
     return (await world.send([...READY, '--dry-run'])).code;
   };
   expect([await exitWith('copilot.cmd'), await exitWith('./copilot.cmd')]).toEqual([0, 2]);
+});
+
+test.runIf(process.platform === 'linux').each([
+  ['demo', '--once', '@artemis hello'],
+  ['send', ...READY],
+])('%s holds nothing open in its scratch folder when it removes that', async (...args) => {
+  const world = await sender();
+  const temp = join(world.scratch, 'temp');
+  mkdirSync(temp);
+  world.standIn('copilot');
+  const NODE_OPTIONS = `--import=${new URL('./busy-files.mjs', import.meta.url)}`;
+  const { code, stderr } = await world.run(args, { env: { TMPDIR: temp, NODE_OPTIONS } });
+  expect([code, stderr, readdirSync(temp)]).toEqual([0, expect.not.stringContaining('EBUSY'), []]);
 });
 
 test('on Windows a stop ends the agent and its shells, but not a team that it detached', async () => {
