@@ -37,6 +37,46 @@ test.each([
   ['a very long address', `[a](https://a.example/${'x'.repeat(3000)}kept)`, 'xkept'],
 ])('does not lose %s', (_, source, kept) => expect(shown(markdown(source))).toContain(kept));
 
+test.each([
+  String.raw`C:\Users\kim\.azure, D:\app\_out and \\nas\drop\$a`,
+  String.raw`D:\_a\1\s\_b\ or %USERPROFILE%\.ssh or build\_out or ..\..\x`,
+  String.raw`del C:\a\*.log C:\b\*.tmp, and match \d+\.\d+`,
+  'C:\\out\\\nC:\\in\\',
+  'api/__main__.py, __init__.py and __name__',
+  'docs/_drafts_/a, src/*.ts, lib/*.js and src/**/*.ts or lib/**/x',
+  '2*3*4 and 2**8 or 3**2',
+  'the <br> tag',
+])('%s is shown as written', (source) => expect(shown(markdown(source))).toBe(source));
+
+test.each([
+  [
+    '**src/** and **/api** and *so* and _so_.',
+    '<strong>src/</strong> and <strong>/api</strong> and <em>so</em> and <em>so</em>.',
+  ],
+  ['**C:\\a\\.b** and **a**/**b**', '<strong>C:\\a\\.b</strong> and <strong>a</strong>/<strong>b</strong>'],
+  ['\\*plain\\* \\_\\_x\\_\\_ 1\\.', '*plain* __x__ 1.'],
+])('%s keeps its markup', (source, html) => expect(markdown(source)).toBe(`<p>${html}</p>`));
+
+test.each([
+  ['one<br>two<BR />three', 'one<br>two<br>three'],
+  ['`a | b`', '<code>a | b</code>'],
+  ['`a \\| b` or ``c || `d` ``', '<code>a | b</code> or <code>c || `d` </code>'],
+  ['`<br>`', '<code>&lt;br&gt;</code>'],
+])('the cell %s stays one cell', (cell, html) => {
+  const table = markdown(`| ${cell} | h |\n|-|-|\n| ${cell} | z |`);
+  expect(table).toContain(`<tr><th>${html}</th><th>h</th></tr>`);
+  expect(table).toContain(`<tr><td>${html}</td><td>z</td></tr>`);
+});
+
+test('paragraphs stay apart where they have no margin', () => {
+  const gap = '<p>\u00a0</p>';
+  expect(markdown('a\n\nb\n\n> c\n>\n> d')).toBe(
+    `<p>a</p>${gap}<p>b</p><blockquote><p>c</p>${gap}<p>d</p></blockquote>`,
+  );
+  const blocks = ['text', 'markdown', 'text', 'text'].map((type) => ({ type, text: 'a' }));
+  expect(renderBlocks(blocks)).toBe(`<p>a</p>${gap}<p>a</p>${gap}<p>a</p><p>a</p>`);
+});
+
 test('text is shown exactly as written', () => {
   const text = 'Test ($~&) <b>\n  *not bold*';
   expect(shown(renderBlocks([{ type: 'text', text }]))).toBe(text);

@@ -1,5 +1,6 @@
-import MarkdownIt, { type StateCore, type Token } from 'markdown-it';
+import MarkdownIt, { type Token } from 'markdown-it';
 import type { Block } from '../post.ts';
+import { asWritten } from './as-written.ts';
 import { escapeHtml } from './escape.ts';
 
 export { escapeHtml };
@@ -8,6 +9,8 @@ export { escapeHtml };
 const MAX_NESTING = 40;
 /** A tag cannot be split, so a link must fit in the smallest part. Longer addresses are shown as text. */
 const MAX_HREF_LENGTH = 600;
+/** Teams is reported to give a paragraph no margin. Its own editor parts two with an empty one. */
+const GAP = '<p>\u00a0</p>';
 const CONTROL = /[^\P{Cc}\n\t]|\p{Cs}/gu;
 const UNSEEN = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
@@ -17,11 +20,16 @@ const markdown = new MarkdownIt({ linkify: true, maxNesting: MAX_NESTING }).disa
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 markdown.validateLink = (url: string): boolean => /^(https?:\/\/|mailto:)/i.test(url);
 markdown.normalizeLinkText = (url: string): string => url;
-markdown.core.ruler.after('block', 'surplus_cells', keepSurplusCells);
+markdown.use(asWritten);
 
 /** HTML that shows all of the blocks, and that can neither mention anyone nor make Teams fetch anything. */
 export function renderBlocks(blocks: Block[]): string {
-  return blocks.map(renderBlock).join('');
+  return blocks.reduce((html, block, index) => {
+    const next = renderBlock(block);
+    // Our own text blocks are lines, which stay together.
+    const apart = block.type === 'markdown' || blocks[index - 1]?.type === 'markdown';
+    return html + (apart && html.endsWith('</p>') && next.startsWith('<p>') ? GAP : '') + next;
+  }, '');
 }
 
 function renderBlock(block: Block): string {
@@ -36,7 +44,7 @@ function renderBlock(block: Block): string {
     case 'markdown': {
       const tokens = markdown.parse(block.text, {});
       if (tokens.some((token) => token.level >= MAX_NESTING - 1)) return codeblock(block.text);
-      return tokens.map(renderToken).join('');
+      return tokens.map(renderToken).join('').replaceAll('</p><p>', `</p>${GAP}<p>`);
     }
   }
 }
@@ -116,28 +124,4 @@ function link(token: Token, unlabelled: boolean): [string, string] {
   if (href === '') return ['', note];
   if (href.length > MAX_HREF_LENGTH) return ['', token.info === 'auto' ? '' : ` (${href})${note}`];
   return [`<a href="${href}">${unlabelled ? href : ''}`, `</a>${note}`];
-}
-
-/** Markdown drops the cells that a row has beyond its header's, as after a `|` in a command. They join the last. */
-function keepSurplusCells({ src, tokens }: StateCore): void {
-  const source = src.split('\n');
-  let cells: string[] = [];
-  let columns = 0;
-  tokens.forEach((token, index) => {
-    if (token.type === 'tr_open') {
-      cells = (source[token.map?.[0] ?? 0] ?? '').trim().split(/(?<!\\)\|/);
-      if (/^[\s>]*$/.test(cells[0] ?? '')) cells.shift();
-      if (cells.at(-1) === '') cells.pop();
-      columns = 0;
-    }
-    if (token.type === 'td_open') columns++;
-    const last = tokens[index - 2];
-    if (token.type === 'tr_close' && last && columns > 0 && cells.length > columns) {
-      last.content = cells
-        .slice(columns - 1)
-        .join('|')
-        .replaceAll('\\|', '|')
-        .trim();
-    }
-  });
 }

@@ -1,0 +1,80 @@
+import type { MarkdownIt, StateCore, StateInline } from 'markdown-it';
+
+const CODE_SPAN = /(?<!`)(`+)(?!`).{1,1000}?(?<!`)\1(?!`)/g;
+const CODE_OR_BREAK = new RegExp(`${CODE_SPAN.source}|<br ?/?>`, 'gi');
+/** Stands for a pipe while tables are parsed. markdown-it has by then replaced any in the source. */
+const PIPE = '\0';
+const WORD_EDGE = /[\s`<>]/;
+const MAX_WORD = 200;
+/** A word whose backslashes are its own: `a\b`, `C:\`, `\\host`, `~\.ssh`, `build\_out`. */
+const PATH = /\\\.?[\p{L}\p{N}]|^\W*[a-z]:\\|^\W*\\\\\w|^[^\\]*[\w.%~]\\_/iu;
+
+/** A markdown-it plugin for what agents write and strict Markdown would change: paths, globs and code in tables. */
+export function asWritten(markdown: MarkdownIt): void {
+  markdown.inline.ruler.before('escape', 'literal_marks', keepLiteralMarks);
+  markdown.core.ruler.before('block', 'hide_pipes', (state) => {
+    state.src = state.src.replace(CODE_SPAN, (code) => code.replace(/(?<!\\)\|/g, PIPE));
+  });
+  markdown.core.ruler.after('block', 'cells', (state) => {
+    keepSurplusCells(state);
+    state.tokens.forEach((token, index) => {
+      token.content = token.content.replaceAll(PIPE, '|');
+      token.info = token.info.replaceAll(PIPE, '|');
+      // A cell has no other way to break a line.
+      if (/^t[hd]_open$/.test(state.tokens[index - 1]?.type ?? ''))
+        token.content = token.content.replace(CODE_OR_BREAK, (found, code) => (code ? found : '\n'));
+    });
+  });
+}
+
+function keepLiteralMarks(state: StateInline, silent: boolean): boolean {
+  const { src, pos, posMax } = state;
+  if (!'\\_*'.includes(src.charAt(pos))) return false;
+  const before =
+    src
+      .slice(Math.max(0, pos - MAX_WORD), pos)
+      .split(WORD_EDGE)
+      .at(-1) ?? '';
+  const [rest = ''] = src.slice(pos, Math.min(posMax, pos + MAX_WORD)).split(WORD_EDGE, 1);
+  const literal = literalStart(before, rest);
+  if (!silent) state.pending += literal;
+  state.pos += literal.length;
+  return literal !== '';
+}
+
+/** As much of `rest` as is no markup, given the part of its word that comes `before`. */
+function literalStart(before: string, rest: string): string {
+  if (rest.startsWith('\\')) return PATH.test(before + rest) ? '\\' : '';
+  const dunder = /^__[a-z][a-z\d_]*__/.exec(rest);
+  if (dunder) return dunder[0];
+  const [run = ''] = /^(_+|\*+)/.exec(rest) ?? [];
+  const around = `${before.slice(-1) || ' '}${run}${rest.slice(run.length, run.length + 3)}`;
+  // Beside a slash or an extension, or in a product. `**src/**` is still bold.
+  return /^[/\\](_|\*(?!\*)|\*\*[/\\])|^\w_+[/\\].|^.(_+|\*)\.\w|^.\*\*\/\*(?!\*)|^\w\*\w|^\d\*\*\d/.test(around)
+    ? run
+    : '';
+}
+
+/** Markdown drops the cells that a row has beyond its header's, as after a `|` in a command. They join the last. */
+function keepSurplusCells({ src, tokens }: StateCore): void {
+  const source = src.split('\n');
+  let cells: string[] = [];
+  let columns = 0;
+  tokens.forEach((token, index) => {
+    if (token.type === 'tr_open') {
+      cells = (source[token.map?.[0] ?? 0] ?? '').trim().split(/(?<!\\)\|/);
+      if (/^[\s>]*$/.test(cells[0] ?? '')) cells.shift();
+      if (cells.at(-1) === '') cells.pop();
+      columns = 0;
+    }
+    if (token.type === 'td_open') columns++;
+    const last = tokens[index - 2];
+    if (token.type === 'tr_close' && last && columns > 0 && cells.length > columns) {
+      last.content = cells
+        .slice(columns - 1)
+        .join('|')
+        .replaceAll('\\|', '|')
+        .trim();
+    }
+  });
+}
