@@ -7,6 +7,8 @@ import type { Log } from '../daemon/log.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { startProgram } from '../runtime/spawn.ts';
 import { MINUTE, SECOND, within } from '../runtime/time.ts';
+import { COPILOT_CAPABILITIES, COPILOT_EVENT, type CopilotEvent } from './copilot-transcript.ts';
+import { jsonLines, withoutTerminalEscapes } from './output.ts';
 import { UNANSWERED } from './permission.ts';
 import { endTree, markTree, type ProcessMark } from './process-tree.ts';
 
@@ -21,8 +23,12 @@ export interface Launch {
 
 export interface SessionHandler {
   update(update: acp.SessionUpdate): void;
+  event(event: CopilotEvent): void;
   permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
 }
+
+/** A failure that the agent itself reports. */
+export class AgentError extends Error {}
 
 const CALL_DEADLINE_MS = 2 * MINUTE;
 const AUTH_REQUIRED = -32000;
@@ -41,6 +47,7 @@ export class AgentProcess {
   #marks: ProcessMark[] = [];
   #lastLines: string[] = [];
   #missing = false;
+  #retired = false;
 
   constructor(
     readonly launch: Launch,
@@ -55,18 +62,25 @@ export class AgentProcess {
       if (line.trim()) this.#lastLines = [...this.#lastLines.slice(-2), line.trim()];
     });
 
-    const output = Readable.toWeb(this.#child.stdout) as ReadableStream<Uint8Array>;
+    const lines = Readable.from(jsonLines(this.#child.stdout.setEncoding('utf8')), { objectMode: false });
+    const output = Readable.toWeb(lines, { strategy: { highWaterMark: 1 } }) as ReadableStream<Uint8Array>;
+    // In this order, so that an event is handled before its update, and an update before its request.
     this.#connection = acp
       .client({ name: 'teams-presence' })
-      .onRequest(
-        'session/request_permission',
-        ({ params }) => this.handlers.get(params.sessionId)?.permit(params) ?? UNANSWERED,
+      .onNotification(
+        COPILOT_EVENT,
+        (params) => params as CopilotEvent & { sessionId: string },
+        ({ params }) => this.handlers.get(params.sessionId)?.event(params),
       )
       .onNotification('session/update', ({ params: { sessionId, update } }) => {
         const handler = this.handlers.get(sessionId);
         if (handler) handler.update(update);
-        else if (/^(agent_|tool_)/.test(update.sessionUpdate)) this.strayAt.set(sessionId, performance.now());
+        else this.stray(sessionId, update);
       })
+      .onRequest(
+        'session/request_permission',
+        ({ params }) => this.handlers.get(params.sessionId)?.permit(params) ?? UNANSWERED,
+      )
       .connect(acp.ndJsonStream(Writable.toWeb(this.#child.stdin), output));
 
     this.#exited = new Promise<void>((resolve) => {
@@ -78,14 +92,25 @@ export class AgentProcess {
     });
     // A shell that outlives the agent may hold its output open.
     void this.#exited.then(() => setTimeout(() => this.#connection.close(), 200));
-    const handshake = this.call('initialize', { protocolVersion: 1, clientCapabilities: {} });
+    const clientCapabilities = launch.isCopilot ? COPILOT_CAPABILITIES : {};
+    const handshake = this.call('initialize', { protocolVersion: 1, clientCapabilities });
     this.ready = Promise.all([handshake, launch.prepare?.()]).then(async ([response]) => {
       await this.mark();
       return response.agentCapabilities ?? {};
     });
   }
 
+  /** Whether it can take a new turn. */
   get alive(): boolean {
+    return this.#running && !this.#retired;
+  }
+
+  /** Lets its running turns finish, and leaves new ones to another process. */
+  retire(): void {
+    this.#retired = true;
+  }
+
+  get #running(): boolean {
     return !this.#connection.signal.aborted && this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
@@ -106,6 +131,11 @@ export class AgentProcess {
     return answered.response;
   }
 
+  /** Gets all that a session says which belongs to no running turn, such as its report on a detached command. */
+  stray(sessionId: string, update: acp.SessionUpdate): void {
+    if (/^(agent_|tool_)/.test(update.sessionUpdate)) this.strayAt.set(sessionId, performance.now());
+  }
+
   cancel(sessionId: string): void {
     // If the agent is gone, the prompt fails and says so.
     this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => undefined);
@@ -113,7 +143,7 @@ export class AgentProcess {
 
   /** Notes which processes are the agent's now, so that they can be ended even after it, or we, have died. */
   async mark(): Promise<void> {
-    const marks = this.alive && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
+    const marks = this.#running && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
     if (!marks.length) return;
     this.#marks = marks;
     this.onMarks(marks);
@@ -136,7 +166,7 @@ export class AgentProcess {
         : 'Sign it in on the machine that hosts me.';
       return new Problem('The agent is signed out.', cure);
     }
-    if (error instanceof acp.RequestError) return error;
+    if (error instanceof acp.RequestError) return new AgentError(withoutTerminalEscapes(withCause(error)));
     await within(SECOND, this.#exited);
     if (this.#missing) {
       const install = isCopilot ? 'Install Copilot CLI with `npm install -g @github/copilot`. ' : '';
@@ -153,4 +183,12 @@ export class AgentProcess {
   #checkCommand(): string {
     return `Check ${this.launch.isCopilot ? 'copilotCommand' : 'teamsConfig.agentCommand'} in federate.config.json.`;
   }
+}
+
+/** An agent's library says "Internal error" of whatever was thrown, and puts the cause in `data`. */
+function withCause({ message, data }: acp.RequestError): string {
+  const fields = Object(data) as { details?: unknown; message?: unknown };
+  const cause = fields.details ?? fields.message ?? data ?? '';
+  const words = typeof cause === 'string' ? cause : JSON.stringify(cause);
+  return words === '{}' || message.includes(words) ? message : `${message}: ${words}`;
 }

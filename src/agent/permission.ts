@@ -3,6 +3,8 @@ import type { RequestPermissionRequest, RequestPermissionResponse, ToolCallUpdat
 /** Something that the agent asks to do. `detail` is the thing itself, never the model's description of it. */
 export type Permission =
   | { kind: 'command'; detail: string }
+  /** A command known only by the agent's text, which may not be all of it. So it is never allowed for good. */
+  | { kind: 'commandText'; detail: string }
   | { kind: 'edit'; path: string; detail: string }
   | { kind: 'read'; detail: string }
   | { kind: 'other'; title: string; detail: string };
@@ -11,6 +13,8 @@ export function permissionFor(call: ToolCallUpdate): Permission {
   const input = (call.rawInput ?? {}) as Record<string, unknown>;
   const { command, diff, fileName, path } = input;
   if (call.kind === 'execute' && typeof command === 'string') return { kind: 'command', detail: command };
+  if (call.kind === 'execute' && Array.isArray(command))
+    return { kind: 'command', detail: command.map(quoted).join(' ') };
   if (call.kind === 'read' && typeof path === 'string') return { kind: 'read', detail: path };
   if (call.kind === 'edit' && typeof diff === 'string') return { kind: 'edit', path: String(fileName), detail: diff };
 
@@ -20,7 +24,21 @@ export function permissionFor(call: ToolCallUpdate): Permission {
     const detail = changes.map((one) => `--- ${one.path}\n${marked('-', one.oldText)}${marked('+', one.newText)}`);
     return { kind: 'edit', path: changes.map((one) => one.path).join(', '), detail: detail.join('') };
   }
-  return { kind: 'other', title: call.title ?? 'a tool', detail: JSON.stringify(input, null, 2) };
+  const title = call.title ?? 'a tool';
+  if (Object.keys(input).length) return { kind: 'other', title, detail: JSON.stringify(input, null, 2) };
+
+  const texts = (call.content ?? []).flatMap((one) =>
+    one.type === 'content' && one.content.type === 'text' ? one.content.text : [],
+  );
+  if (call.kind !== 'execute') return { kind: 'other', title, detail: texts.join('\n') || '{}' };
+  // The command may be in either. A title of one word beside a text is the tool's name.
+  const parts = texts.length && !/\s/.test(title) ? texts : [title, ...texts];
+  return { kind: 'commandText', detail: [...new Set(parts)].join('\n') };
+}
+
+function quoted(argument: unknown): string {
+  const word = String(argument);
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 export const UNANSWERED: RequestPermissionResponse = { outcome: { outcome: 'cancelled' } };

@@ -1,5 +1,5 @@
 import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
-import { GUID } from '../config/schema.ts';
+import { withoutTerminalEscapes } from './output.ts';
 
 export interface Progress {
   plan: { text: string; status: 'pending' | 'in_progress' | 'completed' }[];
@@ -7,72 +7,73 @@ export interface Progress {
   step: string | null;
 }
 
-/** What a turn's updates add up to. Narration, notices and the answer all arrive as the same kind of chunk. */
+/** What an agent says beyond this many characters is dropped as it comes. */
+export const MAX_KEPT = 2_000_000;
+
+/** What a turn's updates add up to, for any ACP agent. Narration and the answer arrive as the same kind of chunk. */
 export class Transcript {
   readonly progress: Progress = { plan: [], step: null };
   /** The tool calls that have not ended, as last described. */
   readonly openCalls = new Map<string, ToolCallUpdate>();
-  #chunks: string[] = [];
-  #ownShells = new Set<string>();
-  #finished = false;
+  /** The text since the last tool call, in finished paragraphs and the one under way. */
+  #finished = '';
+  #current = '';
+  /** The last text that a tool call followed. */
+  #earlier = '';
 
   take(update: SessionUpdate): void {
-    if (this.#finished) return;
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
-        if (update.content.type === 'text') this.#say(update.content.text);
+        if (update.content.type === 'text' && this.#finished.length + this.#current.length <= MAX_KEPT)
+          this.#current += update.content.text;
         break;
       case 'plan':
         this.progress.plan = update.entries.map(({ content, status }) => ({ text: content, status }));
         break;
       case 'tool_call':
-        this.#finished = this.#chunks.length > 0 && this.#reportsEarlierTurn(update);
-        if (this.#finished) break;
-        this.#chunks = [];
+        this.#earlier = this.closingText || this.#earlier;
+        this.#finished = this.#current = '';
         this.progress.step = update.title;
         this.#track(update);
         break;
       case 'tool_call_update':
-        if (!this.openCalls.has(update.toolCallId)) break;
-        this.#track(update);
-        // What came while it ran was a sub-agent's.
-        if (!this.openCalls.has(update.toolCallId)) this.#chunks = [];
+        if (this.openCalls.has(update.toolCallId)) this.#track(update);
         break;
     }
   }
 
-  /** The text after the last tool call. */
+  /** The text after the last tool call. Colours go before masking does its work, as they may split a secret. */
   get closingText(): string {
-    return this.#chunks.join('').trim();
+    return withoutTerminalEscapes(this.#finished + this.#current).trim();
   }
 
-  /** Copilot reports a model's failure as a last chunk, and still ends the turn normally. */
-  get failure(): string | null {
-    return this.#chunks.at(-1)?.match(/^\s*Error: (\S.*)/s)?.[1] ?? null;
+  /** The closing text or, if the agent ended on a tool call, the last that it said before. */
+  get answer(): string {
+    return this.closingText || this.#earlier;
   }
 
-  #say(chunk: string): void {
-    if (!/^Info: \S+ \S/.test(chunk)) this.#chunks.push(chunk);
-    // A retried stream says its text again from the start.
-    else if (/retry/i.test(chunk)) this.#chunks = [];
+  /** The call with all that was said of it before. An agent need not repeat what has not changed. */
+  described(call: ToolCallUpdate): ToolCallUpdate {
+    const given = Object.entries(call).filter(([, value]) => Object.keys(value ?? {}).length > 0);
+    return { ...this.openCalls.get(call.toolCallId), ...Object.fromEntries(given), toolCallId: call.toolCallId };
+  }
+
+  /** Starts afresh, once the text so far has been posted. */
+  clear(): void {
+    this.#finished = this.#current = this.#earlier = '';
+  }
+
+  protected endParagraph(): void {
+    if (this.#current) this.#finished += `${this.#current}\n\n`;
+    this.#current = '';
+  }
+
+  protected dropParagraph(): void {
+    this.#current = '';
   }
 
   #track(update: ToolCallUpdate): void {
-    const shell = (update.rawOutput as { content?: unknown } | undefined)?.content;
-    const shellId = typeof shell === 'string' && shell.match(/shellId: ([^\s>]+)[^>]*>\s*$/)?.[1];
-    if (shellId) this.#ownShells.add(shellId);
     if (update.status === 'completed' || update.status === 'failed') this.openCalls.delete(update.toolCallId);
-    else this.openCalls.set(update.toolCallId, { ...this.openCalls.get(update.toolCallId), ...update });
-  }
-
-  /**
-   * When a detached shell ends, Copilot slips a read of it, under an id of its own making, into whichever turn runs.
-   * If this turn has already answered, what the model says next belongs to another thread.
-   */
-  #reportsEarlierTurn(call: ToolCallUpdate): boolean {
-    const shellId = (call.rawInput as { shellId?: unknown } | undefined)?.shellId;
-    return (
-      call.kind === 'read' && GUID.test(call.toolCallId) && typeof shellId === 'string' && !this.#ownShells.has(shellId)
-    );
+    else this.openCalls.set(update.toolCallId, this.described(update));
   }
 }

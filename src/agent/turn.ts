@@ -2,7 +2,8 @@ import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
 import { Problem } from '../runtime/problem.ts';
 import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
 import { duration } from '../runtime/words.ts';
-import type { AgentProcess } from './agent-process.ts';
+import { AgentError, type AgentProcess } from './agent-process.ts';
+import { CopilotTranscript } from './copilot-transcript.ts';
 import { type Permission, permissionFor, responseTo, UNANSWERED } from './permission.ts';
 import { type Progress, Transcript } from './transcript.ts';
 
@@ -17,10 +18,15 @@ export interface TurnHooks {
   progress(progress: Progress): void;
   /** `over` aborts when the turn ends, so that the question is moot. */
   permit(permission: Permission, over: AbortSignal): Promise<boolean>;
+  /** Gets the answer so far, when the turn stays open only for a command that the agent left running. */
+  interim?(text: string): void;
+  /** Whether another instruction waits for this session. */
+  othersWait?(): boolean;
 }
 
 export type TurnResult =
-  | { end: 'answered'; text: string }
+  /** `note`: what the asker should know beside the answer. */
+  | { end: 'answered'; text: string; note?: string }
   /** `text`: what it had said before it failed. */
   | { end: 'failed'; error: Error; text?: string }
   | { end: 'cancelled' };
@@ -29,6 +35,9 @@ export type TurnResult =
 const SILENCE_MS = { thinking: 10 * MINUTE, tool: 60 * MINUTE };
 const TICK_MS = 5 * SECOND;
 const CANCEL_PATIENCE_MS = 10 * SECOND;
+const INTERIM_MS = 10 * SECOND;
+/** How long text may follow the prompt's result: the first of it, each further chunk, and all of it. */
+const LATE_TEXT_MS = { first: 3 * SECOND, next: 300, all: 15 * SECOND };
 
 const STOPPED: Partial<Record<PromptResponse['stopReason'], string>> = {
   max_tokens: 'The agent reached its limit of tokens.',
@@ -46,9 +55,10 @@ export async function runTurn(
   await hush(agent, sessionId, hooks.signal);
   if (hooks.signal.aborted) return { end: 'cancelled' };
 
-  const transcript = new Transcript();
+  const copilot = agent.launch.isCopilot ? new CopilotTranscript((update) => agent.stray(sessionId, update)) : null;
+  const transcript = copilot ?? new Transcript();
   const over = new AbortController();
-  const watch = { silentMs: 0, asking: 0, silenced: false };
+  const watch = { silentMs: 0, asking: 0, silenced: false, refused: false, heardAt: 0 };
   let killer: NodeJS.Timeout | undefined;
   const cancel = (): void => {
     over.abort();
@@ -59,7 +69,12 @@ export async function runTurn(
   const ticker = setInterval(() => {
     if (watch.asking || over.signal.aborted) return;
     watch.silentMs += TICK_MS;
-    watch.silenced = watch.silentMs >= SILENCE_MS[transcript.openCalls.size ? 'tool' : 'thinking'];
+    if (copilot?.idle && watch.silentMs >= INTERIM_MS && hooks.interim && transcript.answer) {
+      hooks.interim(transcript.answer);
+      transcript.clear();
+    }
+    const toolRuns = copilot?.idle ? !hooks.othersWait?.() : transcript.openCalls.size > 0;
+    watch.silenced = watch.silentMs >= SILENCE_MS[toolRuns ? 'tool' : 'thinking'];
     if (watch.silenced) cancel();
   }, TICK_MS);
   // Shortly after a tool call, when its shell is up.
@@ -69,15 +84,20 @@ export async function runTurn(
     update(update) {
       if (over.signal.aborted) return;
       watch.silentMs = 0;
+      watch.heardAt = performance.now();
       transcript.take(update);
       hooks.progress(transcript.progress);
       if (update.sessionUpdate === 'tool_call') marker.refresh();
     },
+    event(event) {
+      if (!over.signal.aborted) copilot?.event(event);
+    },
     async permit(request) {
       watch.asking++;
-      const call = { ...transcript.openCalls.get(request.toolCall.toolCallId), ...request.toolCall };
+      const call = transcript.described(request.toolCall);
       const allowed = await hooks.permit(permissionFor(call), over.signal).finally(() => watch.asking--);
       watch.silentMs = 0;
+      watch.refused ||= !allowed;
       marker.refresh();
       return over.signal.aborted ? UNANSWERED : responseTo(request, allowed);
     },
@@ -89,8 +109,13 @@ export async function runTurn(
     ...prompt.images.map(({ mimeType, base64 }): ContentBlock => ({ type: 'image', mimeType, data: base64 })),
   ];
   const response = await agent.call('session/prompt', { sessionId, prompt: content }).catch((error: Error) => error);
-  over.abort();
   clearInterval(ticker);
+  // Such a shell outlives a cancel, and would hold every later turn of the session open.
+  if (copilot?.openShells.size && (over.signal.aborted || watch.refused)) agent.retire();
+  // Copilot says when its model has finished. Another agent's last words may come just after its result.
+  if (!(response instanceof Error || watch.refused || copilot?.failure || (copilot?.idle && transcript.closingText)))
+    await lateText(transcript, () => watch.heardAt, over.signal);
+  over.abort();
   clearTimeout(killer);
   clearTimeout(marker);
   hooks.signal.removeEventListener('abort', cancel);
@@ -98,23 +123,34 @@ export async function runTurn(
 
   // Some versions answer a cancel with `end_turn`, so what we did counts, not what they say.
   if (hooks.signal.aborted) return { end: 'cancelled' };
-  if (watch.silenced) {
-    return {
-      end: 'failed',
-      error: new Problem(`The agent was silent for ${duration(watch.silentMs)}, so I stopped it.`),
-      text: transcript.closingText,
-    };
-  }
-  return response instanceof Error ? { end: 'failed', error: response } : resultOf(response, transcript);
+  const text = transcript.answer;
+  if (copilot?.failure) return { end: 'failed', error: new AgentError(copilot.failure), text };
+  if (watch.silenced) return afterSilence(duration(watch.silentMs), copilot?.idle === true, text);
+  if (response instanceof Error) return { end: 'failed', error: response, text };
+  const blind = copilot?.refusedImages && prompt.images.length > 0;
+  return resultOf(response, text, blind ? 'The model refused the images, so I answered without them.' : undefined);
 }
 
-function resultOf({ stopReason }: PromptResponse, { failure, closingText }: Transcript): TurnResult {
+function afterSilence(time: string, hadFinished: boolean, text: string): TurnResult {
+  return hadFinished
+    ? { end: 'answered', text, note: `I stopped the command that I had left running, after ${time}.` }
+    : { end: 'failed', error: new Problem(`The agent was silent for ${time}, so I stopped it.`), text };
+}
+
+function resultOf({ stopReason }: PromptResponse, text: string, note?: string): TurnResult {
+  if (stopReason === 'end_turn') return { end: 'answered', text, note };
   if (stopReason === 'cancelled') return { end: 'cancelled' };
-  if (failure) return { end: 'failed', error: new Problem(failure) };
-  const stopped = STOPPED[stopReason];
-  return stopped
-    ? { end: 'failed', error: new Problem(stopped), text: closingText }
-    : { end: 'answered', text: closingText };
+  const why = STOPPED[stopReason] ?? `The agent stopped early (${stopReason ?? 'it gave no reason'}).`;
+  return { end: 'failed', error: new Problem(why), text };
+}
+
+async function lateText(transcript: Transcript, heardAt: () => number, signal: AbortSignal): Promise<void> {
+  const endedAt = performance.now();
+  while (!signal.aborted && performance.now() - endedAt < LATE_TEXT_MS.all) {
+    await sleep(LATE_TEXT_MS.next, signal);
+    const quietMs = performance.now() - Math.max(endedAt, heardAt());
+    if (quietMs >= LATE_TEXT_MS[transcript.closingText ? 'next' : 'first']) return;
+  }
 }
 
 /** A session may be talking about an earlier turn's detached work. The tail of that must not open this turn's answer. */

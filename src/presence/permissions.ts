@@ -8,12 +8,13 @@ import { permissionBlocks } from './wording.ts';
 
 type Verdict = Omit<Decision, 'asked'> & { why?: string };
 
+const isCommand = ({ kind }: Permission): boolean => kind === 'command' || kind === 'commandText';
 const shellSyntaxIn = (command: string): string => command.replace(/[^$`;|&()<>\n]/g, '');
 
 /** Decides one turn's tool calls: by the config, by what was allowed before, or by asking an approver in the thread. */
 export class TurnPermissions {
-  /** Why a call was not allowed, as a sentence for the thread. */
-  refusal: string | null = null;
+  /** One refusal holds for the rest of the turn. */
+  #refused: Verdict | undefined;
   #forTheTurn: Verdict | undefined;
   #previous: Promise<unknown> = Promise.resolve();
 
@@ -22,13 +23,18 @@ export class TurnPermissions {
     private readonly job: Job,
   ) {}
 
+  /** Why a call was not allowed, as a sentence for the thread. */
+  get refusal(): string | null {
+    return this.#refused?.why ?? null;
+  }
+
   /** One at a time, so that "approve all" also covers calls that were made together. */
   permit(permission: Permission, over: AbortSignal): Promise<boolean> {
     const allowed = this.#previous.then(async () => {
       const { why, ...verdict } = await this.#decide(permission, over);
       if (over.aborted) return false;
       recordDecision(this.presence.store, this.job.id, { asked: this.#shown(permission), ...verdict });
-      this.refusal = why ?? null;
+      if (why) this.#refused ??= { why, ...verdict };
       return verdict.allowed;
     });
     this.#previous = allowed.catch(() => undefined);
@@ -37,6 +43,7 @@ export class TurnPermissions {
 
   async #decide(permission: Permission, over: AbortSignal): Promise<Verdict> {
     const { config, store } = this.presence;
+    if (this.#refused) return this.#refused;
     if (config.permissions === 'allow') return { allowed: true, by: null, how: 'config' };
     if (config.permissions === 'deny') {
       return { allowed: false, by: null, how: 'config', why: 'This needs a tool that my owner has not allowed.' };
@@ -49,7 +56,7 @@ export class TurnPermissions {
   async #ask(permission: Permission, over: AbortSignal): Promise<Verdict> {
     const { requests, store, jobs, outbox } = this.presence;
     const unanswered = (why: string): Verdict => ({ allowed: false, by: null, how: 'unanswered', why });
-    if (permission.kind === 'command' && shellSyntaxIn(this.#shown(permission)) !== shellSyntaxIn(permission.detail)) {
+    if (isCommand(permission) && shellSyntaxIn(this.#shown(permission)) !== shellSyntaxIn(permission.detail)) {
       return unanswered('Part of a command looks like a secret, and hiding it would hide what the command does.');
     }
     const responders = await approversOf(this.presence).catch((error: Error) => error);
@@ -88,7 +95,7 @@ export class TurnPermissions {
 
   #shown(permission: Permission): string {
     const { outbox } = this.presence;
-    if (permission.kind === 'command') return outbox.mask(permission.detail);
+    if (isCommand(permission)) return outbox.mask(permission.detail);
     if (permission.kind === 'other') return outbox.mask(`${permission.title} ${permission.detail}`).slice(0, 2000);
     return outbox.mask(`${permission.kind} ${permission.kind === 'edit' ? permission.path : permission.detail}`);
   }

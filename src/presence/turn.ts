@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.ts';
+import { AgentError } from '../agent/agent-process.ts';
 import type { Progress } from '../agent/transcript.ts';
 import type { TurnResult } from '../agent/turn.ts';
 import { explain } from '../runtime/problem.ts';
@@ -6,13 +7,14 @@ import { MINUTE, SECOND } from '../runtime/time.ts';
 import { duration, shorten } from '../runtime/words.ts';
 import { StoreProblem } from '../store/store.ts';
 import { type Block, type Post, text } from '../teams/post.ts';
+import { answerBlocks } from './answer.ts';
 import { promptFor } from './context.ts';
 import type { Ending, Job } from './jobs.ts';
 import { TurnPermissions } from './permissions.ts';
 import type { Presence } from './presence.ts';
 import { endJob, showInAcknowledgment } from './queue.ts';
 import { keepSession, sessionIdOf } from './sessions.ts';
-import { failure, progressLines, retryHint } from './wording.ts';
+import { failure, freshStartHint, progressLines, retryHint } from './wording.ts';
 
 /** Progress shows this soon after a change, and otherwise once a minute. */
 const PROGRESS_MS = 10 * SECOND;
@@ -26,6 +28,8 @@ export async function work(presence: Presence, agent: Agent, job: Job, signal: A
   const permissions = new TurnPermissions(presence, job);
   const progress = showProgress(presence, job);
   const sessionId = sessionIdOf(store, job.sessionKey, job.generation);
+  const blocksOf = (said = ''): Block[] => answerBlocks(said, presence.project.state, (words) => outbox.mask(words));
+  const interims: Promise<unknown>[] = [];
   let ranIn: string | undefined;
 
   const result = await agent.run({
@@ -33,6 +37,11 @@ export async function work(presence: Presence, agent: Agent, job: Job, signal: A
     signal,
     progress: progress.update,
     permit: (permission, over) => permissions.permit(permission, over),
+    othersWait: () => jobs.live().some(({ state, sessionKey }) => state === 'queued' && sessionKey === job.sessionKey),
+    interim(said) {
+      const blocks = [...blocksOf(said), text('⏳ A command that I started is still running.')];
+      interims.push(store.whenWritable(() => outbox.add(job.instruction.address, { kind: 'notice', blocks })));
+    },
     prompt(session) {
       ranIn = session.id;
       if (session.id !== sessionId) keepSession(store, job, session.id);
@@ -46,12 +55,15 @@ export async function work(presence: Presence, agent: Agent, job: Job, signal: A
   progress.stop();
   if (result.end === 'failed' && result.error instanceof StoreProblem) throw result.error;
 
+  await Promise.all(interims);
+  const said = result.end === 'cancelled' ? [] : blocksOf(result.text);
+  if (result.end === 'answered' && result.note) said.push(text(`⚠️ ${result.note}`));
   await store.whenWritable(() => {
     if (ranIn && result.end === 'answered') {
       jobs.ranIn(job, ranIn);
       keepSession(store, job, ranIn);
     }
-    const [ending, post] = endingOf(presence, job, result, permissions.refusal);
+    const [ending, post] = endingOf(presence, job, result, said, permissions.refusal);
     const asksBack = result.end === 'answered' && ENDS_IN_QUESTION.test(result.text.slice(-40));
     if (endJob(presence, job, ending, post) && asksBack) jobs.setAsksBack(job, true);
   });
@@ -62,13 +74,15 @@ function endingOf(
   { config, teams, outbox }: Presence,
   job: Job,
   result: TurnResult,
+  said: Block[],
   refusal: string | null,
 ): [Ending, Post] {
   const { asker } = job.instruction;
-  const said: Block[] = result.end !== 'cancelled' && result.text ? [{ type: 'markdown', text: result.text }] : [];
   const retry = retryHint(config.name);
-  if (result.end === 'failed')
-    return ['failed', failure(shorten(outbox.mask(explain(result.error)), 600), asker, ...said, retry)];
+  if (result.end === 'failed') {
+    const hints = result.error instanceof AgentError ? [retry, freshStartHint(config.name)] : [retry];
+    return ['failed', failure(shorten(outbox.mask(explain(result.error)), 600), asker, ...said, ...hints)];
+  }
   if (refusal)
     return [
       'rejected',

@@ -60,10 +60,16 @@ export function retryHint(name: string): Block {
   return text(`Reply "@${name} retry" here to run it again.`);
 }
 
+/** What a model refuses, such as an image, stays in the session and may fail every later turn. */
+export function freshStartHint(name: string): Block {
+  return text(`If it keeps failing, write "@${name} new" first. I then forget our conversation and its images.`);
+}
+
 export function permissionBlocks(permission: Permission): Block[] {
   const code = (language?: string): Block => ({ type: 'code', text: permission.detail, language });
   switch (permission.kind) {
     case 'command':
+    case 'commandText':
       return [text('🔐 May I run this?'), code('bash')];
     case 'edit':
       return [text(`🔐 May I change ${permission.path}?`), code('diff')];

@@ -20,7 +20,7 @@ test('the answer is the closing text, without narration or notices', async () =>
     { say: 'Let me look.' },
     { tool: 'Read' },
     { say: 'The ans' },
-    { say: 'Info: Request failed. Retrying...' },
+    { retry: 'Request failed. Retrying...' },
   ];
   const message = world.sim.say(script(...steps, { say: 'The answer' }, { say: ' is 42.' }));
   expect(body(await world.post(message, /^The ans/))).toBe('The answer is 42.');

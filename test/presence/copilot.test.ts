@@ -111,7 +111,7 @@ test('chat text reaches no slash command, and an allow-all that was saved with t
 
   const { Agent } = await import('../../src/agent/agent.ts');
   const { DatabaseSync } = await import('@photostructure/sqlite');
-  const db = new DatabaseSync(world.path('.squad/presence/presence.db'));
+  const db = new DatabaseSync(world.state('presence.db'));
   const sessionId = db.prepare('SELECT id FROM sessions').get().id;
   db.close();
   // As when the owner resumes the session in their own terminal.
@@ -194,4 +194,81 @@ test('a sub-agent’s text is no part of the answer', async () => {
   });
   await world.start();
   expect((await world.post(world.sim.say('@artemis look'), 'It made')).text).toMatch(/^It made Notes\./);
+});
+
+const ending = async (world, html) => {
+  const message = world.sim.say(`@artemis ${html}`);
+  return (await world.post(message, /^(?!👋)/)).text.replace(/\s*🤖.*$/s, '');
+};
+
+test('Copilot’s own notices are taken out of an answer, and the model’s like words are not', async () => {
+  const quoted = ['Do not merge. ', 'Info: will retry in 9 s', '. It prints ', 'Error: socket hang up'];
+  let tries = 0;
+  const world = await withCopilot(({ instruction }) => {
+    if (instruction.includes('quote')) return { text: quoted };
+    return tries++ ? { text: 'The answer.' } : { text: 'The ans', broken: true };
+  });
+  // With a secret file some tools are off, which Copilot announces.
+  world.write('.env', 'DB_PASSWORD=Maple-Kettle-71');
+  await world.start();
+  expect(await ending(world, 'quote')).toBe(quoted.join(''));
+  expect(await ending(world, 'again')).toBe('The answer.');
+});
+
+test('an answer outlasts an update of the to-do list, and a failure after it', async () => {
+  const query = "INSERT OR REPLACE INTO todos (id, title, status) VALUES ('a', 'Look', 'done')";
+  const world = await withCopilot(({ messages }) => {
+    const last = JSON.stringify(messages.at(-1));
+    if (last.includes('@artemis')) return { text: 'Two pass.', tool: 'sql', args: { description: 'Note', query } };
+    return JSON.stringify(messages).includes('then break') ? { status: 400 } : { text: 'Noted.' };
+  });
+  await world.start();
+  expect(await ending(world, 'look')).toBe('Two pass.\n \nNoted.');
+  expect(await ending(world, 'look, then break')).toMatch(/^❌ 400.*Two pass\./s);
+});
+
+test('an image that the model refuses is named once, and later answers are clean', async () => {
+  const world = await withCopilot(({ messages }) =>
+    JSON.stringify(messages).includes('data:image')
+      ? { status: 400, message: 'Could not process image' }
+      : { text: 'Hi.' },
+  );
+  await world.start();
+  expect(await ending(world, `look <img src="${world.sim.image(PNG, 'image/png')}">`)).toMatch(
+    /^Hi\.\s+⚠️ The model refused/,
+  );
+  expect(await ending(world, 'greet')).toBe('Hi.');
+});
+
+test('when a session keeps failing, the post says what mends it', async () => {
+  const world = await withCopilot(({ messages }) =>
+    JSON.stringify(messages).includes('poison') ? { status: 400 } : { text: 'Hi.' },
+  );
+  await world.start();
+  await ending(world, 'poison');
+  expect(await ending(world, 'greet')).toMatch(/^❌.*"@artemis new"/s);
+  await ending(world, 'new');
+  expect(await ending(world, 'greet')).toBe('Hi.');
+});
+
+test.each([
+  ['the next instruction', null, /^⚠️ I stopped the command/],
+  ['cancel', 'cancel', /^🛑 Cancelled/],
+])('a command left running does not hold back the answer, and gives way to %s', async (_, reply, last) => {
+  const world = await withCopilot(
+    ({ instruction, toolResults }) => {
+      if (!instruction.includes('serve')) return { text: 'Hi.' };
+      return toolResults.length ? { text: 'It is up.' } : bash('echo $$ > shell; sleep 100', { mode: 'async' });
+    },
+    { teamsConfig: { permissions: 'allow' }, speed: reply ? 5 : 30 },
+  );
+  await world.start();
+  const message = world.sim.say('@artemis serve');
+  expect((await world.post(message, 'It is up.')).text).toMatch(/^It is up\..*still running/s);
+  const shell = await pidIn(world.path('shell'));
+  expect(await isAlive(shell)).toBe(true);
+  if (reply) world.sim.say(reply, { thread: message });
+  expect(await ending(world, 'greet')).toMatch(/^Hi\.(\nDana Whitfield)?$/);
+  expect(world.postsIn(message).at(-1).text).toMatch(last);
+  await until(async () => !(await isAlive(shell)));
 });

@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { serveOnLoopback } from '../../src/sandbox/loopback.ts';
 
@@ -11,7 +12,8 @@ const textOf = (message) =>
 
 /**
  * A scripted model for the real Copilot CLI. `respond` gets `{ messages, tools, lastUser, toolResults }`, where `tools`
- * are names and the last two are text, and gives `{ text }`, `{ tool, args, text? }` or `{ status }`.
+ * are names and the last two are text, and gives `{ text }`, `{ tool, args, text? }` or `{ status, message? }`.
+ * `text` may be a list of chunks. With `broken` the stream ends after them, unfinished.
  */
 export async function startModel(respond) {
   const requests = [];
@@ -30,25 +32,33 @@ export async function startModel(respond) {
     };
     const id = `call_${requests.push(seen)}`;
     const reply = await respond(seen);
-    if (reply.status) return Response.json({ error: { message: 'The scripted model failed.' } }, reply);
+    if (reply.status)
+      return Response.json({ error: { message: reply.message ?? 'The scripted model failed.' } }, reply);
     return new Response(eventStream(reply, id), { headers: { 'content-type': 'text/event-stream' } });
   });
   return { url: `${server.url}/v1`, requests, close: server.close };
 }
 
-function eventStream({ text, tool, args = {} }, id) {
+function eventStream({ text, tool, args = {}, broken }, id) {
   const event = (delta, finish_reason = null, usage = undefined) => {
     const choices = [{ index: 0, delta, finish_reason }];
     return `data: ${JSON.stringify({ id, object: 'chat.completion.chunk', created: 1, model: 'mock-model', choices, usage })}\n\n`;
   };
   const call = { index: 0, id, type: 'function', function: { name: tool, arguments: JSON.stringify(args) } };
+  const said = [event({ role: 'assistant' }), ...[text || []].flat().map((content) => event({ content }))];
+  if (broken) return ReadableStream.from(breakAfter(said.join('')));
   return [
-    event({ role: 'assistant' }),
-    text ? event({ content: text }) : '',
+    ...said,
     tool ? event({ tool_calls: [call] }) : '',
     event({}, tool ? 'tool_calls' : 'stop', { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 }),
     'data: [DONE]\n\n',
   ].join('');
+}
+
+async function* breakAfter(events) {
+  yield Buffer.from(events);
+  await sleep(200);
+  throw new Error('The scripted stream broke.');
 }
 
 /** The variables that keep Copilot offline and talking to `model`. */

@@ -11,6 +11,7 @@ export async function runStandIn(): Promise<void> {
   journal('start', { argv: process.argv.slice(2), cwd: process.cwd(), env: Object.keys(process.env) });
   const sessions = new Map<string, Session>();
   const turns = new Set<Turn>();
+  let events: string[] = [];
 
   function loaded(sessionId: string): Session {
     const session = sessions.get(sessionId);
@@ -25,15 +26,18 @@ export async function runStandIn(): Promise<void> {
 
   const connection = acp
     .agent({ name: 'stand-in' })
-    .onRequest('initialize', () => ({
-      protocolVersion: 1,
-      agentInfo: { name: 'stand-in', title: 'Scripted stand-in (no AI)', version: '1' },
-      agentCapabilities: {
-        loadSession: true,
-        promptCapabilities: { image: true, embeddedContext: true },
-        sessionCapabilities: { close: {} },
-      },
-    }))
+    .onRequest('initialize', ({ params }) => {
+      events = Object(params.clientCapabilities?._meta?.['github.com/copilot']).events ?? [];
+      return {
+        protocolVersion: 1,
+        agentInfo: { name: 'stand-in', title: 'Scripted stand-in (no AI)', version: '1' },
+        agentCapabilities: {
+          loadSession: true,
+          promptCapabilities: { image: true, embeddedContext: true },
+          sessionCapabilities: { close: {} },
+        },
+      };
+    })
     .onRequest('session/new', ({ params }) => {
       requireSignIn();
       const session = new Session();
@@ -75,7 +79,7 @@ export async function runStandIn(): Promise<void> {
       if (/^\s*\/(allow-all|yolo)\b/i.test(text)) session.record({ allowAll: true });
       session.turn?.abort();
       session.turn = new AbortController();
-      const turn = new Turn(client, session, session.turn.signal);
+      const turn = new Turn(client, session, session.turn.signal, events);
       turns.add(turn);
       const steps = parseScript(instruction) ?? sceneFor(instruction);
       const stopReason = await turn.play(steps).finally(() => turns.delete(turn));

@@ -18,6 +18,7 @@ const step = z.union([
   z.strictObject({ big: z.int().nonnegative() }),
   z.strictObject({ sayFile: text }),
   z.strictObject({ error: text }),
+  z.strictObject({ retry: text }),
   z.strictObject({ authError: yes }),
   z.strictObject({ die: yes }),
   z.strictObject({ hang: yes }),

@@ -7,7 +7,6 @@ import { mixedMarkdown, type Step } from './script.ts';
 import type { Session } from './session.ts';
 import { LONGEST_SLEEP_MS, launchDetached, runShell } from './shells.ts';
 
-const CANCELLED_NOTICE = 'Info: Operation cancelled by user';
 const PERMISSION_OPTIONS: acp.PermissionOption[] = [
   { optionId: 'allow_once', kind: 'allow_once', name: 'Allow once' },
   { optionId: 'allow_always', kind: 'allow_always', name: 'Always allow' },
@@ -26,6 +25,8 @@ export class Turn {
     private readonly client: acp.AgentContext,
     private readonly session: Session,
     private readonly signal: AbortSignal,
+    /** The raw events that the client has asked for. */
+    private readonly events: string[],
   ) {}
 
   async play(steps: Step[]): Promise<acp.StopReason> {
@@ -41,6 +42,7 @@ export class Turn {
         if ('late' in step) setTimeout(() => this.say(step.late), step.afterMs);
       }
     }
+    await this.event('assistant.idle', {});
     if (!this.signal.aborted) return 'end_turn';
     return steps.find((step) => 'cancelAs' in step)?.cancelAs ?? 'cancelled';
   }
@@ -50,7 +52,8 @@ export class Turn {
     if ('big' in step) return this.say(mixedMarkdown(step.big));
     if ('sayFile' in step) return this.say(readFileSync(step.sayFile, 'utf8'));
     if ('recall' in step) return this.say(this.recollection());
-    if ('error' in step) return this.end(`Error: ${step.error}`);
+    if ('error' in step) return this.fail(step.error);
+    if ('retry' in step) return this.notice('Info', { infoType: 'model_retry', message: step.retry });
     if ('plan' in step) return this.showPlan(step.plan);
     if ('wait' in step) return this.wait(step.wait);
     if ('waitFor' in step) return this.waitFor(step.waitFor);
@@ -86,9 +89,19 @@ export class Turn {
     return this.update({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } });
   }
 
-  private end(text: string): Promise<void> {
+  private async event(type: string, data: object): Promise<void> {
+    if (this.events.includes(type))
+      await this.client.notify('github.com/copilot/sessionEvent', { sessionId: this.session.id, type, data });
+  }
+
+  private async notice(level: 'Info' | 'Error', data: { message: string; infoType?: string }): Promise<void> {
+    await this.event(`session.${level.toLowerCase()}`, data);
+    await this.say(`${level}: ${data.message}`);
+  }
+
+  private fail(message: string): Promise<void> {
     this.over = true;
-    return this.say(text);
+    return this.notice('Error', { message });
   }
 
   private recollection(): string {
@@ -139,7 +152,8 @@ export class Turn {
       this.over = !allowed;
       this.signal.throwIfAborted();
     });
-    if (choice === 'reject_once') await this.say(CANCELLED_NOTICE);
+    if (choice === 'reject_once')
+      await this.notice('Info', { infoType: 'cancellation', message: 'Operation cancelled by user' });
   }
 
   /** The chosen option, or `cancelled`. An approval that comes after a cancel is ignored. */

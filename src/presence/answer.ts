@@ -1,0 +1,41 @@
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { MAX_KEPT } from '../agent/transcript.ts';
+import { explain } from '../runtime/problem.ts';
+import { type Block, text } from '../teams/post.ts';
+
+const MAX_POSTED = 150_000;
+const MAX_FILES = 20;
+
+const figure = (n: number): string => n.toLocaleString('en-US');
+
+/** What the agent said, as a post's blocks. One that is too long to post is kept in a file under `state`. */
+export function answerBlocks(said: string, state: string, mask: (text: string) => string): Block[] {
+  if (said.length <= MAX_POSTED) return said ? [{ type: 'markdown', text: said }] : [];
+  // Masked before it is cut, as half a secret would not be recognised.
+  const masked = mask(said.slice(0, MAX_KEPT));
+  const lineEnd = masked.lastIndexOf('\n', MAX_POSTED);
+  const shown = masked.slice(0, lineEnd > MAX_POSTED - 2000 ? lineEnd : MAX_POSTED).replace(/\p{Cs}$/u, '');
+  let rest: string;
+  try {
+    const kept = said.length > MAX_KEPT ? `its first ${figure(MAX_KEPT)} characters` : 'all of it';
+    rest = `My owner can read ${kept} in ${keep(masked, join(state, 'answers'))}`;
+  } catch (error) {
+    rest = `I could not save the rest: ${explain(error)}`;
+  }
+  return [
+    { type: 'markdown', text: shown },
+    text(`✂️ This answer is over my limit of ${figure(MAX_POSTED)} characters. ${rest}`),
+  ];
+}
+
+/** Files are numbered in order, and the oldest make room. */
+function keep(answer: string, folder: string): string {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const numbers = readdirSync(folder).flatMap((name) => (/^\d+\.md$/.test(name) ? Number.parseInt(name, 10) : []));
+  const next = Math.max(0, ...numbers) + 1;
+  for (const number of numbers) if (number <= next - MAX_FILES) rmSync(join(folder, `${number}.md`));
+  const path = join(folder, `${next}.md`);
+  writeFileSync(path, answer, { mode: 0o600 });
+  return path;
+}
