@@ -169,7 +169,7 @@ test.each([
   await run.ended;
   expect(world.history()).toMatchObject([{ status: 'failed', detail: expect.stringMatching(detail) }]);
 
-  world.leap(60_000);
+  world.leap(660_000);
   expect((await world.send(['--to', 'Bob', '--message', 'Later', '--reason', 'why'])).code).toBe(0);
   expect(world.notes().map(({ text }) => text.slice(0, 7))).toEqual(['Later', '⬆️ For ']);
 });
