@@ -107,7 +107,7 @@ test('a wrong channel, an unknown approver and a broken config are each reported
   expect(checks.find(({ name }) => name === 'sign-in').status).toBe('ok');
 });
 
-test('a throttled read is tried again, and one that stays throttled only warns, in setup too', async () => {
+test('a throttled read is tried again, and one that stays throttled only warns', async () => {
   const world = await setUp();
   const busy = { method: 'GET', path: /messages$/, retryAfter: 2 };
   const channel = async () => (await examine(world)).checks.find(({ name }) => name === 'channel');
@@ -115,7 +115,11 @@ test('a throttled read is tried again, and one that stays throttled only warns, 
   expect(await channel()).toMatchObject({ status: 'ok' });
   world.sim.fault({ ...busy, retryAfter: 600 });
   expect(await channel()).toMatchObject({ status: 'warning', ...failure('channel', /limiting calls/, /few minutes/) });
-  world.sim.fault({ ...busy, retryAfter: 600 });
+});
+
+test('setup goes on past a throttled check, and its daemon waits out the same pause', async () => {
+  const world = await setUp();
+  world.sim.fault({ method: 'GET', path: /messages$/, retryAfter: 55 });
   const setup = await world.run(['setup', '--yes']);
   expect(setup).toMatchObject({ code: 0, stdout: expect.stringMatching(/! channel .*few minutes.*is online/s) });
 });

@@ -48,10 +48,6 @@ export class Tokens {
     this.#refresh();
   }
 
-  lacking(): void {
-    this.suspect();
-  }
-
   /** A failure here shows when the token that we hold is refused. */
   #refresh(): void {
     if (performance.now() - this.#fetchedAt > REFRESH_GAP_MS) this.#fetch().catch(() => undefined);
