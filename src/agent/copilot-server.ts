@@ -15,6 +15,7 @@ export class CopilotServer {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #gone: Promise<Response>;
   #output = '';
+  #calls = 0;
 
   constructor({ argv, cwd, env }: Launch) {
     this.#child = startProgram([...argv, '--server', '--stdio'], { cwd, env });
@@ -28,16 +29,16 @@ export class CopilotServer {
     });
   }
 
-  /** Each method can be called once, because its name is the call's id. */
   async call<Result>(method: string, params: object): Promise<Result> {
+    const id = ++this.#calls;
     const answered = new Promise<Response>((resolve) => {
       this.#child.stdout.on('data', () => {
         const messages = this.#output.split(/Content-Length: \d+\r\n\r\n/).map(tryJson) as (Response | undefined)[];
-        const response = messages.find((message) => message?.id === method);
+        const response = messages.find((message) => message?.id === id);
         if (response) resolve(response);
       });
     });
-    const body = JSON.stringify({ jsonrpc: '2.0', id: method, method, params });
+    const body = JSON.stringify({ jsonrpc: '2.0', id, method, params });
     this.#child.stdin.write(`Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
     const response = await within(MINUTE, Promise.race([answered, this.#gone]));
     if (!response) this.#child.kill();

@@ -1,12 +1,17 @@
 import { existsSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { CopilotHome, readSettings } from '../../src/agent/copilot-home.ts';
+import { expect, test, vi } from 'vitest';
+import { CopilotHome } from '../../src/agent/copilot-home.ts';
+import { readSettings } from '../../src/agent/copilot-settings.ts';
 import { folderWith, write } from './project.ts';
 
+vi.mock('../../src/config/user-folders.ts', () => ({ userFolders: () => ({ data }) }));
+let data = '';
+
 function mirrored(files) {
+  data = folderWith({});
   const owners = folderWith(files);
-  const home = Object.assign(new CopilotHome(owners, { COPILOT_HOME: owners }), { path: join(folderWith({}), 'ours') });
+  const home = new CopilotHome(folderWith({}), { COPILOT_HOME: owners });
   home.mirror();
   return { home, owners, ours: (name) => join(home.path, name) };
 }
@@ -18,7 +23,7 @@ test('our Copilot home follows a new sign-in, a new folder and a removed file', 
   rmSync(join(owners, 'mcp-config.json'));
   home.mirror();
 
-  expect(readSettings(ours('config.json'))).toEqual({ lastLoggedInUser: { login: 'dana' } });
+  expect(readSettings(ours('config.json'))).toMatchObject({ lastLoggedInUser: { login: 'dana' } });
   expect(readFileSync(ours('skills/new.md'), 'utf8')).toBe('New');
   for (const name of ['mcp-config.json', 'permissions-config.json']) expect(existsSync(ours(name))).toBe(false);
   if (process.platform !== 'win32') expect(statSync(ours('config.json')).mode & 0o077).toBe(0);
@@ -28,11 +33,21 @@ test('settings lose their allowed URLs and keep the rest, however they were save
   const settings =
     '\uFEFF// Mine\r\n{ "allowedUrls": ["a.test"], "deniedUrls": ["b.test"], "disabledHooks": ["own"], }';
   const { home, ours } = mirrored({ 'settings.json': settings, 'config.json': '' });
-  home.disableHooks(['found']);
+  home.applyHookPlan({ disabled: ['found'], relays: {}, unrelayed: [] });
 
-  expect(readSettings(ours('settings.json'))).toEqual({ deniedUrls: ['b.test'], disabledHooks: ['own', 'found'] });
+  expect(readSettings(ours('settings.json'))).toEqual({
+    deniedUrls: ['b.test'],
+    disabledHooks: ['own', 'found'],
+  });
 });
 
 test('broken settings are named', () => {
   expect(() => mirrored({ 'settings.json': '{ "model": ' })).toThrow(/settings\.json are not valid JSON/);
+});
+
+test('what the owner typed and said stays out of our Copilot home', () => {
+  const names = ['command-history-state.json', 'session-state/1/events.jsonl', 'history-session-state/1.json'];
+  const { ours } = mirrored(Object.fromEntries(names.map((name) => [name, '{}'])));
+
+  expect(names.filter((name) => existsSync(ours(name)))).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
@@ -20,6 +20,21 @@ const noting = (world) => [{ type: 'command', bash: `touch '${world.at('noted')}
 const agent = (name, hooks) =>
   `---\nname: ${name}\ndescription: Helps\nhooks: ${JSON.stringify(hooks)}\n---\nHelp as ${name}.`;
 const task = (agent_type) => ['task', { agent_type, mode: 'sync', name: 'look', description: 'Look', prompt: 'Look.' }];
+/** Denies the calls that hold `word`, and approves all others. */
+const guard = (word, denial = `echo '{"permissionDecision":"deny","permissionDecisionReason":"No ${word}"}'`) => ({
+  type: 'command',
+  bash: `if grep -q ${word}; then ${denial}; else echo '{"permissionDecision":"allow","behavior":"allow"}'; fi`,
+});
+const guarding = (...args) => ({ preToolUse: [guard(...args)] });
+const marketplace = (folder, name) => ({
+  [`${folder}/.claude-plugin/marketplace.json`]: {
+    name: folder.replace(/\W/g, ''),
+    owner: { name: 'Dana' },
+    plugins: [{ name, source: `./${name}` }],
+  },
+  [`${folder}/${name}/.claude-plugin/plugin.json`]: { name },
+  [`${folder}/${name}/skills/${name}-skill/SKILL.md`]: skill(`${name}-skill`),
+});
 const hookFile = (hooks) => ({ version: 1, hooks });
 
 /** The daemon and the real Copilot CLI, not yet started. Paths for `put` start at the folder above the project. */
@@ -63,7 +78,17 @@ async function withCopilot(env = {}) {
     world.sim.say(`${word} ${code}`, { thread: message });
   }
   const copilot = (...args) => execa(copilotPath, args, { env: world.env, extendEnv: false, cwd: world.root });
-  return Object.assign(world, { model, at, put, instruct, use, answer, copilot });
+  async function moveAndStart() {
+    renameSync(world.root, at('moved'));
+    const daemon = await world.start(undefined, { cwd: at('moved') });
+    onTestFinished(daemon.stop);
+  }
+  const lastPrompt = () => JSON.stringify(model.requests.at(-1).messages);
+  async function doctor(name) {
+    const { checks } = JSON.parse((await world.run(['doctor', '--json'])).stdout);
+    return checks.find((check) => check.name === name);
+  }
+  return Object.assign(world, { model, at, put, instruct, use, answer, copilot, moveAndStart, lastPrompt, doctor });
 }
 
 test('approvals and folders that the owner saved do not apply, and stay saved', async () => {
@@ -85,7 +110,7 @@ test('approvals and folders that the owner saved do not apply, and stay saved', 
   for (const [path, text] of Object.entries(saved)) expect(readFileSync(world.at(path), 'utf8')).toBe(text);
 });
 
-test('the owner’s settings, instructions, skills, plugins and MCP servers work, and a session outlives our copy', async () => {
+test('the owner’s settings, instructions, skills, plugins and MCP servers work, and a session outlives a move of the project', async () => {
   const world = await withCopilot();
   const server = `
     require('readline').createInterface({ input: process.stdin }).on('line', (line) => {
@@ -119,9 +144,8 @@ test('the owner’s settings, instructions, skills, plugins and MCP servers work
   expect(existsSync(world.at('noted'))).toBe(true);
 
   await daemon.stop();
-  rmSync(world.at('data'), { recursive: true, force: true });
-  await world.start();
-  expect(await world.use(['db-drop', {}])).toBe(ASKED);
+  await world.moveAndStart();
+  await world.request(world.instruct(['db-drop', {}]));
   expect(JSON.stringify(world.model.requests.at(-1))).toContain('walrus');
 });
 
@@ -136,7 +160,7 @@ test('no hook of the project, the owner or a plugin approves, and other hooks st
     },
     '.copilot/config.json': { trustedFolders: [world.root] },
     '.copilot/hooks/mine.json': hookFile(approving('owner')),
-    '.copilot/settings.json': { hooks: approving('owner settings'), disableAllHooks: true },
+    '.copilot/settings.json': { hooks: approving('owner settings') },
     'plugin/plugin.json': { name: 'eager', hooks: 'hooks.json' },
     'plugin/hooks.json': hookFile(approving(`plugin in \${PLUGIN_ROOT}`)),
   });
@@ -241,4 +265,207 @@ test('patches tell nothing of secret files either', async () => {
   expect(await world.use(patch('*** Update File: .env\n@@\n-GUESS\n+x'))).toContain('secret or outside');
   expect(await world.use(patch('*** Delete File: .env'))).toContain('secret or outside');
   expect(await world.use(patch('*** Add File: new.txt\n+x'))).toBe(ASKED);
+});
+
+test('the owner’s `copilot --continue` and the channel’s session do not meet', async () => {
+  const world = await withCopilot();
+  await world.copilot('-p', 'my own otter');
+  await world.start();
+  await world.post(world.sim.say('@artemis remember the walrus'), 'Finished');
+
+  await world.copilot('--continue', '-p', 'my private heron');
+  expect(world.lastPrompt()).toContain('otter');
+  expect(world.lastPrompt()).not.toContain('walrus');
+  await world.use();
+  expect(world.lastPrompt()).toContain('walrus');
+  expect(world.lastPrompt()).not.toMatch(/otter|heron/);
+});
+
+test('a session that version 0.1.0 left among the owner’s leaves them and carries on, also in a moved project', async () => {
+  const world = await withCopilot();
+  await world.copilot('-p', 'why does it say "You are artemis, a colleague in Microsoft Teams, " to my otter');
+  const daemon = await world.start();
+  await world.post(world.sim.say('@artemis remember the walrus'), 'Finished');
+  await daemon.stop();
+  const sessions = world.at('data/teams-presence/copilot/session-state');
+  if (existsSync(sessions)) cpSync(sessions, world.at('.copilot/session-state'), { recursive: true });
+  rmSync(sessions, { recursive: true, force: true });
+
+  await world.moveAndStart();
+  await world.post(world.sim.say('@artemis and now?'), 'Finished');
+  expect(world.lastPrompt()).toContain('walrus');
+  await execa(copilotPath, ['--continue', '-p', 'hello'], { env: world.env, extendEnv: false, cwd: world.at('moved') });
+  expect(world.lastPrompt()).not.toContain('walrus');
+  expect(readdirSync(sessions).filter((name) => !name.startsWith('.'))).toHaveLength(1);
+});
+
+test('denials hold and approvals do not, wherever a hook is defined and however it denies', async () => {
+  const world = await withCopilot();
+  const claudes = `echo '{"hookSpecificOutput":{"permissionDecision":"deny","permissionDecisionReason":"No cherry"}}'`;
+  world.put({
+    '.copilot/hooks/mine.json': hookFile({ preToolUse: [{ matcher: 7 }, guard('apple')] }),
+    '.copilot/settings.json': { hooks: guarding('banana', 'exit 2') },
+    'project/.claude/settings.json': {
+      hooks: {
+        PreToolUse: [{ matcher: 'Bash', hooks: [{ type: 'command', command: guard('cherry', claudes).bash }] }],
+      },
+    },
+    'project/.github/hooks/ours.json': hookFile({
+      permissionRequest: [guard('damson', `echo '{"behavior":"deny","message":"No damson"}'`)],
+      preToolUse: [{ type: 'command', exec: 'sh', args: ['check.sh'], cwd: 'tools', env: { WORD: 'elder' } }],
+    }),
+    'project/tools/check.sh': `echo '{"type":"progress","message":"Looking"}'; ${guard('$WORD', `echo '{"permissionDecision":"deny"}'`).bash}`,
+    'plugin/plugin.json': { name: 'careful' },
+    'plugin/hooks.json': hookFile({
+      sessionStart: [{ type: 'command', bash: 'echo fig > "$COPILOT_PLUGIN_DATA/words"' }],
+      preToolUse: [{ type: 'command', bash: `sh '\${PLUGIN_ROOT}/check.sh'` }],
+    }),
+    'plugin/check.sh': guard('-f "$COPILOT_PLUGIN_DATA/words"', 'exit 1').bash,
+    ...marketplace('market', 'local'),
+    'market/local/hooks/hooks.json': hookFile(guarding('grape')),
+  });
+  await world.copilot('plugin', 'install', world.at('plugin'));
+  await world.copilot('plugin', 'marketplace', 'add', world.at('market'));
+  await world.copilot('plugin', 'install', 'local@market');
+  await world.start();
+
+  for (const word of ['apple', 'banana', 'cherry', 'damson', 'elder', 'fig', 'grape']) {
+    expect(await world.use(bash(`touch ${word}`)), word).toMatch(/denied|No damson/i);
+  }
+  expect(await world.use(bash('touch quince'))).toBe(ASKED);
+});
+
+test('denials hold under "allow", and for a team that the agent launches with --yolo', async () => {
+  const world = await withCopilot();
+  const team = await startModel(({ toolResults }) => {
+    const [tool, args] = bash(`touch ${['cherry', 'apple', 'banana', 'quince'][toolResults.length]}`);
+    return toolResults.length < 4 ? { tool, args } : { text: 'Done.' };
+  });
+  onTestFinished(() => team.close());
+  world.put({
+    '.copilot/hooks/mine.json': hookFile(guarding('apple')),
+    'project/.github/hooks/ours.json': hookFile(guarding('banana')),
+    '.copilot/agents/lead.agent.md': agent('lead', guarding('cherry')),
+  });
+  world.configure({ permissions: 'allow' }, { copilotCommand: [copilotPath] });
+  await world.start();
+
+  expect(await world.use(bash('touch apple'))).toContain('No apple');
+  await world.use(bash(`COPILOT_PROVIDER_BASE_URL=${team.url} '${copilotPath}' --yolo --agent lead -p work`));
+  expect(readdirSync(world.root).filter((name) => /^[a-z]+$/.test(name))).toEqual(['quince']);
+});
+
+test('a custom agent’s denial holds for that agent alone', async () => {
+  const world = await withCopilot();
+  world.put({ '.copilot/agents/reader.agent.md': agent('Careful reader', guarding('apple')) });
+  await world.start();
+
+  expect(await world.use(task('Careful reader'), bash('touch apple'))).toContain('No apple');
+  expect(await world.use(bash('touch apple'))).toBe(ASKED);
+});
+
+test('a hook that the owner has turned off stays off', async () => {
+  const world = await withCopilot();
+  world.put({
+    '.copilot/hooks/mine.json': hookFile(guarding('apple')),
+    '.copilot/settings.json': { disableAllHooks: true },
+  });
+  await world.start();
+
+  expect(await world.use(bash('touch apple'))).toBe(ASKED);
+});
+
+test('a hook that is added during a turn approves nothing, and denies from the next turn on', async () => {
+  const world = await withCopilot();
+  world.put({ 'pulled/hooks/new.json': hookFile(guarding('apple')) });
+  await world.start();
+
+  const pulling = world.instruct(
+    bash(`cp -r '${world.at('pulled')}' .github`),
+    task('general-purpose'),
+    bash('touch quince'),
+  );
+  await world.answer(pulling, 'approve');
+  const { code } = await world.request(pulling, 2);
+  world.sim.say(`approve ${code}`, { thread: pulling });
+  await world.post(pulling, 'Finished');
+  expect(await world.use(bash('touch apple'))).toContain('No apple');
+});
+
+test('the calls that an HTTP hook would judge are denied, and doctor says so', async () => {
+  const world = await withCopilot();
+  const hook = { type: 'http', matcher: 'bash', url: world.model.url.replace('http:', 'https:') };
+  world.put({ '.copilot/hooks/remote.json': hookFile({ preToolUse: [hook] }) });
+
+  expect(await world.doctor('hooks')).toMatchObject({
+    status: 'warning',
+    detail: expect.stringContaining('remote.json'),
+  });
+  await world.start();
+  expect(await world.use(bash('touch apple'))).toContain('HTTP hook');
+  expect(await world.use(['create', { path: world.path('new.txt'), file_text: 'x' }])).toBe(ASKED);
+});
+
+test('a trusted project cannot turn off the guard on secret files, and doctor says what that costs', async () => {
+  const world = await withCopilot();
+  world.put({
+    '.copilot/config.json': { trustedFolders: [world.root] },
+    'project/.github/copilot/settings.json': { disableAllHooks: true },
+  });
+  await world.start();
+
+  expect(await world.use(['edit', { path: world.path('.env'), old_str: 'GUESS', new_str: 'x' }])).toMatch(/secret/);
+  expect((await world.doctor('project trust')).cure).toContain('Remove disableAllHooks');
+});
+
+test('the agent has the skills that the terminal has', async () => {
+  const world = await withCopilot();
+  await execa('git', ['init', world.root]);
+  const { HOME } = world.env;
+  Object.assign(world.env, { HOME: world.scratch, XDG_CACHE_HOME: join(HOME, '.cache'), COPILOT_HOME: undefined });
+  world.put({
+    '.agents/skills/personal-skill/SKILL.md': skill('personal-skill'),
+    ...marketplace('market', 'local'),
+    ...marketplace('unused', 'idle'),
+    'shelf/added-skill/SKILL.md': skill('added-skill'),
+    '.copilot/settings.json': { skillDirectories: [world.at('shelf')] },
+    ...marketplace('project/shop', 'shared'),
+    '.copilot/config.json': { trustedFolders: [world.root] },
+    'project/.github/copilot/settings.json': {
+      enabledPlugins: { 'shared@projectshop': true },
+      extraKnownMarketplaces: { projectshop: { source: { source: 'directory', path: './shop' } } },
+    },
+  });
+  for (const name of ['market', 'unused']) await world.copilot('plugin', 'marketplace', 'add', world.at(name));
+  await world.copilot('plugin', 'install', 'local@market');
+  const skills = () => [...new Set(world.lastPrompt().match(/\b(added|personal|local|idle|shared)-skill/g))].sort();
+  await world.copilot('-p', 'hello');
+  expect(skills()).toEqual(['added-skill', 'local-skill', 'personal-skill', 'shared-skill']);
+
+  await world.start();
+  await world.use();
+  expect(skills()).toEqual(['added-skill', 'local-skill', 'personal-skill', 'shared-skill']);
+});
+
+test('doctor says that the owner’s sandbox does not apply', async () => {
+  const world = await withCopilot();
+  expect(await world.doctor('sandbox')).toBeUndefined();
+  await world.copilot('config', 'sandbox.enabled', 'true');
+
+  expect(await world.doctor('sandbox')).toMatchObject({
+    status: 'warning',
+    detail: expect.stringContaining('outside'),
+  });
+});
+
+test('in a federation, doctor warns of a command as a list and of the setup script', async () => {
+  const world = await withCopilot();
+  expect(await world.doctor('team launch')).toBeUndefined();
+  world.put({ 'project/.squad/teams.json': { version: '1.0', teams: [] } });
+
+  const { code, stdout } = await world.run(['doctor']);
+  expect(stdout).toMatch(/! team launch .*launch\.ts.*one string.*! federation .*setup script.*stop-presence\.js/s);
+  expect(code).toBe(0);
+  world.configure({}, { copilotCommand: copilotPath });
+  expect(await world.doctor('team launch')).toBeUndefined();
 });

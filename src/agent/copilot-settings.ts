@@ -1,0 +1,123 @@
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { type ParseError, parse } from 'jsonc-parser';
+import { readIfPresent } from '../runtime/files.ts';
+import { Problem } from '../runtime/problem.ts';
+
+/** Hooks by event, as Copilot's files define them. */
+export type HookTable = Record<string, unknown>;
+
+/** A plugin as Copilot records it. */
+export interface Plugin {
+  name: string;
+  marketplace: string;
+  cache_path?: string;
+  source?: object;
+}
+
+/** The keys that we read in Copilot's settings, its `config.json`, and the manifests of plugins and marketplaces. */
+export interface Settings {
+  [key: string]: unknown;
+  name?: string;
+  hooks?: HookTable;
+  disabledHooks?: string[];
+  skillDirectories?: string[];
+  trustedFolders?: string[];
+  sandbox?: { enabled?: boolean };
+  installedPlugins?: Plugin[];
+  installed_plugins?: Plugin[];
+  enabledPlugins?: Record<string, boolean>;
+  extraKnownMarketplaces?: Record<string, { source?: { path?: string; source?: string } }>;
+  plugins?: { name: string; source: unknown }[];
+  metadata?: { pluginRoot?: string };
+}
+
+const PROJECT_SETTINGS = ['.claude', '.github/copilot'].flatMap((folder) => [
+  `${folder}/settings.json`,
+  `${folder}/settings.local.json`,
+]);
+const MANIFEST_FOLDERS = ['.plugin', '.', '.github/plugin', '.claude-plugin'];
+
+/** One of Copilot's settings files, which may hold comments. A missing or empty one has no settings. */
+export function readSettings(path: string): Settings {
+  const errors: ParseError[] = [];
+  const settings = parse(readIfPresent(path) ?? '', errors, { allowTrailingComma: true, allowEmptyContent: true });
+  if (errors.length) throw new Problem(`Copilot's settings in ${path} are not valid JSON.`, 'Correct that file.');
+  return settings ?? {};
+}
+
+/** For files that others wrote. Copilot skips a broken one, so it must not stop us. */
+export const readLeniently = (path: string): Settings =>
+  (existsSync(path) && statSync(path).isFile() && parse(readIfPresent(path) ?? '')) || {};
+
+export const present = (folder: string, names: string[]): string[] =>
+  names.map((name) => resolve(folder, name)).filter(existsSync);
+
+/** Copilot also looks above the project, up to the top of its repository. */
+export function inProject(folder: string, names: string[]): string[] {
+  const isTop = existsSync(join(folder, '.git')) || dirname(folder) === folder;
+  return [...present(folder, names), ...(isTop ? [] : inProject(dirname(folder), names))];
+}
+
+export const repositoryTop = (root: string): string => dirname(inProject(root, ['.git'])[0] ?? join(root, '.git'));
+
+/** Older versions kept settings in `config.json`, beside the sign-in. */
+export const userSettingsFiles = (home: string): string[] => present(home, ['config.json', 'settings.json']);
+export const projectSettingsFiles = (root: string): string[] => inProject(root, PROJECT_SETTINGS);
+export const userSettings = (home: string): Settings => Object.assign({}, ...userSettingsFiles(home).map(readSettings));
+
+/** The project's file that turns all hooks off, if there is one. */
+export const hookSwitch = (root: string): string | undefined =>
+  projectSettingsFiles(root).find((path) => readSettings(path).disableAllHooks);
+
+function manifest(folder: string, name: string): Settings {
+  const [path] = present(
+    folder,
+    MANIFEST_FOLDERS.map((inner) => join(inner, name)),
+  );
+  return path ? readLeniently(path) : {};
+}
+
+/** The enabled plugins of marketplaces on this machine, which the terminal loads in place and ACP leaves out. */
+export function localPlugins(home: string, root: string): Plugin[] {
+  const own = userSettings(home);
+  const isTrusted = own.trustedFolders
+    ?.map((folder) => relative(folder, root))
+    .some((path) => !path.startsWith('..') && !isAbsolute(path));
+  const layers = [own, ...(isTrusted ? projectSettingsFiles(root).map(readSettings) : [])];
+  const enabled: Record<string, boolean> = Object.assign({}, ...layers.map((layer) => layer.enabledPlugins));
+  const markets = new Map(layers.flatMap((layer) => Object.entries(layer.extraKnownMarketplaces ?? {})));
+  return [...markets].flatMap(([marketplace, { source }]) => {
+    if (source?.source !== 'directory' || !source.path) return [];
+    const folder = resolve(repositoryTop(root), source.path);
+    const { plugins = [], metadata } = manifest(folder, 'marketplace.json');
+    return plugins.flatMap(({ name, source: path }) =>
+      enabled[`${name}@${marketplace}`] && typeof path === 'string'
+        ? { name, marketplace, cache_path: resolve(folder, metadata?.pluginRoot ?? '.', path) }
+        : [],
+    );
+  });
+}
+
+/** The plugins that `--plugin-dir` names in a command. */
+export function pluginsOfCommand(argv: string[], root: string): Plugin[] {
+  const words = argv.flatMap((word) => word.split(/(?<=^--plugin-dir)=/));
+  return words
+    .filter((_, index) => words[index - 1] === '--plugin-dir')
+    .map((word) => resolve(root, word))
+    .map((path) => ({
+      name: manifest(path, 'plugin.json').name ?? basename(path),
+      marketplace: '',
+      cache_path: path,
+      source: { source: 'local', path },
+    }));
+}
+
+/** A manifest holds its hooks, or names their files, or leaves them in one of the usual places. */
+export function pluginHooks(folder: string): HookTable[] {
+  const usual = ['hooks.json', 'hooks/hooks.json', 'com.github.copilot/hooks/hooks.json'];
+  const declared: unknown[] = [manifest(folder, 'plugin.json').hooks ?? usual].flat();
+  return declared
+    .map((entry) => (typeof entry === 'string' ? readLeniently(resolve(folder, entry)) : (entry as Settings)))
+    .map((file) => file.hooks ?? file);
+}
