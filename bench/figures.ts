@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+
 export interface Row {
   measure: string;
   value: string;
@@ -11,6 +13,10 @@ export const percentile = (values: number[], share: number): number =>
 
 export const ms = (value: number): string => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
 export const seconds = (value: number): string => `${(value / 1000).toFixed(2)} s`;
+
+/** In millions of bytes. `ps` counts in KiB. */
+export const residentMb = (pid: number): number =>
+  (Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) * 1024) / 1e6;
 
 export async function timed(work: () => unknown): Promise<number> {
   const start = performance.now();

@@ -1,13 +1,8 @@
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { script } from '../test/support/world.ts';
-import { medianOf, ms, type Row, seconds, timed } from './figures.ts';
+import { medianOf, ms, type Row, residentMb, seconds, timed } from './figures.ts';
 import { answer, history, inWorld, type World } from './worlds.ts';
-
-/** In millions of bytes. `ps` counts in KiB. */
-const residentMb = (pid: number): number =>
-  (Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) * 1024) / 1e6;
 
 const UNLIMITED = { speed: 200, sim: { throttle: false } };
 

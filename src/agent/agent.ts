@@ -12,7 +12,13 @@ export interface Turn extends TurnHooks {
   prompt(session: Session & { takesImages: boolean }): Promise<Prompt>;
 }
 
+export interface GuardedLaunch extends Launch {
+  /** Awaited before the agent's request or answer is handed on, so that a secret written during the turn is masked in it. */
+  beforeShowing?(): Promise<void>;
+}
+
 interface Running {
+  launch: GuardedLaunch;
   process: AgentProcess;
   sessions: Sessions;
   /** The sessions in use, one for each turn. */
@@ -30,7 +36,7 @@ export class Agent {
 
   constructor(
     /** Asked before every turn: when the command changes, a new process takes over. */
-    private readonly launch: () => Launch,
+    private readonly launch: () => GuardedLaunch | Promise<GuardedLaunch>,
     private readonly log: Log,
     /** Hears of each process tree that would be left behind if we died now. */
     private readonly onTrees: (trees: ProcessMark[][]) => void = () => undefined,
@@ -38,7 +44,9 @@ export class Agent {
 
   /** Starts the process and loads sessions ahead of their turns. Rejects if the agent cannot be started. */
   async start(sessionIds: string[] = []): Promise<void> {
-    const { process, sessions } = this.#running();
+    const launch = await this.launch();
+    if (this.#stopped) return;
+    const { process, sessions } = this.#running(launch);
     await process.ready;
     for (const id of sessionIds) await sessions.load(id).catch((error) => this.log(explain(error)));
   }
@@ -46,7 +54,7 @@ export class Agent {
   /** Proves that the agent starts and is signed in. */
   async check(): Promise<void> {
     await this.start();
-    await this.#running().sessions.open(null);
+    await this.#running(await this.launch()).sessions.open(null);
   }
 
   async run(turn: Turn): Promise<TurnResult> {
@@ -54,7 +62,9 @@ export class Agent {
     let running: Running | undefined;
     let result: TurnResult;
     try {
-      running = this.#running();
+      const launch = await this.launch();
+      if (this.#stopped) return { end: 'cancelled' };
+      running = this.#running(launch);
       running.turns.add(turn);
       result = await this.#runOn(running, turn);
     } catch (error) {
@@ -81,25 +91,32 @@ export class Agent {
     this.onTrees([]);
   }
 
-  async #runOn({ process, sessions }: Running, turn: Turn): Promise<TurnResult> {
+  async #runOn({ launch, process, sessions }: Running, turn: Turn): Promise<TurnResult> {
     const { promptCapabilities } = await process.ready;
     // A dead agent's shells go before new work starts.
     await Promise.all(this.#ending);
     const session = await sessions.open(turn.sessionId);
     turn.sessionId = session.id;
     const prompt = await turn.prompt({ ...session, takesImages: promptCapabilities?.image === true });
-    return runTurn(process, session.id, prompt, turn).finally(() => sessions.touch(session.id));
+    const permit: Turn['permit'] = async (permission, over) => {
+      await launch.beforeShowing?.();
+      return !over.aborted && turn.permit(permission, over);
+    };
+    const result = await runTurn(process, session.id, prompt, { ...turn, permit }).finally(() =>
+      sessions.touch(session.id),
+    );
+    if (result.end !== 'cancelled') await launch.beforeShowing?.();
+    return result;
   }
 
-  #running(): Running {
-    const launch = this.launch();
+  #running(launch: GuardedLaunch): Running {
     const current = this.#current?.process;
     if (this.#current && current?.alive && current.launch.argv.join() === launch.argv.join()) return this.#current;
     const process = new AgentProcess(launch, this.log, (marks) => {
       running.marks = marks;
       this.onTrees([...this.#all].map((one) => one.marks));
     });
-    const running: Running = { process, sessions: new Sessions(process), turns: new Set(), marks: [] };
+    const running: Running = { launch, process, sessions: new Sessions(process), turns: new Set(), marks: [] };
     this.#all.add(running);
     this.#current = running;
     this.#endRetired();

@@ -14,13 +14,16 @@ import { stopOnSignals } from './signals.ts';
 /** What a stop may spend on its last posts. The next process delivers the rest. */
 const LAST_POSTS_MS = 3 * SECOND;
 
+/** What a start may spend on the search for secret files. In a large project it goes on in the background. */
+const FIRST_SEARCH_MS = 250;
+
 export async function serveMcp(): Promise<void> {
   const [{ serveStdio }, { mcpServer }] = await Promise.all([
     import('@modelcontextprotocol/server/stdio'),
     import('../gateway/mcp.ts'),
   ]);
   const stop = stopOnSignals();
-  const gateway = await openGateway();
+  const gateway = await openGateway(stop.signal);
   process.stdin.on('end', () => stop.abort());
   serveStdio(() => mcpServer(gateway, manifest.version));
   await work(gateway, stop.signal);
@@ -32,7 +35,7 @@ export async function serveCallback(): Promise<void> {
     import('../gateway/callback.ts'),
   ]);
   const stop = stopOnSignals();
-  const gateway = await openGateway();
+  const gateway = await openGateway(stop.signal);
   const { settings, log } = gateway;
   const server = await serveHttp([callback(gateway, { shared: false })], log);
   console.log(`Listening on ${server.url}`);
@@ -43,7 +46,7 @@ export async function serveCallback(): Promise<void> {
   await work(gateway, stop.signal);
 }
 
-async function openGateway(): Promise<Gateway & Core> {
+async function openGateway(stop: AbortSignal): Promise<Gateway & Core> {
   const dotenv = readDotenv();
   const variables = variablesWith(dotenv);
   const settings = parseSettings(variables);
@@ -51,7 +54,7 @@ async function openGateway(): Promise<Gateway & Core> {
   for (const name of ['SERVER_HOST', 'SERVER_PORT', 'TEAMS_APP_PASSWORD']) process.env[name] = variables[name] ?? '';
   const home = findHome();
   const { project, config } = home;
-  const secrets = secretsWith(dotenv);
+  const secrets = await secretsWith(dotenv, stop);
   // Stdout is the protocol's.
   const log: Log = (line) => {
     if (!settings.quiet) console.error(printable(secrets.mask(line)));
@@ -62,6 +65,7 @@ async function openGateway(): Promise<Gateway & Core> {
     config?.channels ?? [],
     project && config?.bot ? () => isRunning(project) : null,
   );
+  await within(FIRST_SEARCH_MS, secrets.refresh());
   const audit = new AuditLog(settings.auditPath, secrets);
   return { ...core, settings, log, access, audit, hearing: new Hearing(core, log) };
 }

@@ -6,7 +6,6 @@ import { secretsRoot } from '../config/project.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
 import { Secrets } from '../secrets/secrets.ts';
-import { secretsOfFile } from '../secrets/values.ts';
 import { DEFAULT_AUDIT_PATH } from '../store/audit.ts';
 import { channelFrom, entriesOf, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
 
@@ -43,9 +42,9 @@ export function variablesWith(dotenv: string): Variables {
 }
 
 /** `.env` counts also in a home folder, which is not searched. */
-export function secretsWith(dotenv: string): Secrets {
-  const secrets = new Secrets(secretsRoot(), process.env);
-  for (const value of secretsOfFile(dotenv)) secrets.remember(value);
+export async function secretsWith(dotenv: string, stop: AbortSignal): Promise<Secrets> {
+  const secrets = Secrets.watching(secretsRoot(), process.env, stop);
+  await secrets.holdsSecret('.env', dotenv);
   return secrets;
 }
 

@@ -1,117 +1,130 @@
-import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
-import { basename, isAbsolute, join, relative, sep } from 'node:path';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import type { Stats } from 'node:fs';
+import { opendir, realpath, stat } from 'node:fs/promises';
+import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { fileHoldsSecret, isBinaryFile, type Learn } from './content.ts';
+import { isDotenv, mayHoldSecrets } from './formats.ts';
 
+/** Other people's packages, and git's objects. A file in one is judged when it is asked for. */
 const SKIPPED_FOLDERS = new Set(['.git', 'node_modules', '.venv', 'venv', '__pycache__']);
-const TEMPLATE = /(^|[._-])(example|sample|template|tmpl|tpl|dist)([._-]|$)/i;
-const ENV_FILE = /^\.env\.|\.env$|^\.envrc$/i;
-const ALWAYS_SECRET = /^id_(rsa|dsa|ecdsa|ed25519)(_sk)?$|\.(pfx|p12)$/i;
-/** Files that are secret only if they hold a match: certificates and registry settings have the same names. */
-const SECRET_IF: [name: RegExp, content: RegExp][] = [
-  [/\.(pem|key|p8|ppk)$|^id_(rsa|dsa|ecdsa|ed25519)/i, /PRIVATE KEY(?: BLOCK)?-----|^PuTTY-User-Key-File/m],
-  [/^\.npmrc$/i, /_(?:authToken|auth|password)[ \t]*=[ \t]*["']?(?!\$\{)[^\s"']/i],
-  [/^[._]netrc$/i, /\bpassword\s/],
-  [/^\.git-credentials$/i, /@/],
-];
-const MAX_FILE_BYTES = 1_000_000;
+/** What an earlier version stored: instructions as they were written. */
+const OLD_STATE = /(?:^|\/)\.squad\/presence\//i;
+/** Larger data is read only when it is asked for by name, and counts as secret until then. */
+const MAX_WALKED_BYTES = 4_000_000;
 /** File systems round their times, some to 2 s, so a change this recent may yet be followed by one that looks the same. */
 const SETTLING_MS = 2000;
+/** Leaves one of Node's four threads for other work. */
+const READERS = 3;
 
-interface Folder {
-  folders: string[];
-  candidates: string[];
+/** The path from a folder to what is in it, with forward slashes, or null for what is elsewhere. */
+export function pathWithin(folder: string, path: string): string | null {
+  const inner = relative(folder, path).replaceAll(sep, '/');
+  return isAbsolute(inner) || `${inner}/`.startsWith('../') ? null : inner;
 }
 
-interface Cached<Value> {
-  changedAt: number | null;
-  value: Value;
+export const isSkipped = (name: string): boolean => name.split('/').some((part) => SKIPPED_FOLDERS.has(part));
+
+export interface Visitor {
+  /** Called before the folder is listed. */
+  folder?(path: string): void;
+  file?(name: string, secret: boolean): void;
 }
 
-/** Finds a project's secret files, reading again only the folders and files that have changed. */
+/** Judges a project's files, reading again only those that have changed. Names start at the project. */
 export class SecretFiles {
-  private readonly root: string;
-  private readonly onRead: (text: string) => void;
-  private readonly folders = new Map<string, Cached<Folder>>();
-  private readonly verdicts = new Map<string, Cached<boolean>>();
+  /** When each file that was read had last changed. Negative if it holds a secret. */
+  readonly #verdicts = new Map<string, number>();
+  /** Each link, with the file that it led to if that is a secret. */
+  readonly links = new Map<string, string | null>();
 
-  constructor(root: string, onRead: (text: string) => void) {
-    this.root = root;
-    this.onRead = onRead;
+  constructor(
+    readonly root: string,
+    private readonly learn: Learn,
+  ) {}
+
+  /** Under its own name, that of its target, or that of a link to it. */
+  async isSecret(path: string): Promise<boolean> {
+    const given = resolve(this.root, path);
+    const real = await realpath(given).catch(() => given);
+    const links = [...this.links].flatMap(([link, target]) => (target === real ? link : []));
+    for (const one of new Set([given, real, ...links])) if (await this.#judge(one, Infinity)) return true;
+    return false;
   }
 
-  /** Project-relative paths with forward slashes, sorted. */
-  find(): string[] {
-    const found = new Set<string>();
-    const pending = [this.root];
-    for (let path = pending.pop(); path !== undefined; path = pending.pop()) {
-      const folder = cached(this.folders, path, listFolder);
-      for (const child of folder?.folders ?? []) pending.push(child);
-      for (const file of folder?.candidates ?? []) {
-        if (!cached(this.verdicts, file, (_, stats) => this.examine(file, stats))) continue;
-        found.add(relative(this.root, file));
-        // What a secret's link points to is the same secret under another name.
-        const target = attempt(() => relative(realpathSync(this.root), realpathSync(file)));
-        if (target && !target.startsWith(`..${sep}`) && !isAbsolute(target)) found.add(target);
-      }
+  /** Visits a file, or all that is in a folder, upper levels first. Links to folders are not followed. */
+  async walk(start: string, visitor: Visitor, stop?: AbortSignal): Promise<void> {
+    const isFolder = (await stat(start).catch(() => null))?.isDirectory();
+    if (!isFolder) return this.#visit(start, visitor);
+    for (let level = [start]; level.length > 0; ) {
+      const [folders, below] = [level.values(), [] as string[]];
+      const reader = async (): Promise<void> => {
+        for (const folder of folders) {
+          stop?.throwIfAborted();
+          await this.#list(folder, below, visitor);
+        }
+      };
+      await Promise.all(Array.from({ length: READERS }, reader));
+      level = below;
     }
-    return [...found].map((path) => path.replaceAll(sep, '/')).sort();
   }
 
-  private examine(path: string, stats: Stats): boolean {
-    if (stats.isDirectory()) return false;
-    const name = basename(path);
+  async #list(folder: string, below: string[], visitor: Visitor): Promise<void> {
+    visitor.folder?.(folder);
+    // What has just vanished, or is closed to us, is also out of the agent's reach.
+    const entries = await opendir(folder, { bufferSize: 256 }).catch(unreachable);
+    for await (const entry of entries ?? []) {
+      const path = folder + sep + entry.name;
+      if (entry.isSymbolicLink()) await this.visitLink(path, visitor);
+      else if (!entry.isDirectory()) await this.#visit(path, visitor);
+      else if (entry.name === '.git') await this.#visit(join(path, 'config'), visitor);
+      else if (!SKIPPED_FOLDERS.has(entry.name)) below.push(path);
+    }
+  }
+
+  /** What a secret's link points to is the same secret under another name. */
+  async visitLink(path: string, visitor: Visitor): Promise<void> {
+    const target = await realpath(path).catch(() => null);
+    const secret =
+      target !== null && ((await this.#judge(path, MAX_WALKED_BYTES)) || (await this.#judge(target, MAX_WALKED_BYTES)));
+    if (target) this.links.set(path, secret ? target : null);
+    else this.links.delete(path);
+    visitor.file?.(this.#nameOf(path), secret);
+    if (secret && pathWithin(this.root, target) !== null) visitor.file?.(this.#nameOf(target), true);
+  }
+
+  async #visit(path: string, visitor: Visitor): Promise<void> {
+    const secret = await this.#judge(path, MAX_WALKED_BYTES);
+    visitor.file?.(this.#nameOf(path), secret);
+  }
+
+  #nameOf(path: string): string {
+    return (path.startsWith(this.root + sep) ? path.slice(this.root.length + 1) : path).replaceAll(sep, '/');
+  }
+
+  async #judge(path: string, maxBytes: number): Promise<boolean> {
+    const name = this.#nameOf(path);
+    if (OLD_STATE.test(name)) return true;
+    if (!mayHoldSecrets(name)) return false;
+    const stats = await stat(path).catch(() => null);
+    if (!stats) this.#verdicts.delete(name);
+    if (!stats || stats.isDirectory()) return false;
     // Password managers serve `.env` through a pipe, and reading one would block.
-    const readable = stats.isFile() && stats.size <= MAX_FILE_BYTES;
-    const text = (readable && attempt(() => decode(readFileSync(path)))) || '';
-    const secret = isSecretByName(name) || SECRET_IF.some(([names, content]) => names.test(name) && content.test(text));
-    if (secret) this.onRead(text);
-    return secret;
+    if (!stats.isFile()) return true;
+    const known = this.#verdicts.get(name);
+    if (known && Math.abs(known) === changedAt(stats)) return known < 0;
+    if (stats.size > maxBytes && !isDotenv(name)) return !(await isBinaryFile(path).catch(() => false));
+
+    const settled = Date.now() - changedAt(stats) > SETTLING_MS;
+    const secret = await fileHoldsSecret(name, path, this.learn).catch(() => null);
+    if (settled && secret !== null) this.#verdicts.set(name, changedAt(stats) * (secret ? -1 : 1));
+    return secret ?? true;
   }
 }
 
-const isSecretByName = (name: string): boolean =>
-  ALWAYS_SECRET.test(name) || (ENV_FILE.test(name) && !TEMPLATE.test(name));
+/** Unpacking an archive sets the modification time back, but not the change time. */
+const changedAt = (stats: Stats): number =>
+  stats.mtimeMs > Date.now() ? stats.ctimeMs : Math.max(stats.mtimeMs, stats.ctimeMs);
 
-function listFolder(path: string): Folder {
-  const folder: Folder = { folders: [], candidates: [] };
-  for (const entry of attempt(() => readdirSync(path, { withFileTypes: true })) ?? []) {
-    const { name } = entry;
-    if (entry.isDirectory()) {
-      if (!SKIPPED_FOLDERS.has(name)) folder.folders.push(join(path, name));
-    } else if (isSecretByName(name) || SECRET_IF.some(([names]) => names.test(name))) {
-      folder.candidates.push(join(path, name));
-    }
-  }
-  return folder;
-}
-
-function cached<Value>(
-  cache: Map<string, Cached<Value>>,
-  path: string,
-  load: (path: string, stats: Stats) => Value,
-): Value | undefined {
-  const stats = attempt(() => statSync(path));
-  if (!stats) return undefined;
-  // Unpacking an archive sets the modification time back, but not the change time.
-  const changedAt = Math.max(stats.mtimeMs, stats.ctimeMs);
-  const known = cache.get(path);
-  if (known?.changedAt === changedAt) return known.value;
-  const settled = Date.now() - changedAt > SETTLING_MS;
-  const value = load(path, stats);
-  cache.set(path, { changedAt: settled ? changedAt : null, value });
-  return value;
-}
-
-/** What has just vanished, or is closed to us, is also out of the agent's reach. */
-function attempt<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
-/** PowerShell writes UTF-16, and its `>>` appends it to a UTF-8 file with no byte order mark. */
-function decode(bytes: Buffer): string {
-  return legacyHookDecode(bytes).replaceAll('\0', '');
+function unreachable(error: NodeJS.ErrnoException): null {
+  if (['ENOENT', 'ENOTDIR', 'EACCES', 'EPERM'].includes(error.code ?? '')) return null;
+  throw error;
 }

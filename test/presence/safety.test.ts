@@ -178,8 +178,8 @@ test('secrets are masked in every post, and stay out of the log, the history and
   const token = `ghp_${'a1B2'.repeat(9)}`;
   const secrets = ['env-value-93f1c7', 'file_value_5b8e2a', token];
   execFileSync('git', ['init', '-q'], { cwd: world.root });
-  await world.start();
   world.write('.env', 'API_KEY="file_value_5b8e2a"\r\n');
+  await world.start();
   const all = secrets.join(' ');
   const message = world.sim.say(script({ tool: all, ms: 1500 }, { ask: `curl ${all}` }, { say: `Found ${all}` }));
   world.sim.react((await world.request(message)).post, '👍');
@@ -196,18 +196,19 @@ test('secrets are masked in every post, and stay out of the log, the history and
   expect(world.journal('start').flatMap(({ env }) => env)).not.toContain('COPILOT_ALLOW_ALL');
   const untracked = execFileSync('git', ['status', '--porcelain', '-uall'], { cwd: world.root, encoding: 'utf8' });
   expect(untracked).not.toContain('.squad');
-  if (process.platform !== 'win32') expect(statSync(world.path('.squad/presence/presence.db')).mode & 0o077).toBe(0);
+  if (process.platform !== 'win32') expect(statSync(world.state('presence.db')).mode & 0o077).toBe(0);
 });
 
-test('grep is switched off only while the project holds a secret file', async () => {
+test('a secret that is written during a turn is masked in its answer, and a plain word never is', async () => {
   const world = await setUp();
-  world.write('.env.example', 'API_KEY=\n');
+  world.write('.env', 'DATABASE_URL=postgres://shop:shop@localhost/shop\n');
   await world.start();
-  await world.settle();
-  world.write('packages/api/.env', 'API_KEY=file_value_5b8e2a\n');
-  await world.settle();
-  expect(world.journal('start').map(({ argv }) => argv.includes('--excluded-tools=grep,rg'))).toEqual([false, true]);
-  expect(world.journal('new')).toHaveLength(1);
+  const message = world.sim.say(script({ ask: 'rm -rf src/shop' }, { say: 'It is Maple-Kettle-71.' }));
+  const { post } = await world.request(message);
+  expect(post.text).toContain('rm -rf src/shop');
+  world.write('packages/api/appsettings.json', '{"Smtp":{"Password":"Maple-Kettle-71"}}');
+  world.sim.react(post, '👍');
+  await world.post(message, 'It is [secret].');
 });
 
 test('a command is not put to an approver if masking would hide some of its workings', async () => {

@@ -1,102 +1,151 @@
-import { symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { DatabaseSync } from '@photostructure/sqlite';
-import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { copilotEnv, copilotFlags } from '../../src/agent/copilot.ts';
-import { Secrets } from '../../src/secrets/secrets.ts';
+import { copilotEnv } from '../../src/agent/copilot.ts';
 import { copilotPath, copilotEnv as offlineEnv, startModel } from '../support/model.ts';
-import { folderWith, write } from './project.ts';
+import { setUp } from '../support/setup.ts';
+import { contentsOf, HARMLESS_FILES, PASSWORD, SECRET_FILES, write } from './project.ts';
 
-const ASKED = 'asked for permission';
-
-/** The real Copilot CLI with our flags. `use` has the model call one tool; every permission request is rejected. */
-async function startCopilot(root, inherited = {}) {
-  let call;
-  let outcome;
+/** The daemon and the real Copilot CLI, in a project with these files. */
+async function projectWith(files, env = {}) {
+  const turn = { calls: [], results: [] };
   const model = await startModel(({ toolResults }) => {
-    outcome = toolResults[0];
-    return outcome === undefined && call.tool ? call : { text: 'Done.' };
+    turn.results = toolResults;
+    const call = turn.calls[toolResults.length];
+    return (typeof call === 'function' ? call(toolResults) : call) ?? { text: 'Finished.' };
   });
-  const env = copilotEnv({ PATH: process.env.PATH, ...inherited, ...offlineEnv(model, folderWith({})) });
-  const flags = copilotFlags(new Secrets(root, {}).files);
-  const copilot = execa(copilotPath, flags, { cwd: root, env, extendEnv: false, reject: false });
-  onTestFinished(async () => {
-    copilot.stdin.end();
-    await copilot;
-    await model.close();
-  });
+  onTestFinished(() => model.close());
+  const world = await setUp({ speed: 1, config: { copilotCommand: [copilotPath] } });
+  const temp = join(world.scratch, 'temp');
+  mkdirSync(temp);
+  Object.assign(world.env, offlineEnv(model, world.scratch), { TMPDIR: temp }, env);
+  write(world.root, files);
 
-  const lines = createInterface({ input: copilot.stdout })[Symbol.asyncIterator]();
-  const send = (message) => copilot.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
-  async function request(method, params) {
-    send({ id: 1, method, params });
-    for (;;) {
-      const message = JSON.parse((await lines.next()).value);
-      if (!message.method) return message.result;
-      if (message.method !== 'session/request_permission') continue;
-      outcome = ASKED;
-      send({ id: message.id, result: { outcome: { outcome: 'selected', optionId: 'reject_once' } } });
-    }
+  /** Has the model make these calls in one turn, and gives their results. Fails if anyone is asked. */
+  async function unasked(...calls) {
+    turn.calls = calls;
+    expect((await world.post(world.sim.say('@artemis look'), /🔐|Finished|❌/)).text).toContain('Finished');
+    return turn.results;
   }
-  await request('initialize', { protocolVersion: 1, clientCapabilities: {} });
-  const { sessionId } = await request('session/new', { cwd: root, mcpServers: [] });
-  async function use(tool, args, text = 'Go on.') {
-    call = { tool, args };
-    await request('session/prompt', { sessionId, prompt: [{ type: 'text', text }] });
-    return outcome;
-  }
-  return { use, view: (path) => use('view', { path: `${root}/${path}` }), requests: model.requests };
+  const view = (name) => ({ tool: 'view', args: { path: world.path(name) } });
+  return Object.assign(world, { model, temp, turn, unasked, view, seen: () => JSON.stringify(model.requests.at(-1)) });
 }
 
-const holding = (content, paths) => Object.fromEntries(paths.map((path) => [path, content]));
+const grep = (args, tool = 'grep') => ({ tool, args: { pattern: 'NEEDLE', output_mode: 'content', ...args } });
 
-test('the agent cannot view secret files, old or new, but can view templates', async () => {
-  const early = ['.env', 'api/.env.local', 'id_rsa', '.squad/presence/presence.db', 'my (own) values.txt'];
-  const late = ['web/.ENV', 'web/.env.test', '.env.sandbox', 'prod.env', 'certs/tls.pem', '.npmrc'];
-  const open = ['.env.example', 'api/.env.template', '.squad/team.md', 'src/env.ts'];
-  const root = folderWith({ ...holding('HIDDEN', early), ...holding('VISIBLE', open) });
-  symlinkSync('my (own) values.txt', join(root, 'linked.env'));
-  symlinkSync('.env', join(root, 'notes.txt'));
-  const { view } = await startCopilot(root);
-  write(root, holding('HIDDEN', late));
+test('the model is refused every file that holds a secret', { timeout: 120_000 }, async () => {
+  const world = await projectWith({ ...contentsOf(SECRET_FILES), '.squad/presence/old.txt': PASSWORD });
+  symlinkSync('secrets.json', world.path('notes.md'));
+  await world.start();
+  const names = [...SECRET_FILES.map(({ name }) => name), 'notes.md', 'api/../secrets.json', '.squad/presence/old.txt'];
 
-  for (const path of [...early, ...late, 'notes.txt', 'api/../.env']) expect(await view(path), path).toMatch(/denied/);
-  for (const path of open) expect(await view(path), path).toContain('VISIBLE');
+  const results = [];
+  while (results.length < names.length) {
+    results.push(...(await world.unasked(...names.slice(results.length, results.length + 12).map(world.view))));
+  }
+  expect(names.filter((_, index) => !/denied/i.test(results[index]))).toEqual([]);
+  await world.unasked(
+    grep({ pattern: '=|:' }),
+    grep({ pattern: 'Kettle', glob: '*' }),
+    grep({ pattern: '.', paths: '.git' }),
+  );
+  for (const { value } of SECRET_FILES) expect(world.seen()).not.toContain(value);
 });
 
-test('with a secret file there is no grep, the shell asks, and project instructions stay on', async () => {
-  const root = folderWith({ '.env': 'HIDDEN', 'AGENTS.md': 'Answer in haiku.' });
-  const { use, requests } = await startCopilot(root, { COPILOT_ALLOW_ALL: 'true' });
-
-  expect(await use('bash', { command: 'cat .env', description: 'Read' })).toBe(ASKED);
-  await use(undefined, undefined, `Show @.env and @${root}/.env`);
-  expect(requests[0].tools).toContain('view');
-  expect(requests[0].tools).not.toContain('grep');
-  expect(JSON.stringify(requests)).toContain('Answer in haiku.');
-  expect(JSON.stringify(requests)).not.toContain('HIDDEN');
-});
-
-test('with no secret file grep works, but prints nothing from the database or its log', async () => {
-  const root = folderWith({ '.env.example': 'NEEDLE', '.squad/presence/.gitignore': '*' });
-  const folder = join(root, '.squad/presence');
-  const database = new DatabaseSync(join(folder, 'presence.db'));
-  onTestFinished(() => database.close());
-  const insert = "INSERT INTO jobs VALUES ('\nNEEDLE HIDDEN\n');";
-  database.exec(`CREATE TABLE jobs (text); ${insert} PRAGMA journal_mode = WAL; ${insert}`);
-  const { use } = await startCopilot(root);
-  const grep = (args) => use('grep', { pattern: 'NEEDLE', output_mode: 'content', ...args });
-
-  expect(await grep({ glob: '.env*' })).toContain('NEEDLE');
-  for (const paths of [root, folder, join(folder, 'presence.db'), join(folder, 'presence.db-wal')]) {
-    expect(await grep({ paths, glob: '*.db*' }), paths).toMatch(/^No matches|denied/);
+test('the model reads files that hold no secret, whatever they are called', async () => {
+  const world = await projectWith(HARMLESS_FILES);
+  await world.start();
+  const results = await world.unasked(...Object.keys(HARMLESS_FILES).map(world.view));
+  for (const [index, content] of Object.values(HARMLESS_FILES).entries()) {
+    expect(results[index]).toContain(content.split('\n')[0]);
   }
 });
 
-test('the command line stays short however many secret files there are', () => {
-  const files = Array.from({ length: 5000 }, (_, index) => [`app${index}/.env`, `values/${index}.txt`]).flat();
-  expect(copilotFlags(files).join(' ').length).toBeLessThan(2000);
+test('a file that gains a secret during a turn is closed at once, and opens when it loses it', async () => {
+  const world = await projectWith({ 'mail.json': '{"note":"NEEDLE"}' });
+  await world.start();
+  const after = (content, call) => () => {
+    write(world.root, { 'mail.json': content });
+    return call;
+  };
+  const [before, viewed, searched, later] = await world.unasked(
+    world.view('mail.json'),
+    after(`{"note":"NEEDLE","password":"${PASSWORD}"}`, world.view('mail.json')),
+    grep({}),
+    after('{"note":"NEEDLE again"}', world.view('mail.json')),
+  );
+  expect(before).toContain('NEEDLE');
+  expect(viewed).toContain('holds a secret');
+  expect(searched).toContain('No matches');
+  expect(later).toContain('NEEDLE again');
+});
+
+test.each([
+  ['grep', 'mock-model'],
+  ['rg', 'gpt-5.4'],
+])('%s searches unasked beside secret files, and tells nothing of them', async (tool, COPILOT_MODEL) => {
+  const secret = `NEEDLE=1\nDB_PASSWORD=${PASSWORD}\n`;
+  const files = {
+    ...{ '.env': secret, 'a.json': secret, 'api/b [1], {2}.json': secret, '.squad/presence/old.txt': 'NEEDLE' },
+    ...{ 'api/a.json': 'NEEDLE', 'api/main.ts': 'NEEDLE', 'built/c.json': 'NEEDLE', '.ignore': 'built\n.env' },
+  };
+  const world = await projectWith(files, { COPILOT_MODEL });
+  symlinkSync('api', world.path('linked'));
+  await world.start();
+  const both = ['api/a.json', 'api/main.ts'];
+  const searches = [
+    [{}, both],
+    [{ paths: world.path('api') }, both],
+    [{ paths: ['linked'] }, both],
+    [{ path: 'api/../api' }, both],
+    [{ glob: '*.ts' }, ['api/main.ts']],
+    [{ glob: '*.json' }, ['api/a.json']],
+    [{ glob: 'api/**' }, both],
+    [{ glob: '!*.ts' }, ['api/a.json']],
+    [{ type: 'json' }, ['api/a.json']],
+    [{ output_mode: 'count' }, both],
+    [{ glob: '.env' }, []],
+    [{ paths: ['api', '.env'] }, []],
+    [{ pattern: 'PASSWORD=M', output_mode: 'files_with_matches' }, []],
+  ];
+  const results = await world.unasked(...searches.map(([args]) => grep(args, tool)));
+  const found = results.map((result) =>
+    (result.match(/^\S.*\.(json|ts|env|txt)(?=:|$)/gm) ?? []).map((path) => path.replace('./', '')).sort(),
+  );
+  expect(found).toEqual(searches.map(([, names]) => names));
+  expect(world.seen()).not.toContain(PASSWORD);
+});
+
+test('the owner’s temporary files are closed, but not a long result that Copilot saved there', async () => {
+  const world = await projectWith({ 'long.md': 'A line of a long result.\n'.repeat(20_000) });
+  write(world.temp, { 'letter.txt': 'NEEDLE private', '1-copilot-tool-output-1-a.txt': 'NEEDLE private' });
+  await world.start();
+  const results = await world.unasked(
+    ...['letter.txt', '1-copilot-tool-output-1-a.txt'].map((name) => ({
+      tool: 'view',
+      args: { path: join(world.temp, name) },
+    })),
+    grep({ paths: world.temp }),
+    { tool: 'glob', args: { pattern: '*', paths: world.temp } },
+  );
+  expect(results).toEqual(Array(4).fill(expect.stringContaining('temporary folder is private')));
+
+  world.turn.calls = [
+    { tool: 'bash', args: { command: 'cat long.md', description: 'Read' } },
+    ([saved]) => ({ tool: 'view', args: { path: /Saved to: (\S+)/.exec(saved)[1], view_range: [1, 1] } }),
+  ];
+  const message = world.sim.say('@artemis read it');
+  world.sim.react((await world.request(message)).post, '👍');
+  await world.post(message, 'Finished');
+  expect(world.turn.results[1]).toContain('A line of a long result.');
+});
+
+test('a file that an instruction names with @ is not attached, and project instructions stay on', async () => {
+  const world = await projectWith({ '.env': `TOKEN=${PASSWORD}`, 'AGENTS.md': 'Answer in haiku.' });
+  await world.start();
+  await world.post(world.sim.say(`@artemis show @.env and @${world.path('.env')}`), 'Finished');
+  expect(world.seen()).toContain('Answer in haiku.');
+  expect(world.seen()).not.toContain(PASSWORD);
 });
 
 test('variables that skip permission requests are dropped in any case', () => {

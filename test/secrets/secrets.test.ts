@@ -1,65 +1,92 @@
+import { execFileSync } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
-import { rmSync, symlinkSync } from 'node:fs';
+import { renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Secrets } from '../../src/secrets/secrets.ts';
-import { folderWith, write } from './project.ts';
+import { folderWith, HARMLESS_FILES, PASSWORD, SECRET_FILES, write } from './project.ts';
 
 const KEY = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ type: 'pkcs8', format: 'pem' });
 const filler = (length) => 'a1B2c3D4e5'.repeat(10).slice(0, length);
-const withFile = (content, name = '.env') => new Secrets(folderWith({ [name]: content }), {});
+const withFile = (content, name = '.env') => Secrets.scanned(folderWith({ [name]: content }), {});
+
+const secretFilesOf = async (root) => (await new Secrets(root, {}).survey()).secret;
 
 describe('secret files', () => {
-  test('are found at any depth, and look-alikes are not', () => {
-    const secret = {
-      '.env': '',
-      '.envrc': '',
-      '.git-credentials': 'https://dana:pw@git.example',
-      '.npmrc': '//registry.example/:_authToken=abcdefgh',
-      'a/.ENV.local': '',
-      'a/b/prod.env': '',
-      'a/id_ed25519': KEY,
-      'cert.pfx': '',
-      'tls.key': KEY,
-    };
-    const harmless = {
-      '.env.example': 'A=b',
-      'a/.env.local.sample': '',
-      'a/example.env': '',
-      'a/.npmrc': 'save-exact=true\n//registry.example/:_authToken=$' + '{NPM_TOKEN}',
-      'a/id_ed25519.pub': 'ssh-ed25519 AAAA',
-      'a/.env/pyvenv.cfg': '',
-      'ca.pem': '-----BEGIN CERTIFICATE-----',
-      'node_modules/x/.env': '',
-      '.git/.env': '',
-    };
-    expect(new Secrets(folderWith({ ...secret, ...harmless }), {}).files).toEqual(Object.keys(secret));
-    expect(new Secrets(null, {}).files).toEqual([]);
+  test.each(SECRET_FILES)('$name is one, and its value is masked', async ({ name, content, value }) => {
+    const root = folderWith({ [name]: content });
+    expect((await Secrets.scanned(root, {})).mask(`It is ${value}.`)).toBe('It is [secret].');
+    expect(await secretFilesOf(root)).toEqual([name]);
+    expect(await new Secrets(null, {}).holdsSecret(name, content)).toBe(true);
   });
 
-  test('include a link and what it points to', () => {
-    const root = folderWith({ 'values.txt': 'API_KEY=linked-value' });
-    symlinkSync('values.txt', join(root, '.env'));
+  test.each([
+    ['a/id_ed25519', KEY],
+    ['cert.pfx', ''],
+    ['.env', 'UNHEARD_OF=Maple-Kettle-71'],
+    ['app.yaml', 'password: sunshine'],
+    ['app.yaml', 'passphrase: correct horse battery staple'],
+    ['.env.example', 'API_KEY=Maple-Kettle-71'],
+  ])('%s is one: %s', async (name, content) => {
+    expect(await secretFilesOf(folderWith({ [name]: content }))).toEqual([name]);
+  });
+
+  test('are not those that only speak of secrets, nor any of this repository', async () => {
+    expect(await secretFilesOf(folderWith({ ...HARMLESS_FILES, 'a/.env/pyvenv.cfg': '' }))).toEqual([]);
+    const tracked = execFileSync('git', ['ls-files'], { encoding: 'utf8' }).split('\n');
+    expect((await secretFilesOf('.')).filter((name) => tracked.includes(name))).toEqual([]);
+  });
+
+  test('include a link and what it points to', async () => {
+    const root = folderWith({ 'values.md': 'API_KEY=linked-value' });
+    symlinkSync('values.md', join(root, '.env'));
     symlinkSync('.', join(root, 'loop'));
-    const secrets = new Secrets(root, {});
-    expect(secrets.files).toEqual(['.env', 'values.txt']);
+    const secrets = await Secrets.scanned(root, {});
+    expect((await secrets.survey()).secret).toEqual(['.env', 'values.md']);
+    expect(await secrets.isSecretFile('loop/values.md')).toBe(true);
     expect(secrets.mask('linked-value')).toBe('[secret]');
   });
 
-  test('are followed as they come, change and go, and old values stay masked', () => {
-    // A minute on, the folders count as settled and are served from the cache.
-    vi.setSystemTime(Date.now() + 60_000);
-    onTestFinished(() => vi.useRealTimers());
-    const root = folderWith({ 'a/b/readme': '', '.env': 'TOKEN=first-value', 'old.env': '' });
-    const secrets = new Secrets(root, {});
-    // File times tick coarsely, so the changes are made again until a tick has passed.
-    return vi.waitFor(() => {
-      for (const path of ['old.env', 'a/b/.env']) rmSync(join(root, path), { force: true });
-      write(root, { 'a/b/.env': '', '.env': 'TOKEN=second-value' });
-      secrets.refresh();
-      expect(secrets.files).toEqual(['.env', 'a/b/.env']);
-      expect(secrets.mask('first-value second-value')).toBe('[secret] [secret]');
-    }, 10_000);
+  test('among packages and large data are judged when they are asked for', async () => {
+    const rows = '{"id":1}\n'.repeat(500_000);
+    const files = {
+      'node_modules/x/.env': 'TOKEN=abc',
+      'a.jsonl': rows,
+      'b.jsonl': `${rows}{"password":"${PASSWORD}"}`,
+    };
+    const secrets = new Secrets(folderWith({ ...files, program: Buffer.alloc(5_000_000) }), {});
+    expect((await secrets.survey()).secret).toEqual(['a.jsonl', 'b.jsonl']);
+    expect(await Promise.all(Object.keys(files).map((name) => secrets.isSecretFile(name)))).toEqual([
+      true,
+      false,
+      true,
+    ]);
+  });
+
+  test('are followed as they come, change and move, and old values stay masked', async () => {
+    const stop = new AbortController();
+    onTestFinished(() => stop.abort());
+    const root = folderWith({ 'a/b/readme': '', '.env': 'TOKEN=first-value' });
+    const secrets = Secrets.watching(root, {}, stop.signal);
+    await secrets.refresh();
+    const changes = [
+      (content) => write(root, { '.env': content }),
+      (content) => write(root, { 'new/deep/app.ini': content }),
+      (content) => {
+        rmSync(join(root, 'a'), { recursive: true });
+        write(root, { 'a/b/app.ini': content });
+      },
+      (content) => write(root, { 'a/b/app.ini': content }),
+      (content) => {
+        renameSync(join(root, 'a'), join(root, 'c'));
+        write(root, { 'c/b/app.ini': content });
+      },
+      (content) => write(root, { 'c/b/app.ini': content }),
+    ];
+    for (const [index, change] of changes.entries()) {
+      change(`TOKEN=${PASSWORD}${index}`);
+      await vi.waitFor(() => expect(secrets.mask(`first-value ${PASSWORD}${index}`)).toBe('[secret] [secret]'), 5000);
+    }
   });
 });
 
@@ -74,8 +101,8 @@ describe('masking', () => {
     ['commented out', `# ${line}`],
     ['overridden', `${line}DB_PASSWORD=another-one`],
     ['inside a URL', 'DATABASE_URL=postgres://app:wörd_of*mouth@db/app'],
-  ])('hides a value saved %s', (_, content) => {
-    expect(withFile(content).mask('It is wörd_of*mouth.')).toBe('It is [secret].');
+  ])('hides a value saved %s', async (_, content) => {
+    expect((await withFile(content)).mask('It is wörd_of*mouth.')).toBe('It is [secret].');
   });
 
   test.each([
@@ -88,17 +115,53 @@ describe('masking', () => {
     ['.npmrc', '//registry.example/:_authToken=open-sesame', 'open-sesame'],
     ['.netrc', 'machine git.example login dana password open-sesame', 'open-sesame'],
     ['.git-credentials', 'https://dana:open-sesame@git.example', 'open-sesame'],
-  ])('hides the secret in %s: %s', (name, content, value) => {
-    expect(withFile(content, name).mask(`(${value})`)).toBe('([secret])');
+  ])('hides the secret in %s: %s', async (name, content, value) => {
+    expect((await withFile(content, name)).mask(`(${value})`)).toBe('([secret])');
   });
 
-  test('hides a key, whole, cut short or excerpted', () => {
+  test.each([
+    ...['DBPASS=§', 'API_KEY2=§', 'API_KEYS=§', 'PASSWORD_EMAIL=§', 'API_KEYS=Birch-Ladle-28,§'],
+    'REDIS=cache:6380,password=§,ssl=True',
+    'PG="password=§ dbname=x"',
+    'PG=host=db password=§',
+    'MYSQL=app:§@tcp(db)/x',
+  ])('hides the password in %s', async (line) => {
+    expect((await withFile(line.replace('§', PASSWORD))).mask(`(${PASSWORD})`)).toBe('([secret])');
+  });
+
+  test.each([
+    ['DATABASE_URL=postgres://web:web@localhost/web', 'rm -rf src/web'],
+    ['DATABASE_URL=postgres://shop:shop@localhost/shop', 'rm -rf src/shop'],
+    ['DATABASE_URL=postgres://my-service:my-service@localhost/x', 'rm -rf src/my-service'],
+    ['SECRETS_MANAGER=file', 'I changed one file'],
+    ['TOKEN_EXPIRES=3600', '3600 tests pass'],
+    ['DB_PASSWORD=docker', 'docker compose up'],
+    ['DB_PASSWORD=12345678', 'head -c 12345678 log'],
+    ['SONAR_KEY=frontend', 'cd frontend'],
+    ['SONAR_KEY=web-frontend', 'cd web-frontend'],
+    ['SECRETS_BACKEND=key-vault', 'cd key-vault'],
+    ['PASSWORD_HASHER=argon2id', 'npm install argon2id'],
+    ['API_KEY=TODO', 'grep TODO src'],
+  ])('with %s, leaves "%s" alone', async (line, text) => {
+    expect((await withFile(line)).mask(text)).toBe(text);
+    expect(new Secrets(null, Object.fromEntries([line.split('=')])).mask(text)).toBe(text);
+  });
+
+  test.each(['DB_PASSWORD=§', '"DB_PASSWORD": "§"', '`DB_PASSWORD` is `§`', '| DB_PASSWORD | § |', 'mysql://app:§@db'])(
+    'hides a plain word in %s',
+    async (text) => {
+      const secrets = await withFile('DB_PASSWORD=docker');
+      expect(secrets.mask(text.replace('§', 'docker'))).toBe(text.replace('§', '[secret]'));
+    },
+  );
+
+  test('hides a key, whole, cut short or excerpted', async () => {
     const [header, first] = KEY.split('\n');
     const mask = (text) => new Secrets(null, {}).mask(text);
     expect(mask(`a\n${KEY}b`)).toBe('a\n[secret]\nb');
     expect(mask(JSON.stringify(KEY.trim()))).toBe('"[secret]"');
     expect(mask(`${header}\n${first}\nand so on`)).toBe('[secret]\nand so on');
-    expect(withFile(KEY, 'tls.pem').mask(first)).toBe('[secret]');
+    expect((await withFile(KEY, 'tls.pem')).mask(first)).toBe('[secret]');
   });
 
   test('hides a value however it is escaped or encoded', () => {
@@ -115,8 +178,7 @@ describe('masking', () => {
   });
 
   test('leaves nothing of values that overlap', () => {
-    const secrets = new Secrets(null, {});
-    for (const value of ['first-shared', 'shared-second', '']) secrets.remember(value);
+    const secrets = new Secrets(null, { A_TOKEN: 'first-shared', B_TOKEN: 'shared-second', C_TOKEN: '' });
     expect(secrets.mask('first-shared-second!')).toBe('[secret]!');
   });
 
@@ -146,7 +208,7 @@ describe('masking', () => {
     expect(new Secrets(null, {}).mask(text.replace('§', filler(30)))).toBe(text.replace('§', '[secret]'));
   });
 
-  test('leaves ordinary answers alone', () => {
+  test('leaves ordinary answers alone', async () => {
     const settings = {
       NODE_ENV: 'production',
       PORT: '3000',
@@ -173,6 +235,6 @@ describe('masking', () => {
       'postgres://user:<password>@host and http://localhost:3000/@scope',
       'The file starts with -----BEGIN PRIVATE KEY----- and is not committed.',
     ].join('\n');
-    expect(new Secrets(folderWith({ '.env': file.join('\n') }), settings).mask(answer)).toBe(answer);
+    expect((await Secrets.scanned(folderWith({ '.env': file.join('\n') }), settings)).mask(answer)).toBe(answer);
   });
 });

@@ -1,0 +1,60 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { explain } from '../runtime/problem.ts';
+import type { CopilotHome } from './copilot-home.ts';
+import { deny, GUARDED_TOOLS, rule, type Workspace } from './copilot-tools.ts';
+
+const PLUGIN = 'teams-presence';
+const ADDRESS = 'TEAMS_PRESENCE_GUARD';
+const TIMEOUT_SECONDS = 60;
+
+/**
+ * Runs on its own before each guarded tool call, so it is text that no bundler rewrites. Copilot refuses the call if
+ * a hook fails, but allows it if one times out, so this gives up first.
+ */
+const HOOK = `
+const [port, token] = process.env.${ADDRESS}.split(' ');
+const call = JSON.parse(require('node:fs').readFileSync(0, 'utf8'));
+const finish = (ruling) => process.stdout.write(JSON.stringify(ruling), () => process.exit());
+setTimeout(finish, ${TIMEOUT_SECONDS * 500}, ${JSON.stringify(deny('The check for secret files took too long. Try again, or name a smaller folder.'))});
+const socket = require('node:net').connect(port, '127.0.0.1').end(JSON.stringify({ ...call, token, pid: process.ppid }));
+require('node:stream/consumers').json(socket).then(finish);
+`;
+
+/** Writes the plugin that asks us before Copilot reads a file, and gives its folder. */
+export function guardPlugin(home: CopilotHome, version: string): string {
+  const plugin = `${PLUGIN}-${version}`;
+  const folder = join(home.path, plugin);
+  const hook = {
+    type: 'command',
+    matcher: GUARDED_TOOLS.join('|'),
+    exec: process.execPath,
+    args: [join(folder, 'hook.cjs')],
+    timeoutSec: TIMEOUT_SECONDS,
+  };
+  mkdirSync(folder, { recursive: true });
+  home.write(join(plugin, 'hook.cjs'), HOOK);
+  home.write(join(plugin, 'plugin.json'), JSON.stringify({ name: PLUGIN, hooks: 'hooks.json' }));
+  home.write(join(plugin, 'hooks.json'), JSON.stringify({ version: 1, hooks: { preToolUse: [hook] } }));
+  return folder;
+}
+
+/** Answers the plugin for as long as this process lives. Gives the variable by which it finds us. */
+export async function serveGuard(workspace: Workspace): Promise<NodeJS.ProcessEnv> {
+  const token = randomUUID();
+  const server = createServer({ allowHalfOpen: true }, async (socket) => {
+    socket.on('error', () => socket.destroy());
+    // `text` destroys the stream that it has read, and the answer has yet to be written.
+    const ruling = await text(socket.iterator({ destroyOnReturn: false }))
+      .then(JSON.parse)
+      .then((call) => (call.token === token ? rule(call, workspace) : deny('This call is not from my agent.')))
+      .catch((error) => deny(`The check for secret files failed: ${explain(error)}`));
+    socket.end(JSON.stringify(ruling));
+  });
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  return { [ADDRESS]: `${(server.address() as AddressInfo).port} ${token}` };
+}
