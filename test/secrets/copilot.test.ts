@@ -140,6 +140,14 @@ test('the owner’s temporary files are closed, but not a long result that Copil
   expect(world.turn.results[1]).toContain('A line of a long result.');
 });
 
+test('a trusted project cannot turn the guard off', async () => {
+  const settings = { '.github/copilot/settings.json': '{"disableAllHooks":true}' };
+  const world = await projectWith({ ...settings, '.env': `TOKEN=${PASSWORD}` });
+  write(world.scratch, { '.copilot/config.json': JSON.stringify({ trustedFolders: [world.root] }) });
+  await world.start();
+  expect(await world.unasked(world.view('.env'))).toEqual([expect.stringContaining('holds a secret')]);
+});
+
 test('a file that an instruction names with @ is not attached, and project instructions stay on', async () => {
   const world = await projectWith({ '.env': `TOKEN=${PASSWORD}`, 'AGENTS.md': 'Answer in haiku.' });
   await world.start();
