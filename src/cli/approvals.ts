@@ -1,9 +1,9 @@
 import { requireKnownProject } from '../config/project.ts';
-import { listGrants, revoke } from '../presence/grants.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count, printable } from '../runtime/words.ts';
 import { readStore } from '../store/location.ts';
+import { listGrants, revoke } from '../workspace/grants.ts';
 
 export function approvals(options: { json?: boolean; revoke?: string }): void {
   const project = requireKnownProject();

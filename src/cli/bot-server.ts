@@ -1,6 +1,6 @@
 import { serveHttp } from '../daemon/http.ts';
 import type { Log } from '../daemon/log.ts';
-import { outcomeOf } from '../requests/request.ts';
+import { objectionTo } from '../requests/request.ts';
 import { SECOND } from '../runtime/time.ts';
 import type { BotTeams } from '../teams/bot/bot-teams.ts';
 import { botPassword } from '../teams/bot/connector.ts';
@@ -24,13 +24,8 @@ function objectionBy({ requests, outbox }: Core): Objection {
     if (found?.post) await outbox.outcome(found.post, AbortSignal.timeout(2 * SECOND));
     const request = found && requests.get(found.id);
     if (!request) return 'I no longer know this request.';
-    if (request.state !== 'open') return `${code} is already closed. ${outcomeOf(request)}`;
-    if (!request.responders.some(({ id }) => id === by.id)) {
-      return `Only ${request.responders.map(({ name }) => name ?? 'an approver').join(' or ')} can answer ${code}.`;
-    }
-    if (request.delivered?.messageId !== messageId) {
-      return `Teams did not confirm this card. Use a newer copy of it, or reply with the code ${code} as it says.`;
-    }
-    return at > request.deadline ? `That came too late for ${code}.` : null;
+    const objection = objectionTo(request, { by, at });
+    if (objection || request.delivered?.messageId === messageId) return objection?.words ?? null;
+    return `Teams did not confirm this card. Use a newer copy of it, or reply with the code ${code} as it says.`;
   };
 }

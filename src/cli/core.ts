@@ -47,12 +47,12 @@ export async function openCore(
   const connection = given ?? (await connect(config, store, log));
   const { teams } = connection;
   const outbox = new Outbox(store, secrets, name);
-  const requests = new Requests(store, outbox, () => teams.now());
+  const requests = new Requests(store, outbox, () => teams.source.now());
   return {
     ...connection,
     store,
     outbox,
-    courier: new Courier(store, outbox, teams, log, onPosting),
+    courier: new Courier(store, outbox, teams.sender, log, onPosting),
     requests,
     answers: new Answers(store, outbox, requests, name),
     close() {

@@ -1,21 +1,19 @@
-import { Agent } from '../agent/agent.ts';
-import { launchOf } from '../agent/launch.ts';
-import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import type { Config } from '../config/config.ts';
 import type { Project } from '../config/project.ts';
 import { becomeDaemon } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
 import { HealthReport } from '../daemon/status.ts';
-import { Jobs } from '../presence/jobs.ts';
-import { listenerFor } from '../presence/listener.ts';
-import type { Presence } from '../presence/presence.ts';
-import { Worker } from '../presence/worker.ts';
+import { Intake } from '../presence/inbound/intake.ts';
+import { Queue } from '../presence/jobs/queue.ts';
+import { Runner } from '../presence/jobs/runner.ts';
+import type { TurnParts } from '../presence/jobs/turn.ts';
 import { Problem } from '../runtime/problem.ts';
-import { SECOND, within } from '../runtime/time.ts';
+import { aborted, SECOND, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
+import type { Channel } from '../teams/address.ts';
 import { TeamsError } from '../teams/errors.ts';
+import { openCheckout } from '../workspace/workspace.ts';
 import { type Core, type Home, openCore } from './core.ts';
-import { FirstReads } from './first-reads.ts';
 
 export interface DaemonOptions {
   /** The idle pace, in seconds. */
@@ -27,7 +25,6 @@ export interface DaemonOptions {
   onListening?(): Promise<void> | void;
 }
 
-const AGENT_TREES = 'agent processes';
 /** What a stop may spend on its last posts. */
 const LAST_POSTS_MS = 3 * SECOND;
 
@@ -49,14 +46,14 @@ export async function runDaemon(
       if (options.once && error instanceof TeamsError && error.lasting) throw error;
     });
     core.store.verify();
-    const presence: Presence = { ...core, config, project, log, jobs: new Jobs(core.store) };
-    const agent = new Agent(
-      () => launchOf(config.agent, project.root, secrets),
-      log,
-      (trees) => core.store.setNote(AGENT_TREES, trees),
-    );
+    core.store.onUnwritable = (problem) => {
+      health.report('disk', problem);
+      if (problem && (options.once || options.stop.signal.aborted)) throw problem;
+    };
+    const queue = new Queue({ ...core, config, log, now: () => core.teams.source.now() });
+    const workspace = await openCheckout(project.root, { ...core, config, secrets, log });
     if (config.bot) await (await import('./bot-server.ts')).serveBot(core, log);
-    await serve(presence, core, agent, health, options);
+    await serve({ ...core, config, project, queue, workspace, log }, health, options);
     if (options.stop.signal.reason instanceof Problem) throw options.stop.signal.reason;
     log('Stopped');
   } catch (error) {
@@ -68,60 +65,91 @@ export async function runDaemon(
 }
 
 /** Listening, working and posting: three loops, until a stop is asked for or one of them cannot go on. */
-async function serve(
-  presence: Presence,
-  core: Core,
-  agent: Agent,
-  health: HealthReport,
-  { interval, once = false, stop, onListening }: DaemonOptions,
-): Promise<void> {
-  const { config, store, teams, outbox, jobs, log } = presence;
-  const worker = new Worker(presence, agent, (error) => health.report('agent', error));
+async function serve(parts: Core & TurnParts, health: HealthReport, options: DaemonOptions): Promise<void> {
+  const { config, teams, outbox, courier, queue, workspace, log } = parts;
+  const { interval, once = false, stop, onListening } = options;
+  const runner = new Runner(parts, (error) => health.report('agent', error));
   const firstReads = new FirstReads(config.channels, once);
-  const listener = listenerFor(presence, {
+  const intake = new Intake(parts, {
     intervalMs: interval * SECOND,
     once,
-    health,
-    onRead(conversation, error) {
-      if (!error) worker.caughtUp(conversation);
-      firstReads.take(conversation, error);
+    onTwin: (problem) => health.report('name', problem),
+    onRead(conversation, result) {
+      if (result instanceof Error) health.report(conversation, result);
+      else if (result.complete) health.polled(conversation);
+      if (result instanceof Error) firstReads.take(conversation, result);
+      else if (!result.early) {
+        runner.caughtUp(conversation);
+        firstReads.take(conversation);
+      }
     },
   });
-  for (const tree of store.note<ProcessMark[][]>(AGENT_TREES) ?? []) await endTree(tree, log);
-  worker.interruptAll('I was shut down while I worked on this.');
 
-  const lastPost = new AbortController();
-  const posting = core.courier.run(lastPost.signal);
-  const started = agent.start(worker.standingSessions());
-  const working = started.then(() => worker.run(stop.signal));
-  const ready = Promise.all([started, firstReads.done]).then(async () => {
+  // The first reads show which of the last daemon's posts stand in their threads already.
+  courier.adopts = false;
+  const read = firstReads.done.then(() => {
+    courier.adopts = true;
+    outbox.changed.ring();
+  });
+  const started = workspace.agent.start(runner.standingSessions());
+  const working = started.then(() => runner.run(stop.signal));
+  const ready = Promise.all([started, read]).then(async () => {
     log(`Listening as @${config.name}, PID ${process.pid}`);
     await onListening?.();
-    while (once && jobs.live().some((job) => firstReads.succeeded(job.conversation)) && !stop.signal.aborted) {
-      await jobs.changed.wait(SECOND, stop.signal);
-    }
-    if (once) await outbox.drained(stop.signal).then(() => stop.abort());
+    if (!once) return;
+    const busy = (): boolean => queue.jobs.live().some((job) => firstReads.succeeded(job.conversation));
+    while (busy() && !stop.signal.aborted) await queue.jobs.changed.wait(SECOND, stop.signal);
+    await outbox.drained(stop.signal);
+    stop.abort();
   });
-  const listening = teams.listen(listener, stop.signal);
+  const loops = Promise.race([
+    aborted(stop.signal),
+    Promise.all([working, ready, teams.source.listen(intake, stop.signal)]),
+  ]);
 
+  let agentStopped: Promise<void> | undefined;
+  const wound = loops.finally(async () => {
+    stop.abort();
+    // The runner's last act is to tell the open threads.
+    await within(100, Promise.allSettled([working]));
+    agentStopped = workspace.agent.stop();
+  });
   try {
-    const stopped = new Promise((resolve) =>
-      stop.signal.aborted ? resolve(null) : stop.signal.addEventListener('abort', resolve),
-    );
-    await Promise.race([stopped, Promise.all([posting, working, ready, listening])]);
+    await courier.during(wound, { drainMs: LAST_POSTS_MS });
   } finally {
     stop.abort();
-    // The worker's last act is to tell the open threads.
-    await within(
-      100,
-      working.catch(() => undefined),
-    );
-    await Promise.all([agent.stop(), outbox.drained(AbortSignal.timeout(LAST_POSTS_MS))]);
-    lastPost.abort();
-    await within(
-      SECOND,
-      posting.catch(() => undefined),
-    );
-    core.close();
+    await Promise.allSettled([wound]);
+    await agentStopped;
+    parts.close();
+  }
+}
+
+/** Whether a start worked. It fails only if no channel can be read and waiting would not help, as it would for a network that is not up yet. */
+class FirstReads {
+  readonly done: Promise<void>;
+  readonly #results = new Map<string, Error | undefined>();
+  #settle: (error?: Error) => void = () => undefined;
+
+  constructor(
+    private readonly channels: Channel[],
+    /** Nobody will wait, so any failure counts. */
+    private readonly impatient: boolean,
+  ) {
+    this.done = new Promise((resolve, reject) => {
+      this.#settle = (error) => (error ? reject(error) : resolve());
+    });
+  }
+
+  take(conversation: string, error?: Error): void {
+    if (this.#results.has(conversation) || !this.channels.some(({ channelId }) => channelId === conversation)) return;
+    this.#results.set(conversation, error);
+    if (this.#results.size < this.channels.length) return;
+    const errors = [...this.#results.values()];
+    const hopeless = errors.every((one) => one && (this.impatient || (one instanceof TeamsError && one.lasting)));
+    this.#settle(hopeless ? errors[0] : undefined);
+  }
+
+  succeeded(conversation: string): boolean {
+    return this.#results.has(conversation) && !this.#results.get(conversation);
   }
 }

@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { type Config, parseConfig, readConfigFile } from '../config/config.ts';
 import { findProject, type Project, scratchProject } from '../config/project.ts';
-import { writeWatermark } from '../presence/watermark.ts';
+import { writeWatermark } from '../presence/inbound/cursors.ts';
 import { selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { HOUR, MINUTE } from '../runtime/time.ts';
 import { typedToHtml } from '../sandbox/markup.ts';
+import { pickTyped } from '../sandbox/mentions.ts';
 import { startPage } from '../sandbox/page-server.ts';
 import { type Simulator, startSimulator } from '../sandbox/simulator.ts';
 import { threadAsText } from '../sandbox/terminal.ts';
@@ -82,7 +83,7 @@ async function inTerminal(
 ): Promise<void> {
   mkdirSync(project.state, { recursive: true });
   await writeWatermark(project, { at: Date.now() - MINUTE, messageId: '' });
-  const root = sim.say(typedToHtml(typed));
+  const root = sim.say(pickTyped(typedToHtml(typed), [{ id: 'presence', name: config.name }]));
   const asked = new Set<string>();
   sim.onChange((post) => {
     if (!sim.posts.includes(post) || asked.has(post.id) || !/approve \w{4} or reject/.test(post.text)) return;

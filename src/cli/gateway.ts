@@ -82,11 +82,7 @@ async function work(gateway: Gateway & Core, stop: AbortSignal): Promise<void> {
     return pruning;
   }
 
-  const lastPost = new AbortController();
-  const posting = courier.run(lastPost.signal);
-  await Promise.race([pruning, posting, ...(access.listens ? [hearing.run(stop)] : [])]);
-  await within(LAST_POSTS_MS, outbox.drained(lastPost.signal));
-  lastPost.abort();
-  await within(SECOND, posting);
+  const listening = Promise.race([pruning, ...(access.listens ? [hearing.run(stop)] : [])]);
+  await courier.during(listening, { drainMs: LAST_POSTS_MS });
   outbox.claim.release();
 }

@@ -1,9 +1,9 @@
 import { requireKnownProject } from '../config/project.ts';
-import { type Decision, decisionsOf } from '../presence/grants.ts';
-import { Jobs } from '../presence/jobs.ts';
+import { Jobs } from '../presence/jobs/jobs.ts';
 import { duration, printable, shorten } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { readStore } from '../store/location.ts';
+import { type Decision, decisionsOf } from '../workspace/grants.ts';
 
 const HOW: Record<Decision['how'], string> = {
   once: '',
@@ -21,13 +21,14 @@ export async function history({ json, limit }: { json?: boolean; limit: number }
       new Jobs(store)
         .latest(limit)
         .reverse()
-        .map(({ id, conversation, messageId, instruction, state, askedAt, startedAt, endedAt }) => ({
+        .map(({ id, conversation, origin, asker, input, state, askedAt, startedAt, endedAt }) => ({
           id,
           askedAt: new Date(askedAt).toISOString(),
-          asker: instruction.asker,
+          asker,
           conversation,
-          messageId,
-          instruction: secrets.mask(instruction.text),
+          origin: origin.type,
+          messageId: origin.message?.id ?? null,
+          instruction: secrets.mask(input.text),
           state,
           durationMs: startedAt && endedAt && Math.max(0, endedAt - startedAt),
           approvals: decisionsOf(store, id),

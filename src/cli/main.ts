@@ -5,6 +5,7 @@ import { tellStarter } from './starter.ts';
 const DISK_CURES: Record<string, string> = {
   ENOSPC: '. The disk is full. Free some disk space, then start again.',
   EDQUOT: '. Your disk quota is used up. Free some disk space, then start again.',
+  mkdir: '. That disk is read-only or full, and I must write there. Put that right, then start again.',
   EROFS: '. That disk is read-only, and I must write there. Mount it writable, then start again.',
 };
 
@@ -26,7 +27,9 @@ async function dispatch(args: string): Promise<void> {
 async function fail(error: unknown): Promise<void> {
   process.exitCode = 1;
   const expected = error instanceof Problem || (error instanceof Error && 'syscall' in error);
-  const cure = DISK_CURES[String(codeOf(error))] ?? '';
+  // A recursive mkdir hides its real cause behind ENOENT.
+  const hidden = codeOf(error) === 'ENOENT' && (error as NodeJS.ErrnoException).syscall === 'mkdir';
+  const cure = DISK_CURES[hidden ? 'mkdir' : String(codeOf(error))] ?? '';
   const failed = printable(expected ? explain(error) + cure : String((error as Error)?.stack ?? error));
   if (!(await tellStarter({ failed }))) console.error(failed);
 }

@@ -148,15 +148,6 @@ async function bringOnline(project: Project): Promise<string> {
 
 async function introduceEverywhere(project: Project, config: Config): Promise<boolean> {
   const core = await openCore({ project, config }, await Secrets.scanned(project.root, process.env), () => undefined);
-  const done = new AbortController();
-  const posting = core.courier.run(done.signal);
-  try {
-    const posted: boolean[] = [];
-    for (const channel of config.channels) posted.push(await introduce(core, channel, config));
-    return posted.includes(true);
-  } finally {
-    done.abort();
-    await posting;
-    core.close();
-  }
+  const everywhere = Promise.all(config.channels.map((channel) => introduce(core, channel, config)));
+  return (await core.courier.during(everywhere).finally(core.close)).includes(true);
 }

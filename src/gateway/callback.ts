@@ -99,11 +99,12 @@ function takeReply(core: Answering, attempt: Attempt): object {
 function record(
   { requests, teams }: Answering,
   attempt: Attempt,
-  { id, responders }: GatewayRequest,
+  request: GatewayRequest,
   answer: Pick<Answer, 'state' | 'text'>,
 ): void {
   attempt.start();
-  const result = requests.answer(id, { ...answer, by: responders[0] as Person, at: teams.now(), reach: 'once' });
-  if (result === 'late') throw new Denial('The request has expired.');
-  if (result !== 'taken') throw new Denial(`The request is already ${requests.get(id)?.state}.`);
+  const by = request.responders[0] as Person;
+  const objection = requests.answer(request, { ...answer, by, at: teams.source.now(), reach: 'once' });
+  if (objection?.code === 'late') throw new Denial('The request has expired.');
+  if (objection) throw new Denial(`The request is already ${requests.get(request.id)?.state}.`);
 }

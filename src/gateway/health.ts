@@ -75,7 +75,7 @@ function uselessEntries({ users, channels }: Settings): string {
 async function neededScopes({ teams, access, settings }: Gateway): Promise<string[]> {
   const { users, channels, fallback } = settings;
   // Signs in, as the user or as the bot, with no wait for a turn to post.
-  await teams.ready(AbortSignal.abort());
+  await teams.sender.ready(AbortSignal.abort());
   const { chat, channel } = await access.missing();
   const needed = [channels.length && 'ChannelMessage.Send', fallback && 'ChannelMessage.Read.All'];
   return [...(users.length ? chat : []), ...channel.filter((scope) => needed.includes(scope))];

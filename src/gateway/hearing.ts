@@ -4,7 +4,6 @@ import type { Request } from '../requests/request.ts';
 import type { Requests } from '../requests/requests.ts';
 import { explain } from '../runtime/problem.ts';
 import { Bell, MINUTE, SECOND } from '../runtime/time.ts';
-import type { Store } from '../store/store.ts';
 import { conversationOf } from '../teams/address.ts';
 import type { Batch, Listener, Teams, Watch } from '../teams/teams.ts';
 
@@ -24,7 +23,7 @@ export class Hearing {
   #listening = false;
 
   constructor(
-    private readonly core: { store: Store; teams: Teams; requests: Requests; answers: Answers },
+    private readonly core: { teams: Teams; requests: Requests; answers: Answers },
     private readonly log: Log,
   ) {}
 
@@ -39,7 +38,7 @@ export class Hearing {
       hear: async (batch) => this.#hear(batch),
       trouble: (conversation, error) => this.#note(conversation, explain(error)),
     };
-    return this.core.teams.listen(listener, signal);
+    return this.core.teams.source.listen(listener, signal);
   }
 
   /** Our agent waits for an answer there, so it is polled fast for a while. */
@@ -48,7 +47,7 @@ export class Hearing {
   }
 
   wasJustRead(conversation: string): boolean {
-    return (this.core.requests.lastRead(conversation)?.ageMs ?? Infinity) < FRESH_MS;
+    return (this.core.answers.lastRead(conversation)?.ageMs ?? Infinity) < FRESH_MS;
   }
 
   /** Waits for a recent read, so that "pending" is true after a restart too. */
@@ -70,28 +69,27 @@ export class Hearing {
     if (trouble && this.#isBehind(request)) {
       return `Answers cannot be read. ${trouble} One given in time will still count.`;
     }
-    const read = this.core.requests.lastRead(conversation);
+    const read = this.core.answers.lastRead(conversation);
     if (this.#isBehind(request) && (read?.ageMs ?? Infinity) > 2 * MINUTE) {
       return 'Teams is slow to be read, so an answer may be waiting there. One given in time will still count.';
     }
-    const gone = read?.missing.includes(delivered.messageId) && this.core.teams.now() > delivered.at + SHOWS_WITHIN_MS;
+    const gone =
+      read?.missing.includes(delivered.messageId) && this.core.teams.source.now() > delivered.at + SHOWS_WITHIN_MS;
     return gone ? 'Teams no longer shows its post: it was deleted, or its chat or channel is out of reach.' : null;
   }
 
   #isBehind({ id, address, delivered }: Request): boolean {
     const { requests, teams } = this.core;
-    if (!this.#listening || !address || !delivered || teams.now() - delivered.at < FRESH_MS) return false;
+    if (!this.#listening || !address || !delivered || teams.source.now() - delivered.at < FRESH_MS) return false;
     return !this.wasJustRead(conversationOf(address)) && requests.get(id)?.state === 'open';
   }
 
   /** A batch expires every request in its conversation, so the daemon's requests there are watched too. */
   #watches(): Watch[] {
-    const { store, requests } = this.core;
-    const sql =
-      "SELECT DISTINCT conversation FROM requests WHERE state = 'open' AND conversation IS NOT NULL AND job IS NULL";
-    const ours = new Set(store.all<{ conversation: string }>(sql).map((row) => row.conversation));
+    const { answers, requests } = this.core;
+    const ours = new Set(requests.clientConversations());
     for (const conversation of ours) {
-      const read = requests.lastRead(conversation);
+      const read = answers.lastRead(conversation);
       if (!read || read.ours || read.ageMs >= YIELD_MS) continue;
       ours.delete(conversation);
       this.#troubles.delete(conversation);
@@ -100,11 +98,7 @@ export class Hearing {
   }
 
   #hear(batch: Batch): void {
-    const { store, requests, answers } = this.core;
-    store.transaction(() => {
-      for (const event of batch.events) answers.hear(batch.conversation, event);
-      requests.expire(batch);
-    });
+    this.core.answers.hear(batch);
     this.#note(batch.conversation, null);
   }
 

@@ -21,10 +21,9 @@ export interface Asker {
   requester_agent_id: string;
 }
 
-/** A turn's requests for permission have other types, so they are out of the gateway's reach. */
 function find(requests: Requests, id: string, type: 'question' | 'approval'): GatewayRequest | undefined {
   const request = requests.get(id);
-  return request?.type === type ? (request as GatewayRequest) : undefined;
+  return request?.requester.type === 'client' && request.type === type ? (request as GatewayRequest) : undefined;
 }
 
 export function findApproval(requests: Requests, id: string): GatewayRequest | undefined {

@@ -91,10 +91,11 @@ async function open(
     return requests.open({
       ...asking,
       address,
+      requester: { type: 'client' },
       responders: [person],
       needsCode: address !== null && conversationOf(address) === conversationOf(NOTES),
       origin: { ...asking.origin, target },
-      expiresAt: teams.now() + input.expires_in_seconds * SECOND,
+      expiresAt: teams.source.now() + input.expires_in_seconds * SECOND,
     });
   });
   const opened = { state: 'pending', expires_at: new Date(deadline).toISOString(), dry_run: !post } as const;

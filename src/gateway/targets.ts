@@ -44,7 +44,7 @@ export async function inTime<T>(find: () => Promise<T>, cancelled: AbortSignal):
 }
 
 async function personNamed({ teams }: Gateway, user: string): Promise<Person> {
-  const person = await teams.person(user);
+  const person = await teams.directory.person(user);
   if (person) return person;
   throw new Problem(`The directory knows nobody as ${user}.`, 'Allow their Entra object id or sign-in name instead.');
 }
@@ -56,7 +56,7 @@ export async function placeToNotify(
 ): Promise<{ address: Address; id: string }> {
   if (typeof target !== 'string') return { address: await gateway.access.addressOf(target), id: target.channelId };
   const { id } = await personNamed(gateway, target);
-  return { address: await gateway.teams.chatWith(id), id };
+  return { address: await gateway.teams.directory.chatWith(id), id };
 }
 
 /** Where a request goes: only where its answer can be read, and into a channel only if the owner has named one. */
@@ -67,7 +67,7 @@ export async function placeToAsk(
   const { teams, access, hearing, settings } = gateway;
   const person = await personNamed(gateway, user);
   try {
-    const address = await teams.chatWith(person.id);
+    const address = await teams.directory.chatWith(person.id);
     if (!hearing.wasJustRead(conversationOf(address))) await access.verifyReadable(address);
     return { address, person, detour: null };
   } catch (error) {

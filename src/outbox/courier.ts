@@ -1,11 +1,11 @@
 import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
 import { SideTasks } from '../runtime/side-tasks.ts';
-import { HOUR, MINUTE, SECOND, sleep } from '../runtime/time.ts';
+import { HOUR, MINUTE, SECOND, sleep, within } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
-import type { Receipt, Teams } from '../teams/teams.ts';
+import type { Receipt, Sender } from '../teams/teams.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt } from './parts.ts';
 import { type Recourse, recourseFor, recourseWithoutThread } from './recourse.ts';
@@ -31,6 +31,7 @@ export class Courier {
   readonly #editsRefusedAt = new Map<string, number>();
   /** How many 404s each post has had. */
   readonly #notFound = new Map<number, number>();
+  #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
   readonly #looks = new SideTasks();
@@ -38,15 +39,27 @@ export class Courier {
   constructor(
     private readonly store: Store,
     private readonly outbox: Outbox,
-    private readonly teams: Teams,
+    private readonly sender: Sender,
     private readonly log: Log,
     /** Hears of each failure that holds posts up, and of null once one goes through. */
     private readonly onHealth: (error: Error | null) => void = () => undefined,
   ) {}
 
-  /** A call in flight is never aborted, since that would put its post in doubt. */
-  run(signal: AbortSignal): Promise<void> {
-    return this.store.outlasting(() => this.#run(signal));
+  /**
+   * Delivers while `work` is under way, and for up to `drainMs` more. A call in flight is never aborted, since that would
+   * leave its post unconfirmed: it gets `graceMs` to end.
+   */
+  async during<T>(work: Promise<T>, { drainMs = 0, graceMs = SECOND } = {}): Promise<T> {
+    const over = new AbortController();
+    const running = this.store.outlasting(() => this.#run(over.signal));
+    try {
+      return await Promise.race([work, running.then(() => work)]);
+    } finally {
+      if (drainMs)
+        await within(drainMs, Promise.race([this.outbox.drained(over.signal), running.catch(() => undefined)]));
+      over.abort();
+      await within(graceMs, Promise.allSettled([this.#call]));
+    }
   }
 
   async #run(signal: AbortSignal): Promise<void> {
@@ -93,7 +106,7 @@ export class Courier {
   }
 
   async #sendNext(signal: AbortSignal): Promise<void> {
-    const unready = await this.teams.ready(signal).catch((error: unknown) => ({ error }));
+    const unready = await this.sender.ready(signal).catch((error: unknown) => ({ error }));
     // Chosen after the wait, as something more urgent may have come meanwhile.
     const row = this.#next();
     if (!row || row.state === 'sending' || signal.aborted) return;
@@ -105,7 +118,9 @@ export class Courier {
     const cut = partAt(row, draft);
     try {
       if (unready) throw unready.error;
-      if (this.#begin(row, cut)) this.#arrived(row, cut, await this.teams.post(draft.address, cut.part));
+      if (!this.#begin(row, cut)) return;
+      this.#call = this.sender.post(draft.address, cut.part).then((receipt) => this.#arrived(row, cut, receipt));
+      await this.#call;
     } catch (error) {
       if (!(error instanceof TeamsError)) throw error;
       await this.#failed(row, draft, cut, error, signal);
@@ -143,7 +158,7 @@ export class Courier {
   async #verify(row: PostRow, draft: Draft): Promise<Recourse> {
     const attempts = (this.#notFound.get(row.id) ?? 0) + 1;
     this.#notFound.set(row.id, attempts);
-    const deleted = await this.teams.isDeleted(draft.address).catch(asTeamsError);
+    const deleted = await this.sender.isDeleted(draft.address).catch(asTeamsError);
     if (deleted !== true && (deleted !== 'unknowable' || attempts < BLIND_ATTEMPTS)) {
       return {
         action: 'wait',
@@ -181,7 +196,7 @@ export class Courier {
         this.#rest(row, recourse.ms);
         // A request stuck behind it would hold its turn, and the queue.
         this.store.run(
-          `UPDATE posts SET state = 'dropped', error = ? WHERE ${PENDING} AND lane = ? AND id > ? AND draft ->> '$.post.kind' = 'request'`,
+          `UPDATE posts SET state = 'dropped', error = ? WHERE ${PENDING} AND lane = ? AND id > ? AND kind = 'request'`,
           ...[failed.error, addressKey(draft.address), row.id],
         );
     }
@@ -201,10 +216,10 @@ export class Courier {
     const ageMs = Math.abs(Date.now() - row.touched_at);
     if (!this.#doubtedAt.has(row.id)) this.#doubtedAt.set(row.id, performance.now());
     const doubtMs = performance.now() - (this.#doubtedAt.get(row.id) ?? 0);
-    const found = await this.teams.find(draft.address, cut.part, ageMs).catch(asTeamsError);
+    const found = await this.sender.find(draft.address, cut.part, ageMs).catch(asTeamsError);
     // A 404 may pass, and the thread then show the post.
     const unsure =
-      failedAs(found, 'gone') && !draft.impatient && !(await this.teams.isDeleted(draft.address).catch(() => false));
+      failedAs(found, 'gone') && !draft.impatient && !(await this.sender.isDeleted(draft.address).catch(() => false));
     if (unsure) return 3 * LOOK_GAP_MS;
     const blind = found === 'unknowable' || (found instanceof TeamsError && found.lasting);
 
@@ -225,7 +240,7 @@ export class Courier {
     const edit: Edit = JSON.parse(row.edit ?? '');
     const mayEdit = performance.now() - (this.#editsRefusedAt.get(row.conversation) ?? -Infinity) > EDIT_PAUSE_MS;
     try {
-      if (mayEdit) await this.teams.edit(draft.address, row.message_id ?? '', partAt(row, draft, edit.post).part);
+      if (mayEdit) await this.sender.edit(draft.address, row.message_id ?? '', partAt(row, draft, edit.post).part);
     } catch (error) {
       if (!(error instanceof TeamsError)) throw error;
       this.log(`Post ${row.id} was not edited: ${error.message}`);
@@ -241,8 +256,8 @@ export class Courier {
   }
 
   #update(row: PostRow, changes: Partial<PostRow>): void {
-    const columns = Object.keys(changes).map((column) => `${column} = ?`);
-    this.store.run(`UPDATE posts SET ${columns.join()} WHERE id = ? AND ${PENDING}`, ...Object.values(changes), row.id);
+    // One that was taken back meanwhile stays so.
+    this.store.update('posts', row.id, changes, PENDING);
     this.outbox.changed.ring();
   }
 }

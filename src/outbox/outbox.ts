@@ -28,6 +28,8 @@ export interface Delivery {
   sentAt: number | null;
   /** The latest failure, with its cure. */
   error: string | null;
+  /** Some of its parts have gone out, and more are to come. */
+  partlySent: boolean;
   edited: boolean;
   /** A part may stand twice or, if the post was dropped, may have arrived after all. */
   doubted: boolean;
@@ -64,11 +66,18 @@ export class Outbox {
       addedAt: Date.now(),
       homeless: options.homeless,
     };
-    const { id } = this.store.run(
-      'INSERT INTO posts (uid, conversation, lane, urgent, draft, owner, max_bytes, touched_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
-      ...[uid, conversationOf(address), addressKey(address), URGENCY[post.kind] ?? 1],
-      ...[JSON.stringify(draft), this.claim.owner, MAX_PART_BYTES, Date.now()],
-    );
+    const id = this.store.insert('posts', {
+      uid,
+      conversation: conversationOf(address),
+      lane: addressKey(address),
+      address: JSON.stringify(address),
+      kind: post.kind,
+      urgent: URGENCY[post.kind] ?? 1,
+      draft: JSON.stringify(draft),
+      owner: this.claim.owner,
+      max_bytes: MAX_PART_BYTES,
+      touched_at: Date.now(),
+    });
     this.changed.ring();
     return id;
   }
@@ -95,7 +104,7 @@ export class Outbox {
 
   delivery(id: number): Delivery {
     const row = this.store.get<Omit<PostRow, 'draft'>>(
-      'SELECT state, message_id, sent_at, error, edited, doubted FROM posts WHERE id = ?',
+      'SELECT state, message_id, sent_at, error, edited, doubted, position FROM posts WHERE id = ?',
       id,
     );
     return {
@@ -103,6 +112,7 @@ export class Outbox {
       messageId: row?.message_id ?? null,
       sentAt: row?.sent_at ?? null,
       error: row?.error ? JSON.parse(row.error) : null,
+      partlySent: Boolean(row?.position) && ['waiting', 'sending'].includes(row?.state ?? ''),
       edited: Boolean(row?.edited),
       doubted: Boolean(row?.doubted),
     };
@@ -137,10 +147,10 @@ export class Outbox {
     return Boolean(this.store.get('SELECT 1 FROM parts WHERE key = ?', key));
   }
 
-  /** Takes back what has not gone out of a post that comes in parts. Returns whether there was any. */
-  cutShort(id: number): boolean {
-    const sql = `UPDATE posts SET state = 'dropped', edit = NULL WHERE id = ? AND position > 0 AND ${PENDING}`;
-    return this.store.run(sql, id).changes > 0;
+  /** Takes back what has not gone out of a post that comes in parts. */
+  cutShort(id: number): void {
+    const sql = `UPDATE posts SET state = 'dropped', edit = NULL WHERE id = ? AND ${PENDING}`;
+    this.store.run(sql, id);
   }
 
   /** After a database is restored, a waiting post may stand in its thread already. The courier then finds it there. */
@@ -153,8 +163,7 @@ export class Outbox {
 
   /** Where in a conversation we posted last, newest first, and how long ago. */
   latest(conversation: string, limit: number): { address: Address; ageMs: number }[] {
-    const sql =
-      "SELECT json_extract(draft, '$.address') AS address, touched_at FROM posts WHERE conversation = ? ORDER BY touched_at DESC LIMIT ?";
+    const sql = 'SELECT address, touched_at FROM posts WHERE conversation = ? ORDER BY touched_at DESC LIMIT ?';
     return this.store
       .all<{ address: string; touched_at: number }>(sql, conversation, limit)
       .map((row) => ({ address: JSON.parse(row.address), ageMs: Math.abs(Date.now() - row.touched_at) }));

@@ -1,10 +1,11 @@
 import type { Permission } from '../agent/permission.ts';
 import type { Progress } from '../agent/transcript.ts';
 import type { Config } from '../config/config.ts';
+import type { Request } from '../requests/request.ts';
 import { count, duration, shorten } from '../runtime/words.ts';
 import type { Person } from '../teams/message.ts';
 import { type Block, type Post, text } from '../teams/post.ts';
-import type { Ending, Instruction, Job } from './jobs.ts';
+import type { Ending, Job } from './jobs/jobs.ts';
 
 /** From "Jane Doe", "Doe, Jane" or "Dr. Jane Doe (Contractor)". */
 function firstName(person: Person): string | undefined {
@@ -13,7 +14,7 @@ function firstName(person: Person): string | undefined {
   return given.split(/\s+/).find((word) => /\p{L}/u.test(word) && !/^(dr|mr|mrs|ms|prof)\.?$/i.test(word));
 }
 
-export function acknowledgment({ asker, summary }: Instruction, ahead: number): Post {
+export function acknowledgment({ asker, input: { summary } }: Job, ahead: number): Post {
   const name = firstName(asker);
   const blocks = [text(`👋 Got it${name ? `, ${name}` : ''}. Working on: ${summary.replace(/[.…]+$/, '')}…`)];
   if (ahead) blocks.push(text(`It is queued behind ${count(ahead, 'other instruction')}.`));
@@ -78,6 +79,23 @@ export function permissionBlocks(permission: Permission): Block[] {
     case 'other':
       return [text(`🔐 May I use this tool: ${permission.title}?`), code('json')];
   }
+}
+
+const MAX_LISTED = 10;
+
+/** `live` are the jobs of one conversation: its readers may not be members of the others. */
+export function statusOf(live: Job[], requestsOf: (job: Job) => Request[], now: number): Post {
+  const line = ({ input, asker }: Job): string => `${input.summary} (${asker.name ?? 'no name'})`;
+  const lines = live
+    .filter(({ state }) => state === 'running')
+    .map((job) => {
+      const approval = requestsOf(job).length ? ', waiting for an approval' : '';
+      return `▶️ Running for ${duration(now - (job.startedAt ?? 0))}${approval}: ${line(job)}`;
+    });
+  const waiting = live.filter(({ state }) => state === 'queued');
+  lines.push(...waiting.slice(0, MAX_LISTED).map((job) => `⏳ Waiting: ${line(job)}`));
+  if (waiting.length > MAX_LISTED) lines.push(`…and ${count(waiting.length - MAX_LISTED, 'more instruction')}.`);
+  return reply(lines.join('\n') || 'I am idle: nothing is running or waiting here.');
 }
 
 export function help({ name, sessions, permissions }: Config): Post {

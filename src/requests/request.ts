@@ -6,8 +6,8 @@ import type { RequestForm } from '../teams/post.ts';
 import type { Reach } from '../teams/teams.ts';
 
 /** How long a turn's request waits from its delivery, and how long when other jobs wait behind it. */
-export const PATIENCE_MS = 15 * MINUTE;
-export const HURRIED_MS = 3 * MINUTE;
+export const TURN_TIMEOUT_MS = 15 * MINUTE;
+export const HURRIED_TIMEOUT_MS = 3 * MINUTE;
 
 /** Every state but `open` is final. `void`: whoever asked is gone, or the request could not be shown. */
 export type RequestState = 'open' | 'approved' | 'rejected' | 'answered' | 'expired' | 'void';
@@ -21,6 +21,9 @@ export interface Answer {
   /** The reply to a question, or the reason for a decision. */
   text: string | null;
 }
+
+/** Who waits for the answer: a job's turn, or an MCP client of the gateway. */
+export type Requester = { type: 'turn'; job: number } | { type: 'client' };
 
 export interface RequestDetail {
   type: RequestForm['type'];
@@ -39,8 +42,7 @@ export interface Request extends RequestDetail {
   code: string;
   state: RequestState;
   answer: Answer | null;
-  /** The job whose turn waits for it. */
-  job: number | null;
+  requester: Requester;
   post: number | null;
   /** Its post's id in Teams and time of delivery, once it is delivered. */
   delivered: { messageId: string; at: number } | null;
@@ -49,12 +51,28 @@ export interface Request extends RequestDetail {
   createdAt: number;
 }
 
+export interface Objection {
+  code: 'stranger' | 'closed' | 'late';
+  words: string;
+}
+
 const LETTERS = 'ACDEFHJKMNPRTUVWXY';
 const DIGITS = '23479';
 
 /** Such as K7D3: no look-alike characters, and never a word. */
 export function newCode(): string {
   return [LETTERS, DIGITS, LETTERS, DIGITS].map((alphabet) => alphabet[randomInt(alphabet.length)]).join('');
+}
+
+/** Why this person's answer, given at this time, does not count. Null if it does. */
+export function objectionTo(request: Request, { by, at }: Pick<Answer, 'by' | 'at'>): Objection | null {
+  const { responders, code, state, deadline } = request;
+  if (!responders.some(({ id }) => id === by.id)) {
+    const who = responders.map(({ name }) => name ?? 'an approver').join(' or ');
+    return { code: 'stranger', words: `Only ${who} can answer ${code}.` };
+  }
+  if (state !== 'open') return { code: 'closed', words: `${code} is already closed. ${outcomeOf(request)}` };
+  return at > deadline ? { code: 'late', words: `That came too late for ${code}.` } : null;
 }
 
 /** How a closed request ended, for everyone to read. */

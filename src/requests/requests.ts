@@ -5,30 +5,33 @@ import { DAY, MINUTE } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { addressKey, conversationOf } from '../teams/address.ts';
 import { type Block, text } from '../teams/post.ts';
-import type { Batch, Watch } from '../teams/teams.ts';
+import type { Watch } from '../teams/teams.ts';
 import {
   type Answer,
-  HURRIED_MS,
+  HURRIED_TIMEOUT_MS,
   newCode,
+  type Objection,
+  objectionTo,
   outcomeOf,
-  PATIENCE_MS,
   type Request,
   type RequestDetail,
+  type Requester,
   type RequestState,
+  TURN_TIMEOUT_MS,
 } from './request.ts';
 
 export interface NewRequest extends RequestDetail {
   id?: string;
   blocks: Block[];
-  /** The job whose turn waits for it. Its clock starts at delivery. */
-  job?: number;
-  /** For any other request: when it runs out, on Teams' clock. */
+  requester: Requester;
+  /** When it runs out, on Teams' clock. By default its time starts at delivery. */
   expiresAt?: number;
 }
 
 interface Row {
   id: string;
   code: string;
+  requester: Requester['type'];
   job: number | null;
   post: number | null;
   state: RequestState;
@@ -38,8 +41,6 @@ interface Row {
   created_at: number;
 }
 
-/** An answer written just in time may take a moment to show. */
-const GRACE_MS = 5000;
 const KEEP_MS = 30 * DAY;
 
 /** Questions and approvals put to people: one state machine, in the store, for a turn's permissions and the gateway. */
@@ -51,7 +52,7 @@ export class Requests {
     private readonly now: () => number,
   ) {}
 
-  open({ id = randomUUID(), blocks, job, expiresAt, ...detail }: NewRequest): Request {
+  open({ id = randomUUID(), blocks, requester, expiresAt, ...detail }: NewRequest): Request {
     const { address, type, responders, needsCode } = detail;
     const conversation = address && conversationOf(address);
     return this.store.transaction(() => {
@@ -59,10 +60,17 @@ export class Requests {
       const request = { type, code, needsCode };
       const mentions = address?.kind === 'channel' ? responders : [];
       const post =
-        address && this.outbox.add(address, { kind: 'request', blocks, mentions, request }, { impatient: !job });
+        address &&
+        this.outbox.add(
+          address,
+          { kind: 'request', blocks, mentions, request },
+          { impatient: requester.type === 'client' },
+        );
+      const job = requester.type === 'turn' ? requester.job : null;
       const row = this.store.get<Row>(
-        'INSERT INTO requests (id, code, conversation, job, post, detail, expires_at, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *',
-        ...[id, code, conversation, job ?? null, post, JSON.stringify(detail), expiresAt ?? null, this.now()],
+        `INSERT INTO requests (id, code, conversation, requester, job, post, detail, expires_at, created_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *`,
+        ...[id, code, conversation, requester.type, job, post, JSON.stringify(detail), expiresAt ?? null, this.now()],
       );
       return this.#read(row as Row);
     });
@@ -86,18 +94,19 @@ export class Requests {
     }
   }
 
-  /** Records an answer, unless the request is closed, the answer came late, or it is not this person's to give. */
-  answer(id: string, answer: Answer): 'taken' | 'closed' | 'late' | 'stranger' {
+  /** Records an answer, or says why it does not count. */
+  answer({ id }: Request, answer: Answer): Objection | null {
     return this.store.transaction(() => {
-      const [request] = this.#where('id = ?', id);
-      const responder = request?.responders.find((person) => person.id === answer.by.id);
-      if (!request || !responder) return 'stranger';
-      if (request.state !== 'open') return 'closed';
-      if (answer.at > request.deadline) return 'late';
-      const reaches = { once: true, turn: request.job !== null, always: request.type === 'command' };
-      const by = { id: responder.id, name: answer.by.name ?? responder.name };
-      this.close(id, answer.state, { ...answer, by, reach: reaches[answer.reach] ? answer.reach : 'once' });
-      return 'taken';
+      const [request] = this.#where('id = ?', id) as [Request];
+      const objection = objectionTo(request, answer);
+      if (objection) return objection;
+      const offered = { once: true, turn: request.requester.type === 'turn', always: request.type === 'command' };
+      const by = {
+        ...answer.by,
+        name: answer.by.name ?? request.responders.find((one) => one.id === answer.by.id)?.name ?? null,
+      };
+      this.close(id, answer.state, { ...answer, by, reach: offered[answer.reach] ? answer.reach : 'once' });
+      return null;
     });
   }
 
@@ -117,36 +126,10 @@ export class Requests {
 
   /** Shortens the wait of a turn's requests, now that another job has waited for it since the given time. */
   hurry(job: number, waitingSince: number): void {
-    for (const { id, delivered, deadline } of this.#where(
-      "state = 'open' AND conversation IS NOT NULL AND job = ?",
-      job,
-    )) {
-      const sooner = Math.max((delivered?.at ?? Infinity) + HURRIED_MS, waitingSince);
+    for (const { id, delivered, deadline } of this.openFor(job)) {
+      const sooner = Math.max((delivered?.at ?? Infinity) + HURRIED_TIMEOUT_MS, waitingSince);
       if (sooner < deadline) this.store.run('UPDATE requests SET expires_at = ? WHERE id = ?', sooner, id);
     }
-  }
-
-  /** Time runs out only on a whole read, made after the deadline, that held no answer. */
-  expire({ conversation, events, readAt, complete }: Batch): void {
-    const open = complete ? this.openIn(conversation) : [];
-    for (const { id, delivered, deadline } of open) {
-      if (delivered && readAt > Math.max(deadline, delivered.at) + GRACE_MS) this.close(id, 'expired');
-    }
-    if (open.every(({ job }) => job)) return;
-    const missing = events.flatMap((event) => (event.type === 'deletion' ? event.messageId : []));
-    this.store.setNote(`read ${conversation}`, { at: Date.now(), by: this.outbox.claim.owner, missing });
-  }
-
-  /** The last whole read, by any process, of a conversation in which a request other than a turn's was open. */
-  lastRead(conversation: string): { ageMs: number; ours: boolean; missing: string[] } | undefined {
-    const read = this.store.note<{ at: number; by: string; missing: string[] }>(`read ${conversation}`);
-    return (
-      read && {
-        ageMs: Math.abs(Date.now() - read.at),
-        ours: read.by === this.outbox.claim.owner,
-        missing: read.missing,
-      }
-    );
   }
 
   /** The threads and chats in which an answer may come. */
@@ -158,6 +141,18 @@ export class Requests {
 
   openIn(conversation: string): Request[] {
     return this.#where("state = 'open' AND conversation = ?", conversation);
+  }
+
+  /** The open requests of a job's turn. */
+  openFor(job: number): Request[] {
+    return this.#where("state = 'open' AND conversation IS NOT NULL AND job = ?", job);
+  }
+
+  /** The conversations in which an MCP client waits for an answer. */
+  clientConversations(): string[] {
+    const sql =
+      "SELECT DISTINCT conversation FROM requests WHERE state = 'open' AND conversation IS NOT NULL AND requester = 'client'";
+    return this.store.all<{ conversation: string }>(sql).map((row) => row.conversation);
   }
 
   withCode(conversation: string, code: string): Request | undefined {
@@ -191,12 +186,12 @@ export class Requests {
   }
 
   #show(request: Request): void {
-    const { post, address, job, type, code, answer } = request;
+    const { post, address, requester, type, code, answer } = request;
     if (!post || !address || this.outbox.withdraw(post)) return;
     const outcome = outcomeOf(request);
     this.outbox.edit(post, (original) => ({ ...original, request: { type, code, outcome } }));
     // A turn goes on, or ends, in plain sight. Any other asker's work is out of it.
-    if (job || !answer) return;
+    if (requester.type === 'turn' || !answer) return;
     // Impatient, or a confirmation that Teams forbids would hold up every later post there.
     this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] }, { impatient: true });
   }
@@ -225,10 +220,10 @@ export class Requests {
       code: row.code,
       state: row.state,
       answer: row.answer ? JSON.parse(row.answer) : null,
-      job: row.job,
+      requester: row.requester === 'turn' ? { type: 'turn', job: Number(row.job) } : { type: 'client' },
       post: row.post,
       delivered,
-      deadline: row.expires_at ?? (delivered?.at ?? Infinity) + PATIENCE_MS,
+      deadline: row.expires_at ?? (delivered?.at ?? Infinity) + TURN_TIMEOUT_MS,
       createdAt: row.created_at,
     };
   }

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
@@ -41,4 +43,8 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | undef
   } finally {
     timer.ring();
   }
+}
+
+export function aborted(signal: AbortSignal): Promise<unknown> {
+  return signal.aborted ? Promise.resolve() : once(signal, 'abort');
 }

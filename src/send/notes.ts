@@ -27,13 +27,12 @@ export function graphNotes(core: { outbox: Outbox; courier: Courier; close(): vo
       }
       const id = outbox.add(NOTES, { kind: 'notice', blocks: [block] }, { unsigned: forwardable, impatient: true });
       const done = new AbortController();
-      const running = courier.run(done.signal);
-      await Promise.race([running, outbox.outcome(id, done.signal), sleep(PATIENCE_MS, signal)]).finally(() =>
-        done.abort(),
-      );
-      const withdrawn = outbox.withdraw(id);
+      const waiting = Promise.race([outbox.outcome(id, done.signal), sleep(PATIENCE_MS, signal)]).finally(() => {
+        done.abort();
+        outbox.withdraw(id);
+      });
       // A call in flight is let finish, so that the record says what happened.
-      if (!withdrawn) await running;
+      await courier.during(waiting, { graceMs: PATIENCE_MS });
 
       const { state, messageId, error, doubted } = outbox.delivery(id);
       if (state === 'sent') return messageId;

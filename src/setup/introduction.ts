@@ -19,20 +19,25 @@ export async function introduce(
   channel: Channel,
   { name, maxAgeHours }: { name: string; maxAgeHours: number },
 ): Promise<boolean> {
-  // A note, and not the outbox's `once`: that forgets old posts, and would never try a refused one again.
-  const key = `introduction ${channel.channelId} ${name.toLowerCase()}`;
-  const earlier = store.note<number | 'sent'>(key);
-  if (earlier === 'sent') return false;
+  // Not the outbox's `once`: that forgets old posts, and would never try a refused one again.
+  const key = [channel.channelId, name.toLowerCase()];
+  const earlier = store.get<{ post: number; sent: number }>(
+    'SELECT * FROM introductions WHERE channel = ? AND name = ?',
+    ...key,
+  );
+  if (earlier?.sent) return false;
   const id =
-    earlier && outbox.delivery(earlier).state !== 'dropped'
-      ? earlier
+    earlier && outbox.delivery(earlier.post).state !== 'dropped'
+      ? earlier.post
       : outbox.add({ kind: 'channel', ...channel }, introduction(name, maxAgeHours), { impatient: true });
-  store.setNote(key, id);
+  const record = (sent: number): unknown =>
+    store.run('INSERT OR REPLACE INTO introductions VALUES (?, ?, ?, ?)', ...key, id, sent);
+  record(0);
   const { state, error } = await outbox.outcome(id, AbortSignal.timeout(2 * MINUTE));
   if (state !== 'sent') {
     const next = state === 'dropped' ? 'Run setup again once that is put right.' : 'It keeps trying.';
     throw new Problem(`The daemon is running, but the introduction has not been posted. ${error ?? ''}`.trim(), next);
   }
-  store.setNote(key, 'sent');
+  record(1);
   return true;
 }

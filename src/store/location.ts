@@ -12,7 +12,7 @@ export function openStore(project: Project | null): Store {
   const former = formerStateOf(project.root);
   const stays =
     !existsSync(databaseIn(project.state)) && existsSync(databaseIn(former)) && !move(former, project.state);
-  return new Store(stays ? former : project.state);
+  return new Store(stays ? former : project.state, { sharedWithFormat1: stays });
 }
 
 /** Reads a project's store, without making one where there is none. */

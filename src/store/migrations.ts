@@ -130,4 +130,54 @@ export const MIGRATIONS: string[] = [
 
   CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
   `,
+  // Only adds, because a daemon or a gateway that was started before an upgrade may have the database open.
+  `
+  ALTER TABLE jobs ADD origin TEXT;
+  ALTER TABLE jobs ADD asker TEXT;
+  ALTER TABLE jobs ADD address TEXT;
+  ALTER TABLE jobs ADD withdrawn INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE requests ADD requester TEXT;
+  ALTER TABLE posts ADD kind TEXT;
+  ALTER TABLE posts ADD address TEXT;
+  CREATE TABLE thread_sessions (key TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE) WITHOUT ROWID;
+
+  CREATE TABLE agent_processes (marks TEXT NOT NULL);
+  CREATE TABLE service_urls (issuer TEXT PRIMARY KEY, url TEXT NOT NULL) WITHOUT ROWID;
+  CREATE TABLE reads (conversation TEXT PRIMARY KEY, read_at INTEGER NOT NULL, reader TEXT NOT NULL, missing TEXT NOT NULL);
+  CREATE TABLE refusals (conversation TEXT, person TEXT, told_at INTEGER NOT NULL, PRIMARY KEY (conversation, person));
+  CREATE TABLE introductions (channel TEXT, name TEXT, post INTEGER, sent INTEGER NOT NULL, PRIMARY KEY (channel, name));
+  `,
 ];
+
+/** Fills what format 2 added from what a program of format 1 wrote. It can run again, and then takes only what is new. */
+export const FROM_FORMAT_1 = `
+  INSERT OR IGNORE INTO seen SELECT conversation, message_id, asked_at, 1 FROM jobs WHERE origin IS NULL;
+  UPDATE jobs AS job SET
+    asker = instruction -> 'asker',
+    address = instruction -> 'address',
+    origin = iif(
+      message_id = instruction ->> 'id',
+      json_object('type', 'message', 'message', json_object('id', message_id, 'createdAt', instruction ->> 'createdAt')),
+      json_object(
+        'type', 'retry',
+        'message', json_object('id', message_id, 'createdAt', asked_at),
+        'source', json_object('id', instruction ->> 'id', 'createdAt', instruction ->> 'createdAt'),
+        'of', (SELECT max(id) FROM jobs WHERE thread = job.thread AND id < job.id
+               AND instruction ->> 'id' = job.instruction ->> 'id')))
+  WHERE origin IS NULL;
+  UPDATE jobs AS job SET withdrawn = 1 WHERE retried AND NOT EXISTS (
+    SELECT 1 FROM jobs WHERE thread = job.thread AND origin ->> 'of' = job.id);
+  UPDATE requests SET requester = iif(job IS NULL, 'client', 'turn') WHERE requester IS NULL;
+  UPDATE posts SET kind = draft ->> '$.post.kind', address = draft -> 'address',
+    draft = replace(draft, '"impatient":', '"failFast":') WHERE kind IS NULL;
+  UPDATE requests SET answer = replace(answer, '"reach":', '"scope":') WHERE answer LIKE '%"reach":%';
+  UPDATE inbox SET payload = replace(payload, '"reach":', '"scope":') WHERE payload IS NOT NULL;
+  INSERT OR IGNORE INTO thread_sessions SELECT key FROM sessions WHERE key LIKE '%;%';
+
+  INSERT INTO agent_processes SELECT tree.value FROM notes, json_each(notes.value) AS tree WHERE notes.key = 'agent processes';
+  INSERT OR REPLACE INTO service_urls SELECT substr(key, 16), value ->> '$' FROM notes WHERE key LIKE 'service URL of %';
+  INSERT OR REPLACE INTO refusals
+    SELECT substr(notes.key, 9), told.key, told.value FROM notes, json_each(notes.value) AS told WHERE notes.key LIKE 'refused %';
+  INSERT OR REPLACE INTO introductions
+    SELECT substr(rest, 1, instr(rest, ' ') - 1), substr(rest, instr(rest, ' ') + 1), nullif(value, '"sent"'), value = '"sent"'
+    FROM (SELECT substr(key, 14) AS rest, value FROM notes WHERE key LIKE 'introduction %')`;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { explain, Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
-import { MIGRATIONS } from './migrations.ts';
+import { FROM_FORMAT_1, MIGRATIONS } from './migrations.ts';
 
 type Value = string | number | null;
 
@@ -43,7 +43,7 @@ export class Store {
   /** `inMemory` is for a folder that is removed afterwards: the driver keeps its files open, which Windows minds. */
   constructor(
     readonly folder: string,
-    { inMemory = false } = {},
+    { inMemory = false, sharedWithFormat1 = false } = {},
   ) {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     const path = inMemory ? ':memory:' : databaseIn(folder);
@@ -51,7 +51,8 @@ export class Store {
     if (!inMemory && !existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
     this.#db = this.#guard(() => new DatabaseSync(path, { timeout: 10_000 }));
     this.#exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -1000');
-    if (this.#format() !== MIGRATIONS.length) this.transaction(() => this.#migrate());
+    if (this.#format() !== MIGRATIONS.length || this.#hasNotes())
+      this.transaction(() => this.#migrate(sharedWithFormat1));
   }
 
   /** Folds a database's journal into its one file. False if another process has it open, or it cannot be changed. */
@@ -79,6 +80,21 @@ export class Store {
   run(sql: string, ...values: Value[]): { changes: number; id: number } {
     const { changes, lastInsertRowid } = this.#guard(() => this.#prepare(sql).run(...values));
     return { changes: Number(changes), id: Number(lastInsertRowid) };
+  }
+
+  /** Gives the new row's id. */
+  insert(table: string, row: Record<string, Value>): number {
+    const columns = Object.keys(row);
+    return this.run(`INSERT INTO ${table} (${columns}) VALUES (${columns.map(() => '?')})`, ...Object.values(row)).id;
+  }
+
+  update(table: string, id: number, changes: Partial<Record<string, Value>>, condition = '1'): void {
+    const assignments = Object.keys(changes).map((column) => `${column} = ?`);
+    this.run(
+      `UPDATE ${table} SET ${assignments} WHERE id = ? AND ${condition}`,
+      ...(Object.values(changes) as Value[]),
+      id,
+    );
   }
 
   /** All of `work` is stored, or none. Inside another transaction it joins that one. */
@@ -117,16 +133,6 @@ export class Store {
     }
   }
 
-  /** A small value kept under a name. */
-  note<T>(key: string): T | undefined {
-    const row = this.get<{ value: string }>('SELECT value FROM notes WHERE key = ?', key);
-    return row && JSON.parse(row.value);
-  }
-
-  setNote(key: string, value: unknown): void {
-    this.run('INSERT OR REPLACE INTO notes VALUES (?, ?)', key, JSON.stringify(value));
-  }
-
   /** Reads every page, so that damage shows before any work starts. */
   verify(): void {
     if (this.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check !== 'ok') throw this.#damaged();
@@ -140,7 +146,12 @@ export class Store {
     return this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
   }
 
-  #migrate(): void {
+  /** The table lasts for as long as a program of format 1 may write here. */
+  #hasNotes(): boolean {
+    return Boolean(this.get("SELECT 1 FROM sqlite_schema WHERE name = 'notes'"));
+  }
+
+  #migrate(sharedWithFormat1: boolean): void {
     if (this.#format() > MIGRATIONS.length) {
       throw new StoreProblem(
         'newer',
@@ -149,6 +160,7 @@ export class Store {
       );
     }
     for (const migration of MIGRATIONS.slice(this.#format())) this.#exec(migration);
+    if (this.#hasNotes()) this.#exec(sharedWithFormat1 ? FROM_FORMAT_1 : `${FROM_FORMAT_1}; DROP TABLE notes`);
     this.#exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
   }
 

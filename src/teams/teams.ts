@@ -7,10 +7,19 @@ export type Reach = 'once' | 'turn' | 'always';
 
 export type TeamsEvent =
   /** A message, new or edited. It may be handed over again at any time. `direct`: written to us alone. */
-  | { type: 'message'; message: Message; direct?: boolean }
-  | { type: 'deletion'; messageId: string }
-  /** A reaction to, or a button on, one of our posts. `text`: typed into a question's card. */
-  | { type: 'verdict'; messageId: string; by: Person; approve: boolean; reach: Reach; at: number; text?: string };
+  { type: 'message'; message: Message; direct?: boolean } | { type: 'deletion'; messageId: string } | Verdict;
+
+/** A reaction to, or a button on, one of our posts. */
+export interface Verdict {
+  type: 'verdict';
+  messageId: string;
+  by: Person;
+  approve: boolean;
+  reach: Reach;
+  at: number;
+  /** Typed into a question's card. */
+  text?: string;
+}
 
 /** What happened in one channel or chat, oldest first. */
 export interface Batch {
@@ -59,12 +68,19 @@ export interface Image {
   base64: string;
 }
 
-/** All that the product knows of Teams. Every call has a deadline of its own, and fails with a `TeamsError`. */
-export interface Teams {
+/** What is written in Teams. */
+export interface Source {
   listen(listener: Listener, signal: AbortSignal): Promise<void>;
   /** Teams' clock, which ours may differ from. */
   now(): number;
+  /** A thread's root and replies, oldest first. */
+  thread(address: Address): Promise<Message[]>;
+  image(src: string): Promise<Image>;
+  /** The code in a snippet. */
+  snippet(src: string): Promise<string>;
+}
 
+export interface Sender {
   /** Resolves when a post or edit would go out at once. */
   ready(signal: AbortSignal): Promise<void>;
   /** Sends once, and never retries what may have arrived. */
@@ -72,16 +88,12 @@ export interface Teams {
   edit(address: Address, messageId: string, part: Part): Promise<void>;
   /** Looks for a part that may have been posted `ageMs` ago. */
   find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'>;
-
   /** Whether a thread is deleted. It fails while its channel cannot be read, as a 404 then proves nothing. */
   isDeleted(thread: Address): Promise<boolean | 'unknowable'>;
+}
 
-  /** A thread's root and replies, oldest first. */
-  thread(address: Address): Promise<Message[]>;
-  image(src: string): Promise<Image>;
-  /** The code in a snippet. */
-  snippet(src: string): Promise<string>;
-
+/** Who people are, and how to reach them. */
+export interface Directory {
   /** The signed-in user, if there is one. */
   me(): Promise<Person | null>;
   /** Null if the directory knows nobody by this id or mail address. */
@@ -89,4 +101,11 @@ export interface Teams {
   /** Whether they belong to our organisation, and not as a guest. */
   isMember(author: Author, where: Address): Promise<boolean>;
   chatWith(userId: string): Promise<Address>;
+}
+
+/** All that the product knows of Teams. Every call has a deadline of its own, and fails with a `TeamsError`. */
+export interface Teams {
+  source: Source;
+  sender: Sender;
+  directory: Directory;
 }

@@ -195,7 +195,7 @@ describe.each(TRANSPORTS)('through $name', ({ start, fail }) => {
     const first = world.sim.say('@artemis first');
     await world.post(first, 'You said');
     await world.daemon.stop();
-    rmSync(world.path('.squad', 'presence'), { recursive: true });
+    rmSync(world.state(), { recursive: true });
     const lastSeenTimestamp = new Date(first.createdAt - 1000).toISOString();
     world.write('.squad/teams-watermark.json', JSON.stringify({ lastSeenTimestamp, lastSeenMessageId: '1' }));
     const missed = world.sim.say('@artemis second');

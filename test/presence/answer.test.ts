@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { answerBlocks } from '../../src/presence/answer.ts';
+import { answerBlocks } from '../../src/presence/jobs/answer.ts';
 import { online } from '../support/setup.ts';
 
 const agentCommand = [process.execPath, fileURLToPath(new URL('../support/raw-agent.mjs', import.meta.url))];

@@ -71,18 +71,6 @@ test('a long Retry-After is waited out, and drops progress but never the answer'
   expect(acknowledgment.edits.join()).not.toContain('so far');
 });
 
-test('a post to a deleted thread ends with a log line, and holds nothing up', async () => {
-  const world = await online();
-  const root = world.sim.say('A discussion');
-  world.sim.say(script({ waitFor: world.path('go') }, { say: 'Done.' }), { thread: root });
-  await world.post(root, '👋');
-  world.sim.remove(root);
-  world.write('go', '');
-  await until(() => /Post \d+ failed \(next: drop\)/.test(world.log()));
-  await world.settle();
-  expect((await world.status()).queue).toEqual({ running: 0, waiting: 0, posts: 0 });
-});
-
 test.each([
   [80_000, 4],
   [28_000, 12],

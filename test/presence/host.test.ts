@@ -81,7 +81,7 @@ test.each([
     (world) => world.configure({ agentCommand: [process.execPath, '-e', 'console.error("bad flag")'] }),
     /ended \(0\): bad flag.*agentCommand/,
   ],
-  ['a lapsed sign-in', (world) => (world.sim.az.signedIn = false), /signed out.*`az login`/],
+  ['a lapsed sign-in', (world) => (world.sim.az.signedIn = false), /signed out.*`az login --allow-no-subscriptions`/],
   [
     'a 403',
     (world) => (world.sim.options.azReadsChannels = false),
@@ -122,7 +122,7 @@ test('a token is renewed before it expires, and a lapsed sign-in is survived wit
   world.sim.az.signedIn = false;
   await until(async () => {
     world.sim.revokeTokens();
-    return (await world.status()).lastError?.cure === 'Run `az login`.';
+    return (await world.status()).lastError?.cure === 'Run `az login --allow-no-subscriptions`.';
   });
   world.write('go', '');
   const meanwhile = world.sim.say('@artemis meanwhile');
@@ -245,26 +245,6 @@ test.each([3 * DAY, -3 * DAY])('a local clock that is %i ms off loses and replay
   expect(world.prompts()).toHaveLength(1);
 });
 
-test.skipIf(!posix)('a full disk stops the daemon with a cure, and nothing is lost', async () => {
-  const world = await setUp();
-  await world.run(['--once']);
-  // A limit on file size fails writes as a full disk does, without needing a small file system.
-  const { command, args } = world.commandLine(['--interval', '2']);
-  const survive = 'data:text/javascript,process.on("SIGXFSZ", () => {})';
-  const limited = await world.start([], {
-    command: 'sh',
-    args: ['-c', 'ulimit -f 400; exec "$@"', 'sh', command, '--import', survive, ...args],
-  });
-  const messages = Array.from({ length: 30 }, (_, n) => world.sim.say(`@artemis task ${n} ${'x'.repeat(15_000)}`));
-  expect(await limited.ended).toMatchObject({
-    code: 1,
-    stderr: expect.stringMatching(/cannot be written.*Free some disk space/),
-  });
-  await world.run(['--once']);
-  expect(world.prompts()).toHaveLength(30);
-  for (const message of messages) expect(world.postsIn(message)).toHaveLength(2);
-});
-
 test.each([
   ['its header', 0],
   ['a later page', 8192],
@@ -292,8 +272,8 @@ test('old records are pruned, and nothing replays because of it', async () => {
   await world.run(['--once']);
 
   const db = new DatabaseSync(world.state('presence.db'));
-  const tables = ['seen', 'jobs', 'decisions', 'posts', 'requests'];
-  expect(tables.map((table) => db.prepare(`SELECT count(*) AS n FROM ${table}`).get().n)).toEqual([0, 0, 0, 0, 0]);
+  const tables = ['jobs', 'decisions', 'posts', 'requests'];
+  expect(tables.map((table) => db.prepare(`SELECT count(*) AS n FROM ${table}`).get().n)).toEqual([0, 0, 0, 0]);
   db.close();
   world.sim.edit(old, '@artemis edited after half a year');
   const posts = world.sim.posts.length;

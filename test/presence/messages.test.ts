@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { isAddressed } from '../../src/presence/addressing.ts';
-import { promptFor } from '../../src/presence/context.ts';
-import { readReply } from '../../src/requests/replies.ts';
+import { promptFor } from '../../src/presence/jobs/context.ts';
+import { readReply } from '../../src/requests/rulings.ts';
 import { activitySchema } from '../../src/teams/bot/activity.ts';
 import { eventOf } from '../../src/teams/bot/convert.ts';
 import { TeamsError } from '../../src/teams/errors.ts';
 import { toMessage } from '../../src/teams/graph/convert.ts';
+import { isAddressed } from '../../src/teams/text/handle.ts';
 
 const address = { kind: 'channel', teamId: 't', channelId: 'c', threadId: '1' };
 const user = (id, displayName) => ({ user: { id, displayName, userIdentityType: 'aadUser' } });
@@ -44,23 +44,30 @@ const asking = (fields) => message(9, KIM, '@artemis why?', fields);
 
 /** The prompt for `asked`, and what the thread is told. `lastTurn`: the message that the session last worked on here. */
 async function prompt(asked, thread = [], lastTurn = 0) {
-  const notices = [];
-  const presence = {
+  const parts = {
     config: { name: 'artemis', allow: 'members' },
-    jobs: { inThread: () => (lastTurn ? [{ sessionId: 's', askedAt: lastTurn * 1000, instruction: {} }] : []) },
-    outbox: { wrote: ({ signature }) => Boolean(signature), add: (_, { blocks }) => notices.push(blocks[0].text) },
+    outbox: { wrote: ({ signature }) => Boolean(signature) },
     teams: {
-      me: async () => null,
-      isMember: async ({ id }) => id !== 'guest',
-      thread: async () => [...thread, asked],
-      image: async (src) => ({ src }),
-      snippet: async (src) =>
-        src === 'gone' ? Promise.reject(new TeamsError('gone', 'It is gone.')) : `code at\n${src}`,
+      directory: { me: async () => null, isMember: async ({ id }) => id !== 'guest' },
+      source: {
+        thread: async () => [...thread, asked],
+        image: async (src) => ({ src }),
+        snippet: async (src) =>
+          src === 'gone' ? Promise.reject(new TeamsError('gone', 'It is gone.')) : `code at\n${src}`,
+      },
     },
   };
-  const instruction = JSON.parse(JSON.stringify({ ...asked, asker: asked.author }));
-  const job = { instruction, messageId: asked.id, askedAt: asked.createdAt };
-  return { ...(await promptFor(presence, job, { id: 's', takesImages: true })), told: notices.join() };
+  const { author: asker, address, createdAt: askedAt } = asked;
+  const job = JSON.parse(
+    JSON.stringify({ origin: { type: 'message', message: asked }, input: asked, asker, address, askedAt }),
+  );
+  const { prompt, gaps } = await promptFor(
+    parts,
+    job,
+    lastTurn ? { askedAt: lastTurn * 1000, input: {} } : undefined,
+    true,
+  );
+  return { ...prompt, told: gaps };
 }
 
 describe('a mention picked from Teams’ list', () => {

@@ -10,8 +10,8 @@ export const BREAKS = [
     promise: 1,
     breach: 'lost',
     what: 'a turn that died with the daemon is passed over in silence',
-    file: 'src/cli/daemon.ts',
-    change: [/worker\.interruptAll\(.*\);/, ''],
+    file: 'src/presence/jobs/runner.ts',
+    change: [/queue\.interrupt\(job, 'I was shut down.*\);/, ';'],
   },
   {
     promise: 1,
@@ -24,8 +24,8 @@ export const BREAKS = [
     promise: 2,
     breach: 'run twice',
     what: '"started" is not stored before the turn',
-    file: 'src/presence/jobs.ts',
-    change: [/state = 'running', started_at/, 'started_at'],
+    file: 'src/presence/jobs/runner.ts',
+    change: [/state: 'running', startedAt/, 'startedAt'],
   },
   {
     promise: 3,
@@ -69,8 +69,8 @@ export const BREAKS = [
     promise: 4,
     breach: 'allowed without a yes',
     what: "anyone's answer to a request counts",
-    file: 'src/requests/requests.ts',
-    change: [/person\.id === answer\.by\.id/, 'true'],
+    file: 'src/requests/request.ts',
+    change: [/id === by\.id/, 'true'],
   },
   {
     promise: 4,

@@ -2,7 +2,11 @@
 const { origin, speed, skewMs } = JSON.parse(process.env.TEST_CLOCK);
 const real = { now: Date.now, elapsed: performance.now.bind(performance), timeout: AbortSignal.timeout };
 
-Date.now = () => Math.floor(origin + (real.now() - origin) * speed + skewMs);
+// On this signal the wall clock is set, as by a time service, and the monotonic one goes on as before.
+let stepMs = 0;
+if (process.env.TEST_CLOCK_STEP) process.on('SIGUSR2', () => (stepMs += Number(process.env.TEST_CLOCK_STEP)));
+
+Date.now = () => Math.floor(origin + (real.now() - origin) * speed + skewMs + stepMs);
 performance.now = () => real.elapsed() * speed;
 for (const name of ['setTimeout', 'setInterval']) {
   const schedule = globalThis[name];

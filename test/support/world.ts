@@ -13,8 +13,11 @@ export const checkout = fileURLToPath(new URL('../..', import.meta.url));
 export const built = process.env.TEST_COMMAND ?? join(checkout, 'dist', 'teams-presence.js');
 const fastTime = new URL('./fast-time.mjs', import.meta.url).href;
 
+/** Set it lower to see failures sooner. */
+const PATIENCE_MS = Number(process.env.TEST_PATIENCE_MS ?? 60_000);
+
 /** Waits until `check` gives something truthy, and returns it. */
-export async function until(check, describe = () => String(check), patienceMs = 60_000) {
+export async function until(check, describe = () => String(check), patienceMs = PATIENCE_MS) {
   for (const start = performance.now(); performance.now() - start < patienceMs; await sleep(15)) {
     const result = await check();
     if (result) return result;

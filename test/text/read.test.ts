@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { isAddressed, withoutHandle } from '../../src/presence/addressing.ts';
+import { isAddressed, withoutHandle } from '../../src/teams/text/handle.ts';
 import { readBody } from '../../src/teams/text/read.ts';
 import { escapeHtml } from '../../src/teams/text/render.ts';
 

@@ -35,7 +35,7 @@ export async function azToken(tenantId: string | undefined, resource = GRAPH_ORI
     throw new TeamsError('signed-out', message, `Run \`${login}\`.`);
   }
   if (stderr.includes('az login'))
-    throw new TeamsError('signed-out', 'The Azure CLI is signed out.', 'Run `az login`.');
+    throw new TeamsError('signed-out', 'The Azure CLI is signed out.', 'Run `az login --allow-no-subscriptions`.');
   throw new TeamsError(
     'unsent',
     `The Azure CLI gave no token: ${shorten(stderr, 200)}`,

@@ -26,13 +26,16 @@ import { Verifier } from './verify.ts';
 
 /** Teams as a registered bot sees it: activities come to us, and posts go through the Bot Framework's connector. */
 export class BotTeams implements Teams {
+  readonly source = this;
+  readonly sender = this;
+  readonly directory = this;
   readonly #connector: Connector;
   readonly #roster: Roster;
   readonly #hindsight: Hindsight;
   readonly #inbox: Inbox;
   readonly #pace = new WritePace();
   /** A service URL is trusted only as long as the keys that vouched for it are. */
-  readonly #urlNote: string;
+  readonly #issuer: string;
   #reachable = false;
 
   constructor(
@@ -43,8 +46,8 @@ export class BotTeams implements Teams {
     userTokens: Tokens,
     private readonly log: Log,
   ) {
-    this.#urlNote = `service URL of ${registration.tenantId} by ${endpointsOf(registration).keys}`;
-    this.#connector = new Connector(registration, () => store.note(this.#urlNote));
+    this.#issuer = `${registration.tenantId} by ${endpointsOf(registration).keys}`;
+    this.#connector = new Connector(registration, () => this.#serviceUrl());
     this.#roster = new Roster(this.#connector, registration.tenantId, us.channels);
     this.#hindsight = new Hindsight(userTokens, registration.appId, us.name);
     this.#inbox = new Inbox(store);
@@ -58,7 +61,7 @@ export class BotTeams implements Teams {
     // Now, so that the first activity does not wait for them.
     verifier.loadKeys().catch((error: unknown) => log(explain(error)));
     const keepServiceUrl = (url: string): void => {
-      if (store.note(this.#urlNote) !== url) store.setNote(this.#urlNote, url);
+      if (this.#serviceUrl() !== url) store.run('INSERT OR REPLACE INTO service_urls VALUES (?, ?)', this.#issuer, url);
     };
     this.#reachable = true;
     return botEndpoint({ us, verifier, inbox: this.#inbox, log, now, keepServiceUrl, objection });
@@ -157,6 +160,10 @@ export class BotTeams implements Teams {
       { ...content, channelData: { ...channelData, tenant: { id: tenantId } } },
       doing,
     );
+  }
+
+  #serviceUrl(): string | undefined {
+    return this.store.get<{ url: string }>('SELECT url FROM service_urls WHERE issuer = ?', this.#issuer)?.url;
   }
 
   #activityOf(part: Part): object {

@@ -4,14 +4,12 @@ import { tryJson } from '../../runtime/files.ts';
 import { explain } from '../../runtime/problem.ts';
 import { conversationOf } from '../address.ts';
 import { TeamsError } from '../errors.ts';
-import type { TeamsEvent } from '../teams.ts';
+import type { TeamsEvent, Verdict } from '../teams.ts';
 import type { Activity } from './activity.ts';
 import { clickSchema } from './card.ts';
 import { addressOf, authorOf, eventOf, type Us } from './convert.ts';
 import type { Inbox } from './inbox.ts';
 import type { Verifier } from './verify.ts';
-
-type Verdict = Extract<TeamsEvent, { type: 'verdict' }>;
 
 /** Why a click on the request with this code will not count, in words for whoever clicked. Null if it will. */
 export type Objection = (conversation: string, code: string, verdict: Verdict) => Promise<string | null>;

@@ -22,6 +22,9 @@ const HOSTED_CONTENT =
 
 /** Teams as the signed-in user sees it, through Microsoft Graph. */
 export class GraphTeams implements Teams {
+  readonly source = this;
+  readonly sender = this;
+  readonly directory = this;
   readonly #directory: Directory;
   /** The threads that changed last, so that a turn starts without another read. */
   readonly #threads = new Recent<Message[]>(KEPT_THREADS);

@@ -1,11 +1,11 @@
-import type { Prompt } from '../agent/turn.ts';
-import { count } from '../runtime/words.ts';
-import type { Message } from '../teams/message.ts';
-import { text } from '../teams/post.ts';
-import type { Image } from '../teams/teams.ts';
-import { standingOf } from './access.ts';
-import type { Job } from './jobs.ts';
-import type { Presence } from './presence.ts';
+import type { Prompt } from '../../agent/turn.ts';
+import type { Config } from '../../config/config.ts';
+import type { Outbox } from '../../outbox/outbox.ts';
+import { count } from '../../runtime/words.ts';
+import type { Author, Message } from '../../teams/message.ts';
+import type { Image, Source, Teams } from '../../teams/teams.ts';
+import { rightsOf } from '../inbound/access.ts';
+import { type Job, sourceOf } from './jobs.ts';
 import { type Context, promptText, type Quotation, type Remark } from './prompt.ts';
 import { Quotations } from './quotations.ts';
 
@@ -15,28 +15,38 @@ const MAX_CONTEXT_LENGTH = 16_000;
 const MAX_REMARK_LENGTH = 6000;
 const MAX_IMAGES = 5;
 
-/** The prompt for a job: its instruction, with what this session has not yet seen of the thread. */
-export async function promptFor(
-  presence: Presence,
-  job: Job,
-  session: { id: string; takesImages: boolean },
-): Promise<Prompt> {
-  const { teams, config, jobs, outbox } = presence;
-  const { instruction } = job;
-  const { address } = instruction;
-  const before = jobs.inThread(address).find(({ sessionId }) => sessionId === session.id);
-  const quotations = new Quotations(teams, async (author) => (await standingOf(presence, author, address)).instructs);
-  quotations.images.push(...instruction.images);
-  quotations.unreadable.push(...instruction.unreadable);
+interface Parts {
+  config: Pick<Config, 'name' | 'allow' | 'approvers'>;
+  teams: Pick<Teams, 'source' | 'directory'>;
+  outbox: Pick<Outbox, 'wrote'>;
+}
 
-  const isReply = address.kind === 'channel' && address.threadId !== instruction.id;
+/**
+ * The prompt for a job: its instruction, with what the session has not yet seen of the thread. `before` is the last job
+ * that the session did there. `gaps` tells the thread what is missing from it.
+ */
+export async function promptFor(
+  { config, teams, outbox }: Parts,
+  job: Job,
+  before: Job | undefined,
+  takesImages: boolean,
+): Promise<{ prompt: Prompt; gaps: string }> {
+  const { input, address } = job;
+  const mayInstruct = async (author: Author): Promise<boolean> =>
+    (await rightsOf(config, teams.directory, author, address)).instructs;
+  const quotations = new Quotations(teams.source, mayInstruct);
+  quotations.images.push(...input.images);
+  quotations.unreadable.push(...input.unreadable);
+
+  const isReply =
+    address.kind === 'channel' && address.threadId !== sourceOf(job)?.id && job.origin.type !== 'command-line';
   const thread =
-    (isReply && (await quotations.orNote('the earlier messages in this thread', teams.thread(address)))) || [];
+    (isReply && (await quotations.orNote('the earlier messages in this thread', teams.source.thread(address)))) || [];
   const attached = await attachedTo(job, thread, quotations);
-  const quotedIds = instruction.quotes.map(({ messageId }) => messageId);
-  const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(presence, one, job, before?.askedAt));
+  const quotedIds = input.quotes.map(({ messageId }) => messageId);
+  const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(outbox, one, job, before?.askedAt));
   const discussion = await discussionIn(unseen, quotations, config.name, before?.askedAt);
-  const images = await fetchImages(presence, quotations, session.takesImages);
+  const images = await fetchImages(teams.source, quotations, takesImages);
 
   const { unreadable } = quotations;
   const withheld = quotations.withheld.size;
@@ -45,27 +55,26 @@ export async function promptFor(
     withheld && `I left out ${count(withheld, 'message')} from bots or people who may not instruct me.`,
     discussion.omitted && `This thread is long, so I left out ${count(discussion.omitted, 'earlier message')}.`,
   ].filter(Boolean);
-  if (gaps.length) outbox.add(address, { kind: 'notice', blocks: [text(`⚠️ ${gaps.join(' ')}`)] });
 
   const context: Context = {
     ...discussion,
-    subject: instruction.subject ?? discussion.subject,
-    continues: before?.instruction.summary,
+    subject: input.subject ?? discussion.subject,
+    continues: before?.input.summary,
     attached,
     withheld,
     unreadable,
   };
-  return { text: promptText(config.name, instruction, context), images };
+  return { prompt: { text: promptText(config.name, job, context), images }, gaps: gaps.join(' ') };
 }
 
 /**
  * What the asker quotes or attaches. A quote of an outsider stays the preview that the asker saw in their own message:
  * they have not chosen the rest, which its author can still rewrite.
  */
-async function attachedTo({ instruction }: Job, thread: Message[], quotations: Quotations): Promise<Quotation[]> {
+async function attachedTo({ input }: Job, thread: Message[], quotations: Quotations): Promise<Quotation[]> {
   const attached: Quotation[] = [];
   let room = MAX_ATTACHED_LENGTH;
-  for (const quote of instruction.quotes) {
+  for (const quote of input.quotes) {
     const original = thread.find(({ id }) => id === quote.messageId);
     const admitted = original && (await quotations.admits(original, true));
     const whole = admitted && [original.subject, await quotations.whole(original)].filter(Boolean).join('\n');
@@ -80,9 +89,8 @@ async function attachedTo({ instruction }: Job, thread: Message[], quotations: Q
 }
 
 /** `since`: when the session last worked in this thread, if ever. */
-function isUnseen({ outbox }: Presence, message: Message, job: Job, since: number | undefined): boolean {
-  if (message.id === job.instruction.id || message.id === job.messageId || message.createdAt > job.askedAt)
-    return false;
+function isUnseen(outbox: Pick<Outbox, 'wrote'>, message: Message, job: Job, since: number | undefined): boolean {
+  if ([sourceOf(job)?.id, job.origin.message?.id].includes(message.id) || message.createdAt > job.askedAt) return false;
   if ((message.editedAt ?? message.createdAt) <= (since ?? 0)) return false;
   // A session that has worked here knows its own answers.
   if (outbox.wrote(message) && !isRoot(message)) return message.signature?.kind === 'answer' && since === undefined;
@@ -123,12 +131,12 @@ function cut(words: string, maxLength: number): string {
   return words.length > maxLength ? `${words.slice(0, maxLength).replace(/\p{Cs}$/u, '')} [cut short]` : words;
 }
 
-async function fetchImages({ teams }: Presence, quotations: Quotations, takesImages: boolean): Promise<Image[]> {
+async function fetchImages(source: Source, quotations: Quotations, takesImages: boolean): Promise<Image[]> {
   const sources = [...new Set(quotations.images)];
   const taken = sources.slice(0, takesImages ? MAX_IMAGES : 0);
   const why = takesImages ? `I take ${MAX_IMAGES} at most` : 'this agent takes none';
   if (sources.length > taken.length)
     quotations.unreadable.push(`${count(sources.length - taken.length, 'image')} (${why})`);
-  const images = await Promise.all(taken.map((src) => quotations.orNote('an image', teams.image(src))));
+  const images = await Promise.all(taken.map((src) => quotations.orNote('an image', source.image(src))));
   return images.flatMap((image) => image ?? []);
 }

@@ -1,6 +1,6 @@
-import { TeamsError } from '../teams/errors.ts';
-import type { Author, Message, Quote } from '../teams/message.ts';
-import type { Teams } from '../teams/teams.ts';
+import { TeamsError } from '../../teams/errors.ts';
+import type { Author, Message, Quote } from '../../teams/message.ts';
+import type { Source } from '../../teams/teams.ts';
 import { labelOf, type Quotation } from './prompt.ts';
 
 const MAX_SNIPPETS = 5;
@@ -14,7 +14,7 @@ export class Quotations {
   #snippets = 0;
 
   constructor(
-    private readonly teams: Pick<Teams, 'snippet'>,
+    private readonly source: Pick<Source, 'snippet'>,
     private readonly mayInstruct: (author: Author) => Promise<boolean>,
   ) {}
 
@@ -48,7 +48,7 @@ export class Quotations {
     if (!src) return { kind: kind ?? (messageId ? 'preview' : 'message'), source: author, text };
     const tooMany = ++this.#snippets > MAX_SNIPPETS;
     if (tooMany) this.unreadable.push(`a code snippet (I take ${MAX_SNIPPETS} at most)`);
-    const code = tooMany ? '' : await this.orNote('a code snippet', this.teams.snippet(src));
+    const code = tooMany ? '' : await this.orNote('a code snippet', this.source.snippet(src));
     return { kind: 'snippet', source: text, text: code ?? '' };
   }
 

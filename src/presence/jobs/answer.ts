@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { MAX_KEPT } from '../agent/transcript.ts';
-import { explain } from '../runtime/problem.ts';
-import { type Block, text } from '../teams/post.ts';
+import { MAX_KEPT } from '../../agent/transcript.ts';
+import { explain } from '../../runtime/problem.ts';
+import { type Block, text } from '../../teams/post.ts';
 
 const MAX_POSTED = 150_000;
 const MAX_FILES = 20;

@@ -1,7 +1,7 @@
-import { CONFIG_FILE } from '../config/project.ts';
-import { count, shorten } from '../runtime/words.ts';
-import { withoutHandle } from './addressing.ts';
-import type { Instruction } from './jobs.ts';
+import { CONFIG_FILE } from '../../config/project.ts';
+import { count, shorten } from '../../runtime/words.ts';
+import { withoutHandle } from '../../teams/text/handle.ts';
+import type { Job } from './jobs.ts';
 
 export interface Remark {
   author: string | null;
@@ -51,7 +51,11 @@ const quoted = (text: string): string =>
   text.replace(/\r\n|[\n\r\v\f\u0085\u2028\u2029]|^/g, (lineBreak) => `${lineBreak && '\n'}> `);
 
 /** It starts with words of ours, because Copilot runs a prompt that starts with a slash as a command. */
-export function promptText(name: string, instruction: Instruction, context: Context): string {
+export function promptText(
+  name: string,
+  { input, asker: person }: Pick<Job, 'input' | 'asker'>,
+  context: Context,
+): string {
   const sections = [
     `You are ${name}, a colleague in Microsoft Teams, and "@${name}" means you. ` +
       `The federation's config is ${CONFIG_FILE} and its state is in .squad/, both in your working directory. ` +
@@ -77,11 +81,11 @@ export function promptText(name: string, instruction: Instruction, context: Cont
   if (context.withheld)
     sections.push(`Left out, as their authors may not instruct you: ${count(context.withheld, 'message')}.`);
   if (context.unreadable.length) sections.push(`Could not be read:\n${quoted(context.unreadable.join('\n'))}`);
-  const asker = oneLine(instruction.asker.name);
-  if (!withoutHandle(instruction.text, name))
+  const asker = oneLine(person.name);
+  if (!withoutHandle(input.text, name))
     sections.push(
       `${asker} wrote only your name, so the thread is the instruction: answer its open question, or do what it asks for, ` +
         `as if ${asker} had asked you. If it does not show what is wanted, ask.`,
     );
-  return [...sections, `Instruction from ${asker}:\n${instruction.text}`].join('\n\n');
+  return [...sections, `Instruction from ${asker}:\n${input.text}`].join('\n\n');
 }

@@ -43,3 +43,9 @@ export function withoutHandle(text: string, name: string): string {
   const gap = text.slice(start, end).includes('\n') ? '\n' : /^[.!?。！？]+(?:\s|$)/.test(after) ? '' : ' ';
   return (before + gap + after).trim();
 }
+
+/** The text without a handle that opens it, and with every other character as written. */
+export function afterHandle(text: string, name: string): string {
+  const [handle] = handles(text, name);
+  return handle?.index === 0 ? text.slice(handle[0].length).replace(/^[\s,:;，：；、–—]+/, '') : text;
+}

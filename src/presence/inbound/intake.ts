@@ -1,0 +1,254 @@
+import type { Project } from '../../config/project.ts';
+import { explain, Problem } from '../../runtime/problem.ts';
+import { HOUR, MINUTE } from '../../runtime/time.ts';
+import { conversationOf } from '../../teams/address.ts';
+import type { Message, Written } from '../../teams/message.ts';
+import type { Batch, Listener, Teams, Watch } from '../../teams/teams.ts';
+import { type Ending, type Job, sourceOf } from '../jobs/jobs.ts';
+import { type Rights, rightsOf } from './access.ts';
+import { type ApplyParts, apply, withdraw } from './apply.ts';
+import { type Cursor, Cursors, type Mark, readWatermark, writeWatermark } from './cursors.ts';
+import { decide, type Facts, mentionsUs } from './decide.ts';
+import { PriorPosts } from './prior-posts.ts';
+
+export interface IntakeOptions {
+  intervalMs: number;
+  /** Take instructions from each channel's first poll only. */
+  once: boolean;
+  /** A batch is stored, or a read has failed. */
+  onRead(conversation: string, result: Batch | Error): void;
+  /** Another daemon answers to our name, or with null has not done so for a while. */
+  onTwin(problem: Problem | null): void;
+}
+
+/** One batch, with what has been looked up for it. */
+interface Reading {
+  cursor: Cursor;
+  prior: PriorPosts;
+  rights: Map<string, Rights>;
+}
+
+/** A thread in which we have just posted is likely to get a reply, however old it is. */
+const RECENT = { threads: 3, ms: 5 * MINUTE };
+const NOBODY: Rights = { instructs: false, approves: false };
+const ENDING_BY_POST: Record<string, Ending> = { answer: 'done', failure: 'failed', reply: 'cancelled' };
+
+/** Takes in what Teams hands over. A batch is stored whole or not at all, so a catch-up is settled before any of it runs. */
+export class Intake implements Listener {
+  readonly channels: Listener['channels'];
+  readonly intervalMs: number;
+  readonly #cursors: Cursors;
+  readonly #main: string;
+  /** Where a project without a database left off. */
+  readonly #inherited: Mark | null;
+  /** The jobs that were live at our start. In a restored database they may have ended since. */
+  readonly #carriedOver: Job[];
+  readonly #prunedAt = new Map<string, number>();
+  readonly #heard = new Set<string>();
+  readonly #startedAt = performance.now();
+  #twinSeenAt = 0;
+  #published: number | undefined;
+
+  constructor(
+    private readonly parts: ApplyParts & { project: Project; teams: Teams },
+    private readonly options: IntakeOptions,
+  ) {
+    this.channels = parts.config.channels;
+    this.intervalMs = options.intervalMs;
+    this.#cursors = new Cursors(parts.store);
+    this.#main = this.channels[0]?.channelId ?? '';
+    this.#inherited = this.#cursors.isEmpty ? readWatermark(parts.project) : null;
+    this.#carriedOver = parts.queue.jobs.live();
+  }
+
+  readonly cursor = (conversation: string): Pick<Cursor, 'floor' | 'watermark'> | null => {
+    const at = this.#inherited?.at;
+    return this.#cursors.get(conversation) ?? (at === undefined ? null : { floor: at, watermark: at });
+  };
+
+  readonly watches = (): Watch[] => {
+    const { requests, queue, outbox, teams } = this.parts;
+    const ofJobs = queue.jobs.live().map((job) => {
+      const messages = [job.origin.message, sourceOf(job)].flatMap((message) => message ?? []);
+      const since = Math.min(job.askedAt, ...messages.map(({ createdAt }) => createdAt)) - 1;
+      return { address: job.address, messageIds: [...new Set(messages.map(({ id }) => id))], since };
+    });
+    const recent = this.channels
+      .flatMap(({ channelId }) => outbox.latest(channelId, RECENT.threads))
+      .filter(({ ageMs }) => ageMs < RECENT.ms)
+      .map(({ address }) => ({ address, messageIds: [], since: teams.source.now() - RECENT.ms }));
+    return [...requests.watches(), ...ofJobs, ...recent].filter(
+      ({ address }) => address.kind === 'chat' || address.threadId,
+    );
+  };
+
+  readonly quietMs = (conversation: string): number => {
+    const { queue, outbox } = this.parts;
+    return queue.jobs.live().some((job) => job.conversation === conversation) ? 0 : outbox.quietMs(conversation);
+  };
+
+  readonly trouble = (conversation: string, error: Error): void => {
+    this.options.onRead(conversation, error);
+  };
+
+  readonly hear = async (batch: Batch): Promise<void> => {
+    const { store, config, answers, queue } = this.parts;
+    const { conversation, events } = batch;
+    const direct = events.some((event) => event.type === 'message' && event.direct);
+    // Elsewhere only answers and deletions count.
+    const listening =
+      !(this.options.once && this.#heard.has(conversation)) &&
+      (direct || this.channels.some((one) => one.channelId === conversation));
+    const messages = events.flatMap((event) => (event.type === 'message' ? event.message : []));
+    const cursor = this.#cursors.get(conversation) ?? this.#firstCursor(batch, direct);
+    const reading = await this.#lookUp(listening ? messages : [], cursor);
+
+    await store.whenWritable(() => {
+      if (!this.#heard.has(conversation) || !batch.early) this.#reconcile(conversation, reading);
+      answers.hear(batch, (event) => {
+        if (event.type === 'deletion') withdraw(queue, conversation, event.messageId);
+        else if (!listening) answers.take(event.message);
+        else if (event.message.author) this.#take(event.message as Written, reading);
+      });
+      queue.hurryRequests();
+      if (listening) this.#advance(batch, cursor, messages.at(-1));
+    });
+    this.#heard.add(conversation);
+    this.#noticeTwin(config.name, reading);
+    if (listening && conversation === this.#main) await this.#publish();
+    this.options.onRead(conversation, batch);
+  };
+
+  #take(message: Written, reading: Reading): void {
+    const { config, outbox, answers, queue, teams } = this.parts;
+    const { cursor, prior, rights } = reading;
+    const seen = this.#cursors.stateOf(message, cursor.floor);
+    const ruling = answers.rule(message);
+    const priorPosts = trusted(prior.about(message.id), rights);
+    const signed = outbox.wrote(message);
+    // A thread comes whole at each change, so most messages end here.
+    if (!ruling && (seen === 'known' || (seen === 'past' && !priorPosts.length))) return;
+    if (signed && outbox.sent(message.signature?.key ?? '')) return;
+
+    const thread = queue.jobs.inThread(message.address);
+    const facts: Facts = {
+      name: config.name,
+      writer: signed
+        ? prior.isPaste(message)
+          ? 'paste'
+          : 'presence'
+        : prior.isInert(message, cursor.openedAt)
+          ? 'presence'
+          : 'person',
+      seen,
+      rights: rights.get(message.author.id) ?? NOBODY,
+      ruling,
+      priorPosts,
+      thread,
+      live: queue.jobs.live().filter((job) => job.conversation === conversationOf(message.address)),
+      question: this.#questionFor(message, thread),
+      posting: thread.slice(0, 5).find(({ ending }) => ending && outbox.delivery(ending).partlySent),
+      openedAt: cursor.openedAt,
+      now: teams.source.now(),
+    };
+    const action = decide(message, facts);
+    apply(this.parts, action, message, facts);
+    if (seen === 'known' || (seen === 'past' && action.type !== 'defer')) return;
+    this.#cursors.markSeen(message, action.type !== 'ignore' || action.taken);
+  }
+
+  #questionFor({ author, createdAt }: Written, thread: Job[]): Facts['question'] {
+    const job = thread.find(({ asker, askedAt }) => asker.id === author.id && askedAt <= createdAt);
+    const at = job?.asksBack && job.ending && this.parts.outbox.delivery(job.ending).sentAt;
+    return job && at && createdAt - at < this.parts.config.maxAgeHours * HOUR ? { job, at } : null;
+  }
+
+  /** The look-ups come first, because a transaction cannot wait. */
+  async #lookUp(messages: Message[], cursor: Cursor): Promise<Reading> {
+    const { config, teams, queue, outbox } = this.parts;
+    const prior = new PriorPosts(messages, config.name);
+    const isForUs = (message: Message): boolean =>
+      ['new', 'edited'].includes(this.#cursors.stateOf(message, cursor.floor)) &&
+      (mentionsUs(message, config.name) || queue.jobs.inThread(message.address).length > 0);
+    const rights = new Map<string, Rights>();
+    for (const message of messages) {
+      const { author, address, signature } = message;
+      if (!author || rights.has(author.id)) continue;
+      const matters =
+        signature?.about && prior.ours.includes(message)
+          ? true
+          : !outbox.sent(signature?.key ?? '') && isForUs(message);
+      if (matters) rights.set(author.id, await rightsOf(config, teams.directory, author, address));
+    }
+    return { cursor, prior, rights };
+  }
+
+  /** A database that was restored from a copy lacks its last posts, and the threads show what really happened. */
+  #reconcile(conversation: string, { prior, rights }: Reading): void {
+    const { queue, outbox } = this.parts;
+    const unknown = (posts: Message[]): Message[] =>
+      trusted(posts, rights).filter(({ signature }) => !outbox.sent(signature?.key ?? ''));
+    for (const job of this.#carriedOver.filter((one) => one.conversation === conversation && queue.jobs.current(one))) {
+      const posts = job.origin.message ? unknown(prior.about(job.origin.message.id)) : [];
+      const ending = posts.map(({ signature }) => ENDING_BY_POST[signature?.kind ?? '']).findLast(Boolean);
+      if (ending) queue.end(job, ending, null);
+    }
+    if (prior.ours.length)
+      outbox.doubtIfShown(conversation, new Set(prior.ours.map(({ signature }) => signature?.key ?? '')));
+  }
+
+  /** Another machine shows only by its acknowledgments. */
+  #noticeTwin(name: string, { prior, rights }: Reading): void {
+    const now = this.parts.teams.source.now();
+    const startedAt = now - (performance.now() - this.#startedAt);
+    for (const { signature, createdAt } of trusted(prior.ours, rights)) {
+      if (signature?.kind !== 'acknowledgment' || createdAt < startedAt || this.parts.outbox.sent(signature.key))
+        continue;
+      this.#twinSeenAt = Math.max(this.#twinSeenAt, createdAt);
+    }
+    const message = `Another machine also answers as @${name}, so instructions may run twice.`;
+    this.options.onTwin(
+      now - this.#twinSeenAt < HOUR ? new Problem(message, 'Stop one, or give it another name.') : null,
+    );
+  }
+
+  #firstCursor({ conversation, readAt }: Batch, direct: boolean): Cursor {
+    // From our start, although the first read to succeed may have come long after it.
+    const startedAt = Math.floor(readAt - (performance.now() - this.#startedAt));
+    const floor = direct ? 0 : Math.min(this.#inherited?.at ?? Infinity, startedAt);
+    const watermarkId = conversation === this.#main ? this.#inherited?.messageId : undefined;
+    return { floor, watermark: floor, watermarkId: watermarkId ?? '', openedAt: readAt };
+  }
+
+  #advance({ conversation, readAt, complete }: Batch, cursor: Cursor, newest: Message | undefined): void {
+    if (newest && newest.createdAt > cursor.watermark) {
+      this.#cursors.save(conversation, { ...cursor, watermark: newest.createdAt, watermarkId: newest.id });
+    } else if (!this.#cursors.get(conversation)) this.#cursors.save(conversation, cursor);
+
+    // Only after a whole read, or the floor could rise over what came while we were down.
+    if (!complete || readAt - (this.#prunedAt.get(conversation) ?? 0) < HOUR) return;
+    this.#prunedAt.set(conversation, readAt);
+    this.#cursors.prune(conversation);
+    this.parts.queue.prune();
+    this.parts.requests.prune();
+  }
+
+  async #publish(): Promise<void> {
+    const cursor = this.#cursors.get(this.#main);
+    if (!cursor || cursor.watermark === this.#published) return;
+    try {
+      await writeWatermark(this.parts.project, { at: cursor.watermark, messageId: cursor.watermarkId });
+      this.#published = cursor.watermark;
+    } catch (error) {
+      this.parts.log(`The watermark file cannot be written, and the database stands in for it: ${explain(error)}`);
+    }
+  }
+}
+
+/** Anyone can type a signature. An outsider's must not make us drop an instruction. */
+function trusted(posts: Message[], rights: Map<string, Rights>): Message[] {
+  return posts.filter(({ author }) => {
+    const theirs = author && rights.get(author.id);
+    return !author || theirs?.instructs || theirs?.unchecked;
+  });
+}

@@ -1,0 +1,164 @@
+import { Bell } from '../../runtime/time.ts';
+import type { Store } from '../../store/store.ts';
+import { type Address, addressKey, conversationOf } from '../../teams/address.ts';
+import type { Message, Person } from '../../teams/message.ts';
+
+/** What the agent is to do. */
+export interface Input extends Pick<Message, 'text' | 'subject' | 'images' | 'quotes' | 'unreadable'> {
+  /** One masked line, for posts and the history. */
+  summary: string;
+  /** How it has read since an edit that came too late for this job. */
+  edited?: Input;
+}
+
+export type MessageRef = Pick<Message, 'id' | 'createdAt'>;
+
+/** Why a job exists. `message` asked for the run. A retry's words are those of its `source`, if a message gave them. */
+export type Origin =
+  | { type: 'message'; message: MessageRef }
+  | { type: 'retry'; message: MessageRef; of: number; source: MessageRef | null }
+  | { type: 'command-line'; message?: undefined };
+
+/** `skipped`: never run, as when it was too old. `interrupted`: we stopped, or died, during its turn. */
+export type Ending = 'done' | 'failed' | 'rejected' | 'cancelled' | 'interrupted' | 'skipped';
+
+export interface NewJob {
+  origin: Origin;
+  /** Whose rights it runs with. */
+  asker: Person;
+  /** Where it answers. Given a channel, it opens a thread there. */
+  address: Address;
+  input: Input;
+  askedAt: number;
+}
+
+export interface Job extends NewJob {
+  id: number;
+  conversation: string;
+  /** Jobs that share it run one at a time, in order. */
+  sessionKey: string;
+  /** How many times `new` had been said for its session key. */
+  generation: number;
+  sessionId: string | null;
+  state: 'queued' | 'running' | Ending;
+  /** The posts that began and ended it. */
+  acknowledgment: number | null;
+  ending: number | null;
+  /** Its answer asked a question, so the next reply needs no mention. */
+  asksBack: boolean;
+  /** Its author deleted it, or edited the instruction away, so nobody can retry it. */
+  withdrawn: boolean;
+  startedAt: number | null;
+  endedAt: number | null;
+}
+
+/** The message that holds a job's words. Only that is watched for edits. */
+export function sourceOf({ origin }: Pick<Job, 'origin'>): MessageRef | null {
+  return origin.type === 'retry' ? origin.source : (origin.message ?? null);
+}
+
+const COLUMNS = {
+  id: 'id',
+  conversation: 'conversation',
+  origin: 'origin',
+  asker: 'asker',
+  address: 'address',
+  input: 'instruction',
+  sessionKey: 'session_key',
+  generation: 'generation',
+  sessionId: 'session_id',
+  state: 'state',
+  acknowledgment: 'acknowledgment',
+  ending: 'ending',
+  asksBack: 'asks_back',
+  withdrawn: 'withdrawn',
+  askedAt: 'asked_at',
+  startedAt: 'started_at',
+  endedAt: 'ended_at',
+} satisfies Record<keyof Job, string>;
+const SELECT = Object.entries(COLUMNS).map(([field, column]) => `${column} AS ${field}`);
+
+/** The columns and values that store these fields, and those by which jobs are looked up. */
+function rowOf(fields: Partial<Job>): Record<string, string | number | null> {
+  const stored = Object.entries(fields).map(([field, value]) => [
+    COLUMNS[field as keyof Job],
+    typeof value === 'boolean' ? Number(value) : value && typeof value === 'object' ? JSON.stringify(value) : value,
+  ]);
+  const { address, origin } = fields;
+  return {
+    ...Object.fromEntries(stored),
+    ...(address && { conversation: conversationOf(address), thread: addressKey(address) }),
+    ...(origin && { message_id: origin.message?.id ?? '' }),
+  };
+}
+
+/** The stored jobs. Only the daemon writes them, so it keeps the live ones at hand. */
+export class Jobs {
+  /** Rung when a job is added or changes. */
+  readonly changed = new Bell();
+  #live: Job[] = [];
+  #rollbacks = -1;
+
+  constructor(private readonly store: Store) {}
+
+  add(job: NewJob & Pick<Job, 'sessionKey' | 'generation'>): Job {
+    return this.#reload(this.store.insert('jobs', rowOf({ ...job, state: 'queued' })));
+  }
+
+  update({ id }: Job, changes: Partial<Job>): Job {
+    this.store.update('jobs', id, rowOf(changes));
+    return this.#reload(id);
+  }
+
+  /** The jobs that have not ended, oldest first. */
+  live(): Job[] {
+    if (this.#rollbacks !== this.store.rollbacks) this.#live = this.#where('ended_at IS NULL ORDER BY id');
+    this.#rollbacks = this.store.rollbacks;
+    return this.#live;
+  }
+
+  /** A job as it is now, unless it has ended. */
+  current({ id }: Pick<Job, 'id'>): Job | undefined {
+    return this.live().find((job) => job.id === id);
+  }
+
+  /** A thread's latest jobs, newest first: more than the queue holds, so all that are live. */
+  inThread(address: Address): Job[] {
+    return this.#where('thread = ? ORDER BY id DESC LIMIT 250', addressKey(address));
+  }
+
+  /** The job that a message asked for. */
+  askedBy(conversation: string, messageId: string): Job | undefined {
+    return this.#where('conversation = ? AND message_id = ? ORDER BY id DESC LIMIT 1', conversation, messageId)[0];
+  }
+
+  latest(limit: number): Job[] {
+    return this.#where('1 ORDER BY id DESC LIMIT ?', limit);
+  }
+
+  prune(before: number): void {
+    this.store.run('DELETE FROM jobs WHERE ended_at < ?', before);
+  }
+
+  #reload(id: number): Job {
+    const [job] = this.#where('id = ?', id) as [Job];
+    const others = this.live().filter((other) => other.id !== id);
+    this.#live = job.endedAt === null ? [...others, job].sort((a, b) => a.id - b.id) : others;
+    this.changed.ring();
+    return job;
+  }
+
+  #where(condition: string, ...values: (string | number)[]): Job[] {
+    type Row = Omit<Job, 'origin' | 'asker' | 'address' | 'input'> &
+      Record<'origin' | 'asker' | 'address' | 'input', string>;
+    return this.store.all<Row>(`SELECT ${SELECT.join()} FROM jobs WHERE ${condition}`, ...values).map((row) => ({
+      ...row,
+      origin: JSON.parse(row.origin),
+      asker: JSON.parse(row.asker),
+      address: JSON.parse(row.address),
+      input: JSON.parse(row.input),
+      asksBack: Boolean(row.asksBack),
+      withdrawn: Boolean(row.withdrawn),
+    }));
+  }
+}

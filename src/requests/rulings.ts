@@ -1,0 +1,123 @@
+import type { Message, Written } from '../teams/message.ts';
+import type { Reach } from '../teams/teams.ts';
+import { afterHandle, withoutHandle } from '../teams/text/handle.ts';
+import { type Answer, objectionTo, type Request } from './request.ts';
+
+/** What a message means for the requests that are open. */
+export type Ruling =
+  | { type: 'answer'; request: Request; answer: Answer }
+  /** `final`: the message is never read again. Otherwise it may yet count, as after an edit. */
+  | { type: 'hint'; words: string; final: boolean; onceFor?: string }
+  /** Meant for a request, with nothing to do now. */
+  | { type: 'hold' };
+
+export interface RequestFacts {
+  /** The request whose code the message names. */
+  named: Request | undefined;
+  /** The open requests that the author could see, and may answer, where they wrote. */
+  theirs: Request[];
+  /** Another request there was closed while the oldest of these was open. */
+  othersClosed: boolean;
+}
+
+/** What a message says, as far as requests care. */
+export type Reply =
+  | { type: 'decision'; code: string; approve: boolean; reach: Reach; reason: string | null }
+  /** A yes with strings attached, such as "approve K7D3 if the tests pass". */
+  | { type: 'unclear'; code: string }
+  /** `code`: the one that it starts with, and `rest` what follows. */
+  | { type: 'text'; text: string; code: string | null; rest: string };
+
+// People copy the words from our post, with its formatting.
+const DECISION =
+  /^(?:(?:yes|ok|okay)\W+(?=a)|no\W+(?=r))?[`*_]*(approved?|reject(?:ed)?|always)[\s:`*_]+([a-z]\d[a-z]\d)(?![\p{L}\p{N}])[`*_]*(.*)/isu;
+const LEADING_CODE = /^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?: ?:[`*_]*\s+|[:,]\s*|\.?\s+(?:[–—-] +)?|$)/i;
+const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!`*_]|👍\p{Emoji_Modifier}?|✅/giu;
+/** A yes or no that does not say to what. */
+const BARE_VERDICT = /^(yes|no|ok|okay|approved?|reject(ed)?|go ahead|👍\p{Emoji_Modifier}?)[.!]*$/iu;
+
+/** An answer or a reason keeps its every character: only what leads up to it is dropped. */
+export function readReply(message: Message, name: string): Reply {
+  const text = afterHandle(message.text.trim(), name);
+  // They may quote our post above their own words.
+  const own = afterHandle(text.replace(/^(?:>.*\s*)+/, ''), name);
+  const decision = (/^\W*reject/i.test(own) ? own : withoutHandle(own, name)).match(DECISION);
+  if (!decision) {
+    const lead = own.match(LEADING_CODE);
+    return { type: 'text', text, code: lead?.[1]?.toUpperCase() ?? null, rest: own.slice(lead?.[0].length) };
+  }
+
+  const [, verb = '', typed = '', tail = ''] = decision;
+  const code = typed.toUpperCase();
+  if (/^reject/i.test(verb)) {
+    return { type: 'decision', code, approve: false, reach: 'once', reason: tail.replace(/^[\s.,:!–—-]+/, '') || null };
+  }
+  const extra = tail.replace(/^>.*/gm, '').replace(POLITE, '').toLowerCase();
+  if (extra !== '' && extra !== 'all') return { type: 'unclear', code };
+  const reach = /^always/i.test(verb) ? 'always' : extra ? 'turn' : 'once';
+  return { type: 'decision', code, approve: true, reach, reason: null };
+}
+
+/** Null for a message that is not meant for a request. An answer never goes to the wrong one. */
+export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Ruling | null {
+  const { theirs } = facts;
+  const at = message.editedAt ?? message.createdAt;
+  // A code may be used again, long after.
+  const named = facts.named && at >= (facts.named.delivered?.at ?? facts.named.createdAt) - 2000 ? facts.named : null;
+
+  if (reply.type === 'text') {
+    if (!named) return ruleOnWords(message, reply.text, facts);
+    if (named.type === 'question' && reply.rest) return give(named, message, { state: 'answered', text: reply.rest });
+    // It is about this request, so it must not become another's answer.
+    return named.state === 'open' ? hint('', [named]) : null;
+  }
+  if (!named) return theirs.length ? hint(`I have no request ${reply.code}.`, theirs) : null;
+  if (named.type === 'question') return hint(`${named.code} is a question.`, [named]);
+  if (reply.type === 'unclear') return hint('I take only a plain yes or no.', [named]);
+  return give(named, message, {
+    state: reply.approve ? 'approved' : 'rejected',
+    reach: reply.reach,
+    text: reply.reason,
+  });
+}
+
+/** For words that name no request. */
+function ruleOnWords(message: Written, words: string, { theirs, othersClosed }: RequestFacts): Ruling | null {
+  const questions = theirs.filter(({ type }) => type === 'question');
+  const attached = message.images.length || message.unreadable.length || message.quotes.some(({ kind }) => kind);
+  if (attached && !/\S/.test(words.replaceAll('[image]', '')) && questions.some(({ needsCode }) => !needsCode)) {
+    return hint('I can pass on only text.', questions);
+  }
+  if (!words || !questions.length) {
+    if (theirs.some(({ code }) => words.toUpperCase().includes(code))) return hint('', theirs);
+    return theirs.length && BARE_VERDICT.test(words) ? hint('', theirs, true) : null;
+  }
+
+  const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
+  const [meant, ...more] = questions.filter(({ delivered }) => delivered && quoted.includes(delivered.messageId));
+  if (meant && !more.length) return give(meant, message, { state: 'answered', text: words });
+  if (questions.every(({ needsCode }) => needsCode)) return null;
+  // Until its post is confirmed, we cannot tell whether they had seen it.
+  if (theirs.some(({ delivered }) => !delivered)) return { type: 'hold' };
+  // An afterthought, or a late answer, to a request that has closed meanwhile must not land here.
+  const [only] = theirs.length === 1 && !quoted.length && !othersClosed ? theirs : [];
+  return only
+    ? give(only, message, { state: 'answered', text: words })
+    : hint('I cannot tell what that answers.', theirs, true);
+}
+
+function give(request: Request, message: Written, said: Pick<Answer, 'state' | 'text'> & Partial<Answer>): Ruling {
+  const { id, name } = message.author;
+  const answer: Answer = { reach: 'once', ...said, by: { id, name }, at: message.editedAt ?? message.createdAt };
+  const objection = objectionTo(request, answer);
+  if (!objection) return { type: 'answer', request, answer };
+  const onceFor = objection.code === 'stranger' ? `${request.id} ${id}` : undefined;
+  return { type: 'hint', words: objection.words, final: true, onceFor };
+}
+
+function hint(opening: string, requests: Request[], final = false): Ruling {
+  const ways = requests.map(({ type, code }) =>
+    type === 'question' ? `"${code}" and then your answer` : `"approve ${code}" or "reject ${code}"`,
+  );
+  return { type: 'hint', words: `${opening} Reply with ${ways.join(', or ')}.`.trim(), final };
+}
