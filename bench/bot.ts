@@ -1,4 +1,4 @@
-import { messageActivity } from '../src/sandbox/bot/activities.ts';
+import { messageActivity } from '../src/simulator/bot/activities.ts';
 import { createBotWorld } from '../test/bot/world.ts';
 import { script, until } from '../test/support/world.ts';
 import { ms, percentile, type Row } from './figures.ts';

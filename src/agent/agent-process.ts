@@ -161,10 +161,10 @@ export class AgentProcess {
   async #problem(error: unknown): Promise<Error> {
     const { isCopilot, argv } = this.launch;
     if (codeOf(error) === AUTH_REQUIRED) {
-      const cure = isCopilot
+      const hint = isCopilot
         ? 'Run `copilot login` on the machine that hosts me.'
         : 'Sign it in on the machine that hosts me.';
-      return new Problem('The agent is signed out.', cure);
+      return new Problem('The agent is signed out.', hint);
     }
     if (error instanceof acp.RequestError) return new AgentError(withoutTerminalEscapes(withCause(error)));
     await within(SECOND, this.#exited);

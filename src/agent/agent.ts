@@ -72,7 +72,7 @@ export class Agent {
     }
     running?.turns.delete(turn);
     // A process that has lost its sign-in fails like any other, and only a new one mends that.
-    if (result.end === 'failed' && running === this.#current) this.#current = undefined;
+    if ((result.end === 'failed' || !running?.process.alive) && running === this.#current) this.#current = undefined;
     this.#endRetired();
     return result;
   }

@@ -102,9 +102,9 @@ export async function planHooks(copilot: Launch, home: CopilotHome): Promise<Hoo
   const hiding = hookSwitch(home.root);
   const stuck = hooks.find(({ disableKey, enabled }) => !disableKey && (enabled || hiding));
   if (stuck) {
-    const cure = hiding ? `or remove disableAllHooks from ${hiding}` : 'or the plugin that brings it';
+    const hint = hiding ? `or remove disableAllHooks from ${hiding}` : 'or the plugin that brings it';
     const message = `The ${stuck.hookType} hook in ${stuck.source} could approve tool calls unasked`;
-    throw new Problem(`${message}, and I cannot turn it off.`, `Remove the hook, ${cure}.`);
+    throw new Problem(`${message}, and I cannot turn it off.`, `Remove the hook, ${hint}.`);
   }
 
   const own = userSettings(home.owners);

@@ -34,7 +34,7 @@ export type TurnResult =
 /** A running tool, such as a build, may be silent for longer than a model. */
 const SILENCE_MS = { thinking: 10 * MINUTE, tool: 60 * MINUTE };
 const TICK_MS = 5 * SECOND;
-const CANCEL_PATIENCE_MS = 10 * SECOND;
+const CANCEL_TIMEOUT_MS = 10 * SECOND;
 const INTERIM_MS = 10 * SECOND;
 /** How long text may follow the prompt's result: the first of it, each further chunk, and all of it. */
 const LATE_TEXT_MS = { first: 3 * SECOND, next: 300, all: 15 * SECOND };
@@ -52,7 +52,7 @@ export async function runTurn(
   prompt: Prompt,
   hooks: TurnHooks,
 ): Promise<TurnResult> {
-  await hush(agent, sessionId, hooks.signal);
+  await drainStrayOutput(agent, sessionId, hooks.signal);
   if (hooks.signal.aborted) return { end: 'cancelled' };
 
   const copilot = agent.launch.isCopilot ? new CopilotTranscript((update) => agent.stray(sessionId, update)) : null;
@@ -63,7 +63,7 @@ export async function runTurn(
   const cancel = (): void => {
     over.abort();
     agent.cancel(sessionId);
-    killer ??= setTimeout(() => void agent.end(), CANCEL_PATIENCE_MS);
+    killer ??= setTimeout(() => void agent.end(), CANCEL_TIMEOUT_MS);
   };
   // Counted in ticks, not by the clock, so that a laptop's sleep is no silence.
   const ticker = setInterval(() => {
@@ -154,7 +154,7 @@ async function lateText(transcript: Transcript, heardAt: () => number, signal: A
 }
 
 /** A session may be talking about an earlier turn's detached work. The tail of that must not open this turn's answer. */
-async function hush(agent: AgentProcess, sessionId: string, signal: AbortSignal): Promise<void> {
+async function drainStrayOutput(agent: AgentProcess, sessionId: string, signal: AbortSignal): Promise<void> {
   const talking = (): boolean => performance.now() - (agent.strayAt.get(sessionId) ?? -Infinity) < SECOND;
   for (let tries = 0; tries < 10 && talking() && !signal.aborted; tries++) {
     agent.cancel(sessionId);

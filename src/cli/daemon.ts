@@ -133,7 +133,7 @@ class FirstReads {
   constructor(
     private readonly channels: Channel[],
     /** Nobody will wait, so any failure counts. */
-    private readonly impatient: boolean,
+    private readonly failFast: boolean,
   ) {
     this.done = new Promise((resolve, reject) => {
       this.#settle = (error) => (error ? reject(error) : resolve());
@@ -145,7 +145,7 @@ class FirstReads {
     this.#results.set(conversation, error);
     if (this.#results.size < this.channels.length) return;
     const errors = [...this.#results.values()];
-    const hopeless = errors.every((one) => one && (this.impatient || (one instanceof TeamsError && one.lasting)));
+    const hopeless = errors.every((one) => one && (this.failFast || (one instanceof TeamsError && one.lasting)));
     this.#settle(hopeless ? errors[0] : undefined);
   }
 

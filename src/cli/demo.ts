@@ -8,11 +8,11 @@ import { writeWatermark } from '../presence/inbound/cursors.ts';
 import { selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { HOUR, MINUTE } from '../runtime/time.ts';
-import { typedToHtml } from '../sandbox/markup.ts';
-import { pickTyped } from '../sandbox/mentions.ts';
-import { startPage } from '../sandbox/page-server.ts';
-import { type Simulator, startSimulator } from '../sandbox/simulator.ts';
-import { threadAsText } from '../sandbox/terminal.ts';
+import { typedToHtml } from '../simulator/markup.ts';
+import { pickTyped } from '../simulator/mentions.ts';
+import { startPage } from '../simulator/page-server.ts';
+import { type Simulator, startSimulator } from '../simulator/simulator.ts';
+import { threadAsText } from '../simulator/terminal.ts';
 import { Tokens } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { GraphTeams } from '../teams/graph/graph-teams.ts';
@@ -49,7 +49,7 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
     const stage = { sim, project, config, agent, run };
     await (once === undefined ? inBrowser(stage) : inTerminal(stage, once, stop));
   } catch (error) {
-    if (agent === 'copilot' || !(error instanceof Problem) || !error.cure?.includes('agentCommand')) throw error;
+    if (agent === 'copilot' || !(error instanceof Problem) || !error.hint?.includes('agentCommand')) throw error;
     throw new Problem(error.message, 'Check the command after --agent.');
   } finally {
     await sim.close();

@@ -7,7 +7,7 @@ import { Problem } from '../runtime/problem.ts';
 /** Starts the daemon in the background, and resolves to its first words once it listens. */
 export function startInBackground(project: Project, args: string[] = []): Promise<string> {
   const [node, ...argv] = selfArgv();
-  // In our own working directory, so that its cures are spelled as ours are.
+  // In our own working directory, so that its hints are spelled as ours are.
   const child = spawn(node, [...argv, ...args], {
     detached: true,
     windowsHide: true,

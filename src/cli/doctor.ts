@@ -23,7 +23,14 @@ export async function doctor({ json = false }: { json?: boolean }): Promise<void
   }
   const failures = checks.filter(({ status }) => status === 'failed').length;
   if (failures) process.exitCode = 1;
-  if (json) console.log(JSON.stringify({ ok: !failures, checks }, null, 2));
+  if (json)
+    console.log(
+      JSON.stringify(
+        { ok: !failures, checks: checks.map(({ hint, ...check }) => ({ ...check, cure: hint })) },
+        null,
+        2,
+      ),
+    );
   else console.log(failures ? `\n${count(failures, 'check')} failed.` : '\nPresence has all that it needs.');
 }
 

@@ -3,9 +3,9 @@ import { isRunning } from '../daemon/lifetime.ts';
 import type { Log } from '../daemon/log.ts';
 import { Access } from '../gateway/access.ts';
 import type { Gateway } from '../gateway/gateway.ts';
-import { Hearing } from '../gateway/hearing.ts';
+import { ReplyPoller } from '../gateway/reply-poller.ts';
 import { parseSettings, readDotenv, secretsWith, variablesWith } from '../gateway/settings.ts';
-import { HOUR, SECOND, sleep, within } from '../runtime/time.ts';
+import { HOUR, SECOND, sleep } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
 import { AuditLog } from '../store/audit.ts';
 import { type Core, findHome, openCore } from './core.ts';
@@ -15,7 +15,6 @@ import { stopOnSignals } from './signals.ts';
 const LAST_POSTS_MS = 3 * SECOND;
 
 /** What a start may spend on the search for secret files. In a large project it goes on in the background. */
-const FIRST_SEARCH_MS = 250;
 
 export async function serveMcp(): Promise<void> {
   const [{ serveStdio }, { mcpServer }] = await Promise.all([
@@ -65,14 +64,13 @@ async function openGateway(stop: AbortSignal): Promise<Gateway & Core> {
     config?.channels ?? [],
     project && config?.bot ? () => isRunning(project) : null,
   );
-  await within(FIRST_SEARCH_MS, secrets.refresh());
   const audit = new AuditLog(settings.auditPath, secrets);
-  return { ...core, settings, log, access, audit, hearing: new Hearing(core, log) };
+  return { ...core, settings, log, access, audit, secrets, poller: new ReplyPoller(core, log) };
 }
 
 /** Posts, listens and prunes, until a stop is asked for or one of them cannot go on. */
 async function work(gateway: Gateway & Core, stop: AbortSignal): Promise<void> {
-  const { settings, outbox, courier, requests, access, hearing } = gateway;
+  const { settings, outbox, courier, requests, access, poller } = gateway;
   const pruning = (async () => {
     for (; !stop.aborted; await sleep(HOUR, stop)) requests.prune();
   })();
@@ -82,7 +80,7 @@ async function work(gateway: Gateway & Core, stop: AbortSignal): Promise<void> {
     return pruning;
   }
 
-  const listening = Promise.race([pruning, ...(access.listens ? [hearing.run(stop)] : [])]);
+  const listening = Promise.race([pruning, ...(access.listens ? [poller.run(stop)] : [])]);
   await courier.during(listening, { drainMs: LAST_POSTS_MS });
   outbox.claim.release();
 }

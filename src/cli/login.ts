@@ -42,8 +42,8 @@ export async function login(options: LoginOptions): Promise<void> {
   const registration = given ?? configured ?? savedLogin(undefined);
   if (options.forget) return forget(registration);
   if (!registration) {
-    const cure = `Run ${ourCommand('login --client-id <id> --tenant-id <id>')}, or set teamsConfig.auth.`;
-    throw new Problem('Signing in needs your own app registration.', cure);
+    const hint = `Run ${ourCommand('login --client-id <id> --tenant-id <id>')}, or set teamsConfig.auth.`;
+    throw new Problem('Signing in needs your own app registration.', hint);
   }
 
   await useProxy();

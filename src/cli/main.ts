@@ -2,7 +2,7 @@ import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import { tellStarter } from './starter.ts';
 
-const DISK_CURES: Record<string, string> = {
+const DISK_HINTS: Record<string, string> = {
   ENOSPC: '. The disk is full. Free some disk space, then start again.',
   EDQUOT: '. Your disk quota is used up. Free some disk space, then start again.',
   mkdir: '. That disk is read-only or full, and I must write there. Put that right, then start again.',
@@ -29,8 +29,8 @@ async function fail(error: unknown): Promise<void> {
   const expected = error instanceof Problem || (error instanceof Error && 'syscall' in error);
   // A recursive mkdir hides its real cause behind ENOENT.
   const hidden = codeOf(error) === 'ENOENT' && (error as NodeJS.ErrnoException).syscall === 'mkdir';
-  const cure = DISK_CURES[hidden ? 'mkdir' : String(codeOf(error))] ?? '';
-  const failed = printable(expected ? explain(error) + cure : String((error as Error)?.stack ?? error));
+  const hint = DISK_HINTS[hidden ? 'mkdir' : String(codeOf(error))] ?? '';
+  const failed = printable(expected ? explain(error) + hint : String((error as Error)?.stack ?? error));
   if (!(await tellStarter({ failed }))) console.error(failed);
 }
 

@@ -93,6 +93,6 @@ export function program(): Command {
   main
     .command('stand-in', { hidden: true })
     .allowUnknownOption()
-    .action(async () => (await import('../sandbox/stand-in/agent.ts')).runStandIn());
+    .action(async () => (await import('../simulator/stand-in/agent.ts')).runStandIn());
   return main;
 }

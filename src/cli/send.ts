@@ -49,8 +49,8 @@ export async function send(words: string[], options: SendOptions): Promise<void>
 
   const ending = await attempt(words, options, { root, scratch, secrets, records, signal, progress }).catch(
     (error: unknown): Ending => {
-      const inDoubt = explain(error).includes(UNCONFIRMED);
-      return { status: 'failed', detail: signal.aborted && !inDoubt ? 'The run was interrupted.' : explain(error) };
+      const unconfirmed = explain(error).includes(UNCONFIRMED);
+      return { status: 'failed', detail: signal.aborted && !unconfirmed ? 'The run was interrupted.' : explain(error) };
     },
   );
   try {
@@ -86,6 +86,7 @@ async function attempt(words: string[], options: SendOptions, run: Run): Promise
   const notes = server
     ? await (await import('../send/mcp-notes.ts')).mcpNotes(server, config.tenantId, signal)
     : await openGraph(config, run);
+  await run.secrets.refresh();
   return deliver(result.approved, notes, run).finally(() => notes.close());
 }
 

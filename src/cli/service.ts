@@ -42,8 +42,8 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
   if (failure) {
     rmSync(file);
     if (wasRunning) await (await import('./detach.ts')).startInBackground(project);
-    const cure = wasRunning ? 'The daemon runs in the background, as before.' : `${ourCommand('--detach')} needs none.`;
-    throw new Problem(`No service was installed. ${failure}`, cure);
+    const hint = wasRunning ? 'The daemon runs in the background, as before.' : `${ourCommand('--detach')} needs none.`;
+    throw new Problem(`No service was installed. ${failure}`, hint);
   }
   console.log(`Installed ${file}.`);
   const left = Object.keys(process.env).filter((variable) => NOT_CARRIED.test(variable) && !(variable in provided));

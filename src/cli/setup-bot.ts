@@ -52,10 +52,10 @@ export async function setupBot(options: SetupOptions): Promise<void> {
 
 /** Activities name a tenant by its id alone, so a domain in its place would have them all refused. */
 function guid(option: string, given: unknown): string {
-  const cure =
+  const hint =
     "Create an Azure Bot with the Teams channel. Its app registration's Overview page has --app-id and --tenant-id.";
-  if (given === undefined) throw new Problem(`Setup needs ${option} for a bot.`, cure);
+  if (given === undefined) throw new Problem(`Setup needs ${option} for a bot.`, hint);
   const id = checkedAs(option, fields.id, given);
-  if (!GUID.test(id)) throw new Problem(`${option} must be an id of 32 hexadecimal digits and four dashes.`, cure);
+  if (!GUID.test(id)) throw new Problem(`${option} must be an id of 32 hexadecimal digits and four dashes.`, hint);
   return id;
 }

@@ -38,8 +38,8 @@ type Say = (text: string) => void;
 export async function setup(options: SetupOptions): Promise<void> {
   const asking = !options.yes;
   if (asking && !(process.stdin.isTTY && process.stdout.isTTY)) {
-    const cure = `Run ${ourCommand('setup --name <name> --link "<link to the channel>" --yes')}.`;
-    throw new Problem('There is no terminal to ask in.', cure);
+    const hint = `Run ${ourCommand('setup --name <name> --link "<link to the channel>" --yes')}.`;
+    throw new Problem('There is no terminal to ask in.', hint);
   }
   const say: Say = (text) => (asking ? log.message(printable(text), { spacing: 0 }) : console.log(printable(text)));
   const project = findProject() ?? projectAt(process.cwd());

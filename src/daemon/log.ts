@@ -17,7 +17,7 @@ export function fileLog(path: string, mask: (text: string) => string, echo?: Log
       if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > MAX_BYTES) renameSync(path, `${path}.1`);
       appendFileSync(path, `${entry}\n`, { mode: 0o600 });
     } catch (error) {
-      // Work goes on without a log. A full disk stops it at the database, with a cure.
+      // Work goes on without a log. A full disk stops it at the database, with a hint.
       echo?.(`The log cannot be written: ${codeOf(error)}`);
     }
   };

@@ -61,7 +61,7 @@ export class HealthReport {
     const message = error ? this.mask(error.message).slice(0, MAX_MESSAGE_LENGTH) : undefined;
     if (this.#troubles.get(source)?.message === message) return;
     this.#troubles.delete(source);
-    const cure = (error instanceof Problem && error.cure) || null;
+    const cure = (error instanceof Problem && error.hint) || null;
     if (message) this.#troubles.set(source, { at: new Date().toISOString(), message, cure });
     this.log(`${source}: ${message ?? 'recovered'} ${cure ?? ''}`.trim());
     this.#write();

@@ -1,3 +1,4 @@
+import { cached } from '../runtime/cache.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { explain, Problem } from '../runtime/problem.ts';
 import type { Address, Channel } from '../teams/address.ts';
@@ -6,10 +7,9 @@ import { claimsOf } from '../teams/auth/tokens.ts';
 import { failedAs } from '../teams/errors.ts';
 import type { GraphClient, Page } from '../teams/graph/client.ts';
 import { messagesPath, reading } from '../teams/graph/messages.ts';
-import { remembered } from '../teams/remembered.ts';
 import { type NamedChannel, sameChannel } from './ids.ts';
 
-const LINK_CURE = 'In MSTEAMS_ALLOWED_CHANNEL_IDS, put the link to the channel (⋯ beside its name, then Copy link).';
+const LINK_HINT = 'In MSTEAMS_ALLOWED_CHANNEL_IDS, put the link to the channel (⋯ beside its name, then Copy link).';
 
 /** What this process can reach in Teams, and why not. */
 export class Access {
@@ -25,15 +25,15 @@ export class Access {
   }
 
   /** Why no answer can be heard anywhere, if that is so. */
-  deafness(): string | null {
+  whyUnheard(): string | null {
     if (!this.daemonRuns || this.daemonRuns()) return null;
     return `With a bot only the daemon hears answers, and it is not running. Start it with ${ourCommand('--detach')}.`;
   }
 
   /** Throws unless an answer written there could be read. A real read, since scopes alone do not settle that. */
   async verifyReadable(address: Address): Promise<void> {
-    const deafness = this.deafness();
-    if (deafness) throw new Problem(deafness);
+    const whyUnheard = this.whyUnheard();
+    if (whyUnheard) throw new Problem(whyUnheard);
     if (this.listens) await this.graph.get(`${messagesPath(address)}?$top=1`, reading(address));
   }
 
@@ -53,9 +53,9 @@ export class Access {
     return { kind: 'channel', ...channel };
   }
 
-  readonly #search = remembered(async (channelId): Promise<Channel> => {
+  readonly #search = cached(async (channelId): Promise<Channel> => {
     const unknown = (cause: string): Problem =>
-      new Problem(`The team of ${channelId} is not known. ${cause}`, LINK_CURE);
+      new Problem(`The team of ${channelId} is not known. ${cause}`, LINK_HINT);
     const teams = await this.#ids('/me/joinedTeams', 'list your teams').catch((error: unknown) => {
       throw failedAs(error, 'forbidden') ? unknown(error.message) : error;
     });

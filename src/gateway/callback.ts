@@ -104,7 +104,7 @@ function record(
 ): void {
   attempt.start();
   const by = request.responders[0] as Person;
-  const objection = requests.answer(request, { ...answer, by, at: teams.source.now(), reach: 'once' });
+  const objection = requests.answer(request, { ...answer, by, at: teams.source.now(), scope: 'once' });
   if (objection?.code === 'late') throw new Denial('The request has expired.');
   if (objection) throw new Denial(`The request is already ${requests.get(request.id)?.state}.`);
 }

@@ -1,12 +1,13 @@
 import type { Log } from '../daemon/log.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import type { Requests } from '../requests/requests.ts';
+import type { Secrets } from '../secrets/secrets.ts';
 import type { AuditLog } from '../store/audit.ts';
 import type { Store } from '../store/store.ts';
 import type { Teams } from '../teams/teams.ts';
 import type { Access } from './access.ts';
 import type { Attempt } from './attempt.ts';
-import type { Hearing } from './hearing.ts';
+import type { ReplyPoller } from './reply-poller.ts';
 import type { Settings } from './settings.ts';
 
 /** What the tools work with. */
@@ -17,8 +18,9 @@ export interface Gateway {
   outbox: Outbox;
   requests: Requests;
   access: Access;
-  hearing: Hearing;
+  poller: ReplyPoller;
   audit: AuditLog;
+  secrets: Secrets;
   log: Log;
 }
 

@@ -6,7 +6,7 @@ import type { Gateway } from './gateway.ts';
 import { isChannelId, isUserId } from './ids.ts';
 import type { Settings } from './settings.ts';
 
-const PATIENCE_MS = 25 * SECOND;
+const TIMEOUT_MS = 25 * SECOND;
 const LOST_WITHOUT: Record<string, string> = {
   'Chat.Create': 'no chat with another person',
   'Chat.Read': 'no question or approval in a chat',
@@ -21,7 +21,7 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
   const { settings, access, audit, store } = gateway;
   const { users, channels, dryRun } = settings;
   const [missing, auditFault] = await Promise.all([
-    within(PATIENCE_MS, neededScopes(gateway)).catch(explain),
+    within(TIMEOUT_MS, neededScopes(gateway)).catch(explain),
     Promise.resolve()
       .then(() => audit.verify())
       .catch(explain),
@@ -32,10 +32,10 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
   const scopeFault =
     lacks &&
     `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}, and give it these.`;
-  const deafness = access.deafness();
+  const whyUnheard = access.whyUnheard();
   const listFault = uselessEntries(settings);
   return {
-    status: auditFault || (!dryRun && (signInFault || scopeFault || deafness || listFault)) ? 'degraded' : 'ok',
+    status: auditFault || (!dryRun && (signInFault || scopeFault || whyUnheard || listFault)) ? 'degraded' : 'ok',
     service: 'msteams-mcp',
     checks: {
       configuration: 'loaded',
@@ -48,7 +48,7 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
       audit_log: auditFault ?? 'ok',
       sign_in: signInFault ?? 'ok',
       scopes: signInFault ? 'unknown' : scopeFault || 'ok',
-      ...(access.listens ? {} : { daemon: deafness ?? 'ok' }),
+      ...(access.listens ? {} : { daemon: whyUnheard ?? 'ok' }),
     },
     dry_run: dryRun,
     allowed_user_ids: users,
@@ -59,8 +59,8 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
 
 /** Entries such as `*` or a channel's name. A dry run takes them as targets, but Teams knows nobody by them. */
 function uselessEntries({ users, channels }: Settings): string {
-  const named = (variable: string, entries: string[], cure: string): string =>
-    entries.length ? `In ${variable}, nothing in Teams can match ${entries.join(', ')}. ${cure}` : '';
+  const named = (variable: string, entries: string[], hint: string): string =>
+    entries.length ? `In ${variable}, nothing in Teams can match ${entries.join(', ')}. ${hint}` : '';
   const badUsers = users.filter((id) => !isUserId(id));
   const badChannels = channels.map(({ channelId }) => channelId).filter((id) => !isChannelId(id));
   return [

@@ -42,12 +42,12 @@ export async function getApproval(call: Call, input: Input<typeof GET_APPROVAL>)
 }
 
 async function latest(call: Call, request: GatewayRequest, waitSeconds: number): Promise<GatewayRequest> {
-  const { requests, hearing, attempt, cancelled } = call;
+  const { requests, poller, attempt, cancelled } = call;
   attempt.target = request.origin.target;
   attempt.subject = request.id;
   if (request.state !== 'open') return request;
   await Promise.all([
-    withDeadline(CATCH_UP_MS, cancelled, (signal) => hearing.catchUp(request, signal)),
+    withDeadline(CATCH_UP_MS, cancelled, (signal) => poller.catchUp(request, signal)),
     waitSeconds && withDeadline(waitSeconds * SECOND, cancelled, (signal) => requests.closed(request.id, signal)),
   ]);
   return { ...request, ...requests.get(request.id), origin: request.origin };
@@ -67,12 +67,12 @@ function standing(
 }
 
 /** Null when all is well, and the person has simply not answered. */
-function whyUnanswered({ outbox, hearing, access, settings }: Call, request: GatewayRequest): string | null {
+function whyUnanswered({ outbox, poller, access, settings }: Call, request: GatewayRequest): string | null {
   if (!request.post) return DRY_RUN;
   const { error } = outbox.delivery(request.post);
   if (request.state === 'void') return error ?? 'It could not be posted.';
   if (request.state === 'expired')
     return request.delivered ? null : `It ran out before it could be posted. ${error ?? ''}`.trim();
   if (settings.dryRun) return 'This server is in dry run, so it neither posts in Teams nor reads answers there.';
-  return request.delivered ? (access.deafness() ?? hearing.obstacle(request)) : underWay(error);
+  return request.delivered ? (access.whyUnheard() ?? poller.obstacle(request)) : underWay(error);
 }

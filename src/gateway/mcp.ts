@@ -29,6 +29,7 @@ export function mcpServer(gateway: Gateway, version: string): McpServer {
     onFailure: Arguments,
   ): void =>
     register(server, tool, async (input, cancelled) => {
+      await gateway.secrets.refresh();
       const attempt = new Attempt(gateway.audit, gateway.log, event, input);
       try {
         const result = await work({ ...gateway, attempt, cancelled }, attempt.parse<Tool['input']>(tool.input));

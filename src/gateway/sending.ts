@@ -33,7 +33,7 @@ export async function notify(call: Call, input: Input<typeof NOTIFY>): Promise<O
   const blocks = [heading(`${SEVERITIES[severity]} ${title}`), text(message)];
   const post = store.transaction(() => {
     spendQuota(store, id, settings.hourlyLimit);
-    return outbox.add(address, { kind: 'notice', blocks }, { impatient: true });
+    return outbox.add(address, { kind: 'notice', blocks }, { failFast: true });
   });
   return { ...named, ...(await deliveryOf(call, post)) };
 }
@@ -77,7 +77,7 @@ async function open(
   input: { target_user_id: string; expires_in_seconds: number },
   asking: Asking,
 ): Promise<Opened> {
-  const { settings, store, requests, teams, hearing, attempt } = call;
+  const { settings, store, requests, teams, poller, attempt } = call;
   const target = allowedUser(settings, input.target_user_id);
   attempt.target = target;
   attempt.subject = asking.id;
@@ -101,7 +101,7 @@ async function open(
   const opened = { state: 'pending', expires_at: new Date(deadline).toISOString(), dry_run: !post } as const;
   if (!post || !address) return { status: 'success', ...opened, delivered: false, reason: DRY_RUN };
 
-  hearing.want(conversationOf(address));
+  poller.want(conversationOf(address));
   const { status, delivered, reason } = await deliveryOf(call, post);
   if (status === 'error') return { status, ...opened, state: 'failed', delivered, reason };
   return { status: 'success', ...opened, delivered, reason: [reason, detour].filter(Boolean).join(' ') || null };

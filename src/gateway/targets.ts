@@ -3,13 +3,13 @@ import { within } from '../runtime/time.ts';
 import { type Address, conversationOf } from '../teams/address.ts';
 import { type Failure, failedAs } from '../teams/errors.ts';
 import type { Person } from '../teams/message.ts';
+import { withRetries } from '../teams/retries.ts';
 import { Denial } from './attempt.ts';
 import type { Gateway } from './gateway.ts';
 import { channelFrom, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
-import { patiently } from './patience.ts';
 import type { Settings } from './settings.ts';
 
-const PASSING: Failure[] = ['throttled', 'doubt'];
+const PASSING: Failure[] = ['throttled', 'unconfirmed'];
 
 export function allowedUser({ users }: Settings, pasted: string): string {
   const user = userIdFrom(pasted);
@@ -38,7 +38,7 @@ export async function inTime<T>(find: () => Promise<T>, cancelled: AbortSignal):
     if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
     return found;
   };
-  return patiently(once, PASSING, { signal: cancelled }).catch((error: unknown) => {
+  return withRetries(once, PASSING, { signal: cancelled }).catch((error: unknown) => {
     throw failedAs(error, ...PASSING) ? new Problem(explain(error), 'Nothing was sent. Try again later.') : error;
   });
 }
@@ -64,17 +64,17 @@ export async function placeToAsk(
   gateway: Gateway,
   user: string,
 ): Promise<{ address: Address; person: Person; detour: string | null }> {
-  const { teams, access, hearing, settings } = gateway;
+  const { teams, access, poller, settings } = gateway;
   const person = await personNamed(gateway, user);
   try {
     const address = await teams.directory.chatWith(person.id);
-    if (!hearing.wasJustRead(conversationOf(address))) await access.verifyReadable(address);
+    if (!poller.wasJustRead(conversationOf(address))) await access.verifyReadable(address);
     return { address, person, detour: null };
   } catch (error) {
     if (!failedAs(error, 'forbidden', 'gone')) throw error;
     if (!settings.fallback) {
-      const cure = "Or the server's owner can name a channel to ask in, with MSTEAMS_FALLBACK_CHANNEL_ID.";
-      throw new Problem(`Nothing was sent, as no answer could be read. ${explain(error)}`, cure);
+      const hint = "Or the server's owner can name a channel to ask in, with MSTEAMS_FALLBACK_CHANNEL_ID.";
+      throw new Problem(`Nothing was sent, as no answer could be read. ${explain(error)}`, hint);
     }
     const address = await access.addressOf(settings.fallback);
     await access.verifyReadable(address);

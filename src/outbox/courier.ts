@@ -8,7 +8,7 @@ import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
 import type { Receipt, Sender } from '../teams/teams.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt } from './parts.ts';
-import { type Recourse, recourseFor, recourseWithoutThread } from './recourse.ts';
+import { type Retry, retryPolicy, retryWithoutThread } from './retry-policy.ts';
 import { type Draft, type Edit, PENDING, type PostRow } from './rows.ts';
 
 /** A post in doubt is sent again only if a look in the thread, this long afterwards, still does not show it. */
@@ -24,7 +24,7 @@ export class Courier {
   /** Rows that must not be tried before the given time. */
   readonly #resting = new Map<number, number>();
   /** When we began to doubt each part. Not when it was stored as "sending": its call may have left long after that. */
-  readonly #doubtedAt = new Map<number, number>();
+  readonly #unconfirmedAt = new Map<number, number>();
   /** The conversations that have had a turn, the latest last. */
   readonly #served = new Set<string>();
   /** When Teams last forbade an edit in each conversation. */
@@ -155,7 +155,7 @@ export class Courier {
   }
 
   /** What becomes of a post that got a 404. */
-  async #verify(row: PostRow, draft: Draft): Promise<Recourse> {
+  async #verify(row: PostRow, draft: Draft): Promise<Retry> {
     const attempts = (this.#notFound.get(row.id) ?? 0) + 1;
     this.#notFound.set(row.id, attempts);
     const deleted = await this.sender.isDeleted(draft.address).catch(asTeamsError);
@@ -168,32 +168,32 @@ export class Courier {
       };
     }
     this.#notFound.delete(row.id);
-    return recourseWithoutThread(draft);
+    return retryWithoutThread(draft);
   }
 
   async #failed(row: PostRow, draft: Draft, { part }: Cut, error: TeamsError, signal: AbortSignal): Promise<void> {
     const bytes = Math.min(row.max_bytes, Math.max(2 * part.html.length, Buffer.byteLength(part.html)));
-    const planned = recourseFor(error, draft, bytes);
-    const recourse = planned.action === 'verify' ? await this.#verify(row, draft) : planned;
-    this.log(`Post ${row.id} failed (next: ${recourse.action}): ${error.message}`);
+    const planned = retryPolicy(error, draft, bytes);
+    const retry = planned.action === 'verify' ? await this.#verify(row, draft) : planned;
+    this.log(`Post ${row.id} failed (next: ${retry.action}): ${error.message}`);
     const failed = { state: 'waiting', error: JSON.stringify(explain(error)) } as const;
-    switch (recourse.action) {
+    switch (retry.action) {
       case 'drop':
         return this.#update(row, { ...failed, state: 'dropped', edit: null });
       case 'look':
         return this.#update(row, { ...failed, state: 'sending' });
       case 'shrink':
-        return this.#update(row, { ...failed, max_bytes: recourse.maxBytes });
+        return this.#update(row, { ...failed, max_bytes: retry.maxBytes });
       case 'rewrite': {
-        const position = recourse.fromStart ? 0 : row.position;
-        return this.#update(row, { ...failed, draft: JSON.stringify(recourse.draft), position, uid: `${row.uid}+` });
+        const position = retry.fromStart ? 0 : row.position;
+        return this.#update(row, { ...failed, draft: JSON.stringify(retry.draft), position, uid: `${row.uid}+` });
       }
       case 'wait':
         this.#update(row, failed);
-        if (recourse.passing) return this.#rest(row, recourse.ms);
+        if (retry.passing) return this.#rest(row, retry.ms);
         this.onHealth(error);
-        if (recourse.everything) return sleep(recourse.ms, signal);
-        this.#rest(row, recourse.ms);
+        if (retry.everything) return sleep(retry.ms, signal);
+        this.#rest(row, retry.ms);
         // A request stuck behind it would hold its turn, and the queue.
         this.store.run(
           `UPDATE posts SET state = 'dropped', error = ? WHERE ${PENDING} AND lane = ? AND id > ? AND kind = 'request'`,
@@ -214,25 +214,25 @@ export class Courier {
     const draft: Draft = JSON.parse(row.draft);
     const cut = partAt(row, draft);
     const ageMs = Math.abs(Date.now() - row.touched_at);
-    if (!this.#doubtedAt.has(row.id)) this.#doubtedAt.set(row.id, performance.now());
-    const doubtMs = performance.now() - (this.#doubtedAt.get(row.id) ?? 0);
+    if (!this.#unconfirmedAt.has(row.id)) this.#unconfirmedAt.set(row.id, performance.now());
+    const unconfirmedMs = performance.now() - (this.#unconfirmedAt.get(row.id) ?? 0);
     const found = await this.sender.find(draft.address, cut.part, ageMs).catch(asTeamsError);
     // A 404 may pass, and the thread then show the post.
     const unsure =
-      failedAs(found, 'gone') && !draft.impatient && !(await this.sender.isDeleted(draft.address).catch(() => false));
+      failedAs(found, 'gone') && !draft.failFast && !(await this.sender.isDeleted(draft.address).catch(() => false));
     if (unsure) return 3 * LOOK_GAP_MS;
     const blind = found === 'unknowable' || (found instanceof TeamsError && found.lasting);
 
-    if (blind && draft.impatient) {
+    if (blind && draft.failFast) {
       const error = 'Teams did not confirm the post, and it cannot be read back: it may or may not have arrived.';
       this.log(`Post ${row.id} is given up: ${error}`);
       this.#update(row, { state: 'dropped', doubted: 1, edit: null, error: JSON.stringify(error) });
     } else if (failedAs(found, 'gone')) this.#update(row, { state: 'waiting', doubted: 1 });
     else if (found instanceof TeamsError) return found.retryAfterMs ?? 3 * LOOK_GAP_MS;
     else if (typeof found === 'object') this.#arrived(row, cut, found);
-    else if (doubtMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
+    else if (unconfirmedMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
     else this.#update(row, { state: 'waiting', doubted: 1 });
-    this.#doubtedAt.delete(row.id);
+    this.#unconfirmedAt.delete(row.id);
     return 0;
   }
 

@@ -17,8 +17,8 @@ export interface PostOptions {
   /** For text that its reader will forward as their own. */
   unsigned?: boolean;
   /** Its caller waits for the result, so it fails at once where a person must act first, and is never resent blind. */
-  impatient?: boolean;
-  homeless?: Draft['homeless'];
+  failFast?: boolean;
+  ifThreadDeleted?: Draft['ifThreadDeleted'];
 }
 
 export interface Delivery {
@@ -26,7 +26,7 @@ export interface Delivery {
   /** Of its last part, once sent. */
   messageId: string | null;
   sentAt: number | null;
-  /** The latest failure, with its cure. */
+  /** The latest failure, with its hint. */
   error: string | null;
   /** Some of its parts have gone out, and more are to come. */
   partlySent: boolean;
@@ -62,9 +62,9 @@ export class Outbox {
       post: this.#masked(post),
       signer: options.unsigned ? null : this.name,
       about: options.about ?? null,
-      impatient: options.impatient ?? false,
+      failFast: options.failFast ?? false,
       addedAt: Date.now(),
-      homeless: options.homeless,
+      ifThreadDeleted: options.ifThreadDeleted,
     };
     const id = this.store.insert('posts', {
       uid,
@@ -154,7 +154,7 @@ export class Outbox {
   }
 
   /** After a database is restored, a waiting post may stand in its thread already. The courier then finds it there. */
-  doubtIfShown(conversation: string, keys: Set<string>): void {
+  unconfirmIfShown(conversation: string, keys: Set<string>): void {
     const sql = `SELECT id, uid, position FROM posts WHERE ${PENDING} AND conversation = ? AND owner != ?`;
     for (const row of this.store.all<PostRow>(sql, conversation, this.claim.owner)) {
       if (keys.has(keyOf(row))) this.store.run("UPDATE posts SET state = 'sending' WHERE id = ?", row.id);

@@ -12,10 +12,10 @@ export interface Draft {
   signer: string | null;
   /** The id of the message that it answers. */
   about: string | null;
-  impatient: boolean;
+  failFast: boolean;
   addedAt: number;
   /** What leads the post, and whom it calls, if its thread is deleted and it must open another. */
-  homeless?: Pick<Post, 'blocks' | 'mentions'>;
+  ifThreadDeleted?: Pick<Post, 'blocks' | 'mentions'>;
 }
 
 export interface Edit {

@@ -94,12 +94,12 @@ export class Answers {
   #hear(event: TeamsEvent, conversation: string): void {
     if (event.type === 'message') this.take(event.message);
     else if (event.type === 'verdict') {
-      const { by, at, reach, approve, messageId } = event;
+      const { by, at, scope, approve, messageId } = event;
       const request = this.requests.openIn(conversation).find((one) => one.delivered?.messageId === messageId);
       const typed = event.text?.trim() || null;
       if (!request || (request.type === 'question' && !typed)) return;
       const state = request.type === 'question' ? 'answered' : approve ? 'approved' : 'rejected';
-      this.requests.answer(request, { state, by, at, reach, text: typed });
+      this.requests.answer(request, { state, by, at, scope, text: typed });
     }
   }
 

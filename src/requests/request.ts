@@ -3,7 +3,7 @@ import { MINUTE } from '../runtime/time.ts';
 import type { Address } from '../teams/address.ts';
 import type { Person } from '../teams/message.ts';
 import type { RequestForm } from '../teams/post.ts';
-import type { Reach } from '../teams/teams.ts';
+import type { ApprovalScope } from '../teams/teams.ts';
 
 /** How long a turn's request waits from its delivery, and how long when other jobs wait behind it. */
 export const TURN_TIMEOUT_MS = 15 * MINUTE;
@@ -17,7 +17,7 @@ export interface Answer {
   by: Person;
   /** When it was given, on Teams' clock. */
   at: number;
-  reach: Reach;
+  scope: ApprovalScope;
   /** The reply to a question, or the reason for a decision. */
   text: string | null;
 }
@@ -78,10 +78,10 @@ export function objectionTo(request: Request, { by, at }: Pick<Answer, 'by' | 'a
 /** How a closed request ended, for everyone to read. */
 export function outcomeOf({ state, answer }: Request): string {
   const by = answer?.by.name ? ` by ${answer.by.name}` : '';
-  const reach = { once: '', turn: ', for the rest of this turn', always: ', from now on' }[answer?.reach ?? 'once'];
+  const scope = { once: '', turn: ', for the rest of this turn', always: ', from now on' }[answer?.scope ?? 'once'];
   return {
     open: '',
-    approved: `✅ Approved${by}${reach}.`,
+    approved: `✅ Approved${by}${scope}.`,
     rejected: `🛑 Rejected${by}.`,
     answered: `✅ Answered${by}.`,
     expired: '⌛ Nobody answered in time.',

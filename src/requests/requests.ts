@@ -64,7 +64,7 @@ export class Requests {
         this.outbox.add(
           address,
           { kind: 'request', blocks, mentions, request },
-          { impatient: requester.type === 'client' },
+          { failFast: requester.type === 'client' },
         );
       const job = requester.type === 'turn' ? requester.job : null;
       const row = this.store.get<Row>(
@@ -105,7 +105,7 @@ export class Requests {
         ...answer.by,
         name: answer.by.name ?? request.responders.find((one) => one.id === answer.by.id)?.name ?? null,
       };
-      this.close(id, answer.state, { ...answer, by, reach: offered[answer.reach] ? answer.reach : 'once' });
+      this.close(id, answer.state, { ...answer, by, scope: offered[answer.scope] ? answer.scope : 'once' });
       return null;
     });
   }
@@ -193,7 +193,7 @@ export class Requests {
     // A turn goes on, or ends, in plain sight. Any other asker's work is out of it.
     if (requester.type === 'turn' || !answer) return;
     // Impatient, or a confirmation that Teams forbids would hold up every later post there.
-    this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] }, { impatient: true });
+    this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] }, { failFast: true });
   }
 
   /** Listeners ask every second or so, which closes what ran out unposted before a returning network would post it. */

@@ -1,5 +1,5 @@
 import type { Message, Written } from '../teams/message.ts';
-import type { Reach } from '../teams/teams.ts';
+import type { ApprovalScope } from '../teams/teams.ts';
 import { afterHandle, withoutHandle } from '../teams/text/handle.ts';
 import { type Answer, objectionTo, type Request } from './request.ts';
 
@@ -22,7 +22,7 @@ export interface RequestFacts {
 
 /** What a message says, as far as requests care. */
 export type Reply =
-  | { type: 'decision'; code: string; approve: boolean; reach: Reach; reason: string | null }
+  | { type: 'decision'; code: string; approve: boolean; scope: ApprovalScope; reason: string | null }
   /** A yes with strings attached, such as "approve K7D3 if the tests pass". */
   | { type: 'unclear'; code: string }
   /** `code`: the one that it starts with, and `rest` what follows. */
@@ -50,12 +50,12 @@ export function readReply(message: Message, name: string): Reply {
   const [, verb = '', typed = '', tail = ''] = decision;
   const code = typed.toUpperCase();
   if (/^reject/i.test(verb)) {
-    return { type: 'decision', code, approve: false, reach: 'once', reason: tail.replace(/^[\s.,:!–—-]+/, '') || null };
+    return { type: 'decision', code, approve: false, scope: 'once', reason: tail.replace(/^[\s.,:!–—-]+/, '') || null };
   }
   const extra = tail.replace(/^>.*/gm, '').replace(POLITE, '').toLowerCase();
   if (extra !== '' && extra !== 'all') return { type: 'unclear', code };
-  const reach = /^always/i.test(verb) ? 'always' : extra ? 'turn' : 'once';
-  return { type: 'decision', code, approve: true, reach, reason: null };
+  const scope = /^always/i.test(verb) ? 'always' : extra ? 'turn' : 'once';
+  return { type: 'decision', code, approve: true, scope, reason: null };
 }
 
 /** Null for a message that is not meant for a request. An answer never goes to the wrong one. */
@@ -76,7 +76,7 @@ export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Rul
   if (reply.type === 'unclear') return hint('I take only a plain yes or no.', [named]);
   return give(named, message, {
     state: reply.approve ? 'approved' : 'rejected',
-    reach: reply.reach,
+    scope: reply.scope,
     text: reply.reason,
   });
 }
@@ -108,7 +108,7 @@ function ruleOnWords(message: Written, words: string, { theirs, othersClosed }: 
 
 function give(request: Request, message: Written, said: Pick<Answer, 'state' | 'text'> & Partial<Answer>): Ruling {
   const { id, name } = message.author;
-  const answer: Answer = { reach: 'once', ...said, by: { id, name }, at: message.editedAt ?? message.createdAt };
+  const answer: Answer = { scope: 'once', ...said, by: { id, name }, at: message.editedAt ?? message.createdAt };
   const objection = objectionTo(request, answer);
   if (!objection) return { type: 'answer', request, answer };
   const onceFor = objection.code === 'stranger' ? `${request.id} ${id}` : undefined;

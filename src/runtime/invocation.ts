@@ -10,7 +10,7 @@ function program(): string {
   return process.env.npm_command === 'exec' ? 'npx teams-presence' : 'teams-presence';
 }
 
-/** One of our commands in backticks, spelled as the user started us, for a cure to name. */
+/** One of our commands in backticks, spelled as the user started us, for a hint to name. */
 export function ourCommand(args = ''): string {
   return `\`${`${program()} ${args}`.trim()}\``;
 }

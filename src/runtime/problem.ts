@@ -1,8 +1,8 @@
-/** A failure that a person can act on. It is shown with its cure, and never with a stack trace. */
+/** A failure that a person can act on. It is shown with its hint, and never with a stack trace. */
 export class Problem extends Error {
   constructor(
     message: string,
-    readonly cure?: string,
+    readonly hint?: string,
   ) {
     super(message);
   }
@@ -10,7 +10,7 @@ export class Problem extends Error {
 
 /** What happened and, where it is known, what to do. */
 export function explain(error: unknown): string {
-  if (error instanceof Problem && error.cure) return `${error.message} ${error.cure}`;
+  if (error instanceof Problem && error.hint) return `${error.message} ${error.hint}`;
   return error instanceof Error ? error.message : String(error);
 }
 

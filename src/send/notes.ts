@@ -15,7 +15,7 @@ export interface Notes {
 export const UNCONFIRMED = 'It may have arrived: look in your notes before you send it again.';
 
 /** Long enough for a call to time out, and for the look in the chat that follows it. */
-const PATIENCE_MS = 75 * SECOND;
+const TIMEOUT_MS = 75 * SECOND;
 
 /** The outbox must be this run's alone, or another process would deliver what this one gave up. */
 export function graphNotes(core: { outbox: Outbox; courier: Courier; close(): void }, signal: AbortSignal): Notes {
@@ -25,14 +25,14 @@ export function graphNotes(core: { outbox: Outbox; courier: Courier; close(): vo
       if (forwardable && outbox.mask(block.text) !== block.text) {
         throw new Problem('The message holds a value that became secret during its review.', 'Send it again.');
       }
-      const id = outbox.add(NOTES, { kind: 'notice', blocks: [block] }, { unsigned: forwardable, impatient: true });
+      const id = outbox.add(NOTES, { kind: 'notice', blocks: [block] }, { unsigned: forwardable, failFast: true });
       const done = new AbortController();
-      const waiting = Promise.race([outbox.outcome(id, done.signal), sleep(PATIENCE_MS, signal)]).finally(() => {
+      const waiting = Promise.race([outbox.outcome(id, done.signal), sleep(TIMEOUT_MS, signal)]).finally(() => {
         done.abort();
         outbox.withdraw(id);
       });
       // A call in flight is let finish, so that the record says what happened.
-      await courier.during(waiting, { graceMs: PATIENCE_MS });
+      await courier.during(waiting, { graceMs: TIMEOUT_MS });
 
       const { state, messageId, error, doubted } = outbox.delivery(id);
       if (state === 'sent') return messageId;

@@ -55,8 +55,8 @@ export async function readChannels({ config, graph, auth }: Subject): Promise<Ou
       await graph.get(`${messagesPath(address)}?$top=1`, { ...reading(address), doing: `read ${channel.channelId}` });
     } catch (error) {
       if (failedAs(error, 'gone')) {
-        const cure = `Check that the signed-in user is in that team, or give ${ourCommand('setup')} a fresh link.`;
-        throw new Problem(error.message, cure);
+        const hint = `Check that the signed-in user is in that team, or give ${ourCommand('setup')} a fresh link.`;
+        throw new Problem(error.message, hint);
       }
       if (!failedAs(error, 'forbidden') || !error.message.includes('the token lacks')) throw error;
       const remedy = consentRemedy(['channel'], ['ChannelMessage.Read.All'], savedLogin(auth));
@@ -79,6 +79,6 @@ export async function findPeople(
   if (!unknown.length) return `${source} knows ${people.map((one) => one?.name ?? one?.id).join(', ')}.`;
   // Someone from another organisation is named by id, and counts without a look-up.
   const status = unknown.some((entry) => !GUID.test(entry)) ? 'failed' : 'warning';
-  const cure = 'Correct that in teamsConfig.approvers or teamsConfig.allow.';
-  return { status, detail: `${source} knows nobody as ${unknown.join(', ')}.`, cure };
+  const hint = 'Correct that in teamsConfig.approvers or teamsConfig.allow.';
+  return { status, detail: `${source} knows nobody as ${unknown.join(', ')}.`, hint };
 }

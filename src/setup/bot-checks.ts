@@ -46,7 +46,7 @@ export function botChecks(config: Config, registration: Registration): Check[] {
 function checkApprovers({ approvers, permissions }: Config): Outcome | null {
   if (approvers || permissions !== 'ask') return null;
   const detail = 'A bot has no default approver, so whatever needs an approval will be refused.';
-  return { status: 'warning', detail, cure: 'Set teamsConfig.approvers.' };
+  return { status: 'warning', detail, hint: 'Set teamsConfig.approvers.' };
 }
 
 async function checkEndpoint({ root }: Subject): Promise<string> {
@@ -61,7 +61,7 @@ async function checkCatchUp(subject: Subject): Promise<Outcome | string> {
   const read = await readChannels(subject).catch((error: unknown): Outcome => {
     if (failedAs(error, 'throttled')) throw error;
     const detail = error instanceof Problem ? error.message : explain(error);
-    return { status: 'failed', detail, cure: error instanceof Problem ? error.cure : undefined };
+    return { status: 'failed', detail, hint: error instanceof Problem ? error.hint : undefined };
   });
   if (typeof read === 'string') return 'Graph can be read, for what is missed and for the context of threads.';
   const detail = `Without Graph, what is written while the bot is down is lost, and threads have no context. ${read.detail}`;

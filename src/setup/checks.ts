@@ -46,7 +46,7 @@ async function checkConfig(subject: Subject): Promise<string> {
     const { name, channels } = subject.config();
     return `@${name} in ${count(channels.length, 'channel')}.`;
   } catch (error) {
-    if (!(error instanceof Problem) || error.cure) throw error;
+    if (!(error instanceof Problem) || error.hint) throw error;
     throw new Problem(error.message, `Correct that in ${CONFIG_FILE}, in ${subject.root}.`);
   }
 }
@@ -61,9 +61,9 @@ async function checkNetwork(): Promise<string> {
     throw networkError('Graph', error);
   });
   if (status !== 401) {
-    const cure =
+    const hint =
       'A proxy or a captive portal may be in the way. Put its user and password in HTTPS_PROXY, or sign in to it.';
-    throw new Problem(`Something other than Graph answered at ${origin} (${status}).`, cure);
+    throw new Problem(`Something other than Graph answered at ${origin} (${status}).`, hint);
   }
   return proxy ? `Graph answers, and so does the proxy ${proxy.host}.` : 'Graph answers, with no proxy.';
 }
@@ -74,8 +74,8 @@ async function reachProxy({ hostname, port, protocol, host }: URL): Promise<void
     await once(socket, 'connect', { signal: AbortSignal.timeout(DEADLINE_MS) });
   } catch (error) {
     const cause = codeOf(error) === 'ABORT_ERR' ? 'timed out' : codeOf(error);
-    const cure = 'Connect to its network or VPN, or correct or unset HTTPS_PROXY and HTTP_PROXY.';
-    throw new Problem(`The proxy ${host} does not answer (${cause}).`, cure);
+    const hint = 'Connect to its network or VPN, or correct or unset HTTPS_PROXY and HTTP_PROXY.';
+    throw new Problem(`The proxy ${host} does not answer (${cause}).`, hint);
   } finally {
     socket.destroy();
   }
@@ -98,8 +98,8 @@ async function checkAgent({ config, root }: Subject): Promise<string> {
     await agent.check();
     return `${command.argv[0]} starts, speaks ACP and opens a session.`;
   } catch (error) {
-    const cure = (error instanceof Problem && error.cure) || `Run the agent by hand, then ${ourCommand('doctor')}.`;
-    throw new Problem(secrets.mask(error instanceof Problem ? error.message : explain(error)), cure);
+    const hint = (error instanceof Problem && error.hint) || `Run the agent by hand, then ${ourCommand('doctor')}.`;
+    throw new Problem(secrets.mask(error instanceof Problem ? error.message : explain(error)), hint);
   } finally {
     await agent.stop();
   }

@@ -4,7 +4,7 @@ import type { Registration } from '../teams/auth/logins.ts';
 import { FEATURES, type Feature } from '../teams/auth/scopes.ts';
 
 export interface Remedy {
-  cure: string;
+  hint: string;
   /** Text for an administrator. */
   forward: string;
 }
@@ -21,7 +21,7 @@ export function consentRemedy(wanted: Feature[], lacking: string[], registration
     : 'Please register a single-tenant app in Microsoft Entra (a public client with the desktop redirect URI ' +
       'http://localhost and no secret), send me its client id and tenant id, and add';
   return {
-    cure: registration
+    hint: registration
       ? `Forward the text below, or consent yourself, if you may, with ${ourCommand(`login --for ${features.join(' ')}`)}.`
       : `The scopes of az are fixed. Get an app registration with the text below, then run ${ourCommand('login --client-id <id> --tenant-id <id>')}.`,
     forward:

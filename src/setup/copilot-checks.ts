@@ -7,7 +7,7 @@ import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import type { Check, Outcome, Subject } from './findings.ts';
 
-const warning = (detail: string, cure: string): Outcome => ({ status: 'warning', detail, cure });
+const warning = (detail: string, hint: string): Outcome => ({ status: 'warning', detail, hint });
 
 const ofCopilot =
   (check: (home: CopilotHome) => Outcome | null): Check['run'] =>

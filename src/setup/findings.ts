@@ -1,5 +1,4 @@
 import type { Config } from '../config/config.ts';
-import { patiently } from '../gateway/patience.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { explain, Problem } from '../runtime/problem.ts';
 import { SECOND } from '../runtime/time.ts';
@@ -7,6 +6,7 @@ import { printable } from '../runtime/words.ts';
 import type { Registration } from '../teams/auth/logins.ts';
 import { failedAs } from '../teams/errors.ts';
 import type { GraphClient } from '../teams/graph/client.ts';
+import { withRetries } from '../teams/retries.ts';
 
 /** What is being checked. */
 export interface Subject {
@@ -21,7 +21,7 @@ export interface Outcome {
   /** A warning is about a feature that presence can do without, or a check that Teams was too busy for. */
   status: 'ok' | 'warning' | 'failed' | 'skipped';
   detail: string;
-  cure?: string;
+  hint?: string;
   /** Text for an administrator. */
   forward?: string;
 }
@@ -46,7 +46,7 @@ export async function* examine(checks: Check[], subject: Subject): AsyncGenerato
     const culprit = needs.map((need) => blame.get(need)).find(Boolean);
     const result: Outcome | string | null = culprit
       ? { status: 'skipped', detail: `Not checked until ${culprit} passes.` }
-      : await patiently(() => run(subject), ['throttled'], { leastRestMs: REST_MS }).catch(failed);
+      : await withRetries(() => run(subject), ['throttled'], { leastRestMs: REST_MS }).catch(failed);
     if (result === null) continue;
     const outcome: Outcome = typeof result === 'string' ? { status: 'ok', detail: result } : result;
     if (culprit || outcome.status === 'failed') blame.set(name, culprit ?? name);
@@ -58,10 +58,10 @@ export const TOO_BUSY = 'Not checked, as Teams is limiting calls.';
 
 function failed(error: unknown): Outcome {
   if (failedAs(error, 'throttled')) {
-    const cure = `A running daemon shares that limit. Run ${ourCommand('doctor')} in a few minutes.`;
-    return { status: 'warning', detail: `${TOO_BUSY} ${error.message}`, cure };
+    const hint = `A running daemon shares that limit. Run ${ourCommand('doctor')} in a few minutes.`;
+    return { status: 'warning', detail: `${TOO_BUSY} ${error.message}`, hint };
   }
-  if (error instanceof Problem) return { status: 'failed', detail: error.message, cure: error.cure };
+  if (error instanceof Problem) return { status: 'failed', detail: error.message, hint: error.hint };
   return { status: 'failed', detail: explain(error) };
 }
 
@@ -69,9 +69,9 @@ const MARKS = { ok: '✓', warning: '!', failed: '✗', skipped: '-' };
 const NAME_WIDTH = 15;
 
 /** A finding for the terminal. The text to forward stays one line, so that it can be copied whole. */
-export function describeFinding({ name, status, detail, cure, forward }: Finding): string {
+export function describeFinding({ name, status, detail, hint, forward }: Finding): string {
   const lines = [`${MARKS[status]} ${name.padEnd(NAME_WIDTH)}${detail}`];
-  if (cure) lines.push(`  ${''.padEnd(NAME_WIDTH)}${cure}`);
+  if (hint) lines.push(`  ${''.padEnd(NAME_WIDTH)}${hint}`);
   if (forward) lines.push('', `  For your administrator: ${forward}`, '');
   return printable(lines.join('\n'));
 }

@@ -8,7 +8,7 @@ import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
  * Waits until the daemon has heard from Teams, since only what is written after that counts as new.
  * `earlierPid` is a daemon whose report is out of date.
  */
-export async function firstPoll(project: Project, cure: string, earlierPid?: number): Promise<void> {
+export async function firstPoll(project: Project, hint: string, earlierPid?: number): Promise<void> {
   for (const began = performance.now(); ; await sleep(SECOND / 4)) {
     const health = readHealth(project);
     const { lastError, lastGoodPoll } = (health?.pid !== earlierPid && health) || {};
@@ -16,7 +16,7 @@ export async function firstPoll(project: Project, cure: string, earlierPid?: num
     if (lastGoodPoll && running) return;
     if ((lastError && !running) || performance.now() - began > 2 * MINUTE) {
       const cause = [lastError?.message, lastError?.cure].filter(Boolean).join(' ');
-      throw new Problem(`The daemon has not read the channel. ${cause}`.trim(), cure);
+      throw new Problem(`The daemon has not read the channel. ${cause}`.trim(), hint);
     }
   }
 }

@@ -29,7 +29,7 @@ export async function introduce(
   const id =
     earlier && outbox.delivery(earlier.post).state !== 'dropped'
       ? earlier.post
-      : outbox.add({ kind: 'channel', ...channel }, introduction(name, maxAgeHours), { impatient: true });
+      : outbox.add({ kind: 'channel', ...channel }, introduction(name, maxAgeHours), { failFast: true });
   const record = (sent: number): unknown =>
     store.run('INSERT OR REPLACE INTO introductions VALUES (?, ?, ?, ?)', ...key, id, sent);
   record(0);

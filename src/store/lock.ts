@@ -6,8 +6,8 @@ import { sqliteCodeOf } from './store.ts';
  * Takes a lock that the system frees the moment its holder dies, and never while it sleeps.
  * Returns its release, or null if another holds it. Keep the release: the lock lasts only while it is reachable.
  */
-export function tryLock(path: string, patienceMs = 0): (() => void) | null {
-  return holding(path, patienceMs, 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
+export function tryLock(path: string, timeoutMs = 0): (() => void) | null {
+  return holding(path, timeoutMs, 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
 }
 
 /** Only reads, so that two who look at the same moment do not take each other for the holder. */
@@ -18,8 +18,8 @@ export function isLocked(path: string): boolean {
   return !release;
 }
 
-function holding(path: string, patienceMs: number, sql: string): (() => void) | null {
-  const db = new DatabaseSync(path, { timeout: patienceMs });
+function holding(path: string, timeoutMs: number, sql: string): (() => void) | null {
+  const db = new DatabaseSync(path, { timeout: timeoutMs });
   try {
     db.exec(sql);
     return () => db.close();

@@ -12,9 +12,9 @@ export class StoreProblem extends Problem {
   constructor(
     readonly code: 'unwritable' | 'damaged' | 'newer',
     message: string,
-    cure: string,
+    hint: string,
   ) {
-    super(message, cure);
+    super(message, hint);
   }
 }
 

@@ -7,7 +7,7 @@ export type Failure =
   /** The call never left this machine. */
   | 'unsent'
   /** The call may or may not have been carried out. */
-  | 'doubt'
+  | 'unconfirmed'
   | 'signed-out'
   | 'forbidden'
   | 'gone'
@@ -18,15 +18,15 @@ export class TeamsError extends Problem {
   constructor(
     readonly failure: Failure,
     message: string,
-    cure?: string,
+    hint?: string,
     readonly retryAfterMs?: number,
   ) {
-    super(message, cure);
+    super(message, hint);
   }
 
   /** Trying again cannot help until a person acts. */
   get lasting(): boolean {
-    return !['throttled', 'unsent', 'doubt'].includes(this.failure);
+    return !['throttled', 'unsent', 'unconfirmed'].includes(this.failure);
   }
 }
 
@@ -45,7 +45,7 @@ const BY_STATUS: Record<number, Failure> = {
   403: 'forbidden',
   404: 'gone',
   407: 'unsent',
-  408: 'doubt',
+  408: 'unconfirmed',
   410: 'gone',
   412: 'throttled',
   413: 'too-big',
@@ -53,7 +53,7 @@ const BY_STATUS: Record<number, Failure> = {
 };
 
 export function failureOf(status: number): Failure {
-  return BY_STATUS[status] ?? (status >= 500 ? 'doubt' : 'refused');
+  return BY_STATUS[status] ?? (status >= 500 ? 'unconfirmed' : 'refused');
 }
 
 export function retryAfterMs(response: Response): number | undefined {
@@ -68,12 +68,12 @@ export function networkError(service: string, error: unknown): TeamsError {
   const detail = explain(cause) || String(codeOf(cause));
   const marks = `${codeOf(cause)} ${detail}`;
   if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(marks)) {
-    const cure = "If your company inspects traffic, set NODE_EXTRA_CA_CERTS to its certificate's PEM file.";
-    return new TeamsError('unsent', `${service}'s certificate is not trusted: ${detail}.`, cure);
+    const hint = "If your company inspects traffic, set NODE_EXTRA_CA_CERTS to its certificate's PEM file.";
+    return new TeamsError('unsent', `${service}'s certificate is not trusted: ${detail}.`, hint);
   }
   const unsent = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|connect E|Proxy response/.test(marks);
   return new TeamsError(
-    unsent ? 'unsent' : 'doubt',
+    unsent ? 'unsent' : 'unconfirmed',
     `${service} ${unsent ? 'cannot be reached' : 'did not answer'}: ${detail}.`,
     configuredProxy()
       ? 'Check the network, and the proxy that HTTPS_PROXY names.'

@@ -3,7 +3,7 @@ import type { Author, Message, Person } from './message.ts';
 import type { Part } from './post.ts';
 
 /** How far a yes reaches: this call, the rest of this turn, or this command from now on. */
-export type Reach = 'once' | 'turn' | 'always';
+export type ApprovalScope = 'once' | 'turn' | 'always';
 
 export type TeamsEvent =
   /** A message, new or edited. It may be handed over again at any time. `direct`: written to us alone. */
@@ -15,7 +15,7 @@ export interface Verdict {
   messageId: string;
   by: Person;
   approve: boolean;
-  reach: Reach;
+  scope: ApprovalScope;
   at: number;
   /** Typed into a question's card. */
   text?: string;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { messageActivity } from '../../src/sandbox/bot/activities.ts';
+import { messageActivity } from '../../src/simulator/bot/activities.ts';
 import { Store } from '../../src/store/store.ts';
 import { script, until } from '../support/world.ts';
 import { botOnline, setUpBot } from './setup.ts';

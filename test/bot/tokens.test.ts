@@ -2,7 +2,7 @@ import { createHmac, generateKeyPairSync } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { ServiceTokenValidator } from '@microsoft/teams.apps/dist/middleware/auth/service-token-validator.js';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { messageActivity } from '../../src/sandbox/bot/activities.ts';
+import { messageActivity } from '../../src/simulator/bot/activities.ts';
 import { createBotWorld } from './world.ts';
 
 // The SDK's own settings for the public cloud, of which only the key server is replaced.

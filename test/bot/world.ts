@@ -1,4 +1,4 @@
-import { BotService } from '../../src/sandbox/bot/service.ts';
+import { BotService } from '../../src/simulator/bot/service.ts';
 import { createWorld, until } from '../support/world.ts';
 
 /** A world whose config names a bot, with Dana as its approver. Without `graph`, az is signed out. */

@@ -1,8 +1,8 @@
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
-import { serveOnLoopback } from '../../src/sandbox/loopback.ts';
 import { findTeamsServer } from '../../src/send/mcp-config.ts';
+import { serveOnLoopback } from '../../src/simulator/loopback.ts';
 import { dataOf, READY, sender } from './sender.ts';
 
 const VIA = [...READY, '--via', 'mcp'];

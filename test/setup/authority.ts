@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { onTestFinished } from 'vitest';
-import { guid } from '../../src/sandbox/directory.ts';
-import { serveOnLoopback } from '../../src/sandbox/loopback.ts';
+import { guid } from '../../src/simulator/directory.ts';
+import { serveOnLoopback } from '../../src/simulator/loopback.ts';
 
 const CHANNEL_SCOPES = ['User.Read', 'User.ReadBasic.All', 'ChannelMessage.Read.All', 'ChannelMessage.Send'];
 const ADMIN_ONLY = ['ChannelMessage.Read.All', 'ChannelMessage.ReadWrite'];

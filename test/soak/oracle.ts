@@ -1,4 +1,4 @@
-import { mixedMarkdown, parseScript } from '../../src/sandbox/stand-in/script.ts';
+import { mixedMarkdown, parseScript } from '../../src/simulator/stand-in/script.ts';
 import { indexBy, isEnding, tasksIn } from './record.ts';
 
 /** Each check yields a line for every breach. They know the promises, and nothing of how the daemon keeps them. */

@@ -1,4 +1,4 @@
-import { plainText } from '../../src/sandbox/html.ts';
+import { plainText } from '../../src/simulator/html.ts';
 import { digest } from '../../src/teams/text/signature.ts';
 
 const KINDS = { k: 'acknowledgment', a: 'answer', f: 'failure', r: 'reply', q: 'request', n: 'notice' };

@@ -3,7 +3,7 @@ import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { serveOnLoopback } from '../../src/sandbox/loopback.ts';
+import { serveOnLoopback } from '../../src/simulator/loopback.ts';
 
 export const copilotPath = fileURLToPath(new URL('../../node_modules/.bin/copilot', import.meta.url));
 

@@ -5,8 +5,8 @@ import { delimiter, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { slugOf } from '../../src/config/project.ts';
-import { installAz } from '../../src/sandbox/az.ts';
-import { startSimulator } from '../../src/sandbox/simulator.ts';
+import { installAz } from '../../src/simulator/az.ts';
+import { startSimulator } from '../../src/simulator/simulator.ts';
 
 export const checkout = fileURLToPath(new URL('../..', import.meta.url));
 /** The benchmark points this at an installed copy. */

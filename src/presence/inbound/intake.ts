@@ -194,7 +194,7 @@ export class Intake implements Listener {
       if (ending) queue.end(job, ending, null);
     }
     if (prior.ours.length)
-      outbox.doubtIfShown(conversation, new Set(prior.ours.map(({ signature }) => signature?.key ?? '')));
+      outbox.unconfirmIfShown(conversation, new Set(prior.ours.map(({ signature }) => signature?.key ?? '')));
   }
 
   /** Another machine shows only by its acknowledgments. */

@@ -87,9 +87,9 @@ export class Approvals {
         why: `${by} rejected the request${answer.text ? ` ("${answer.text}")` : ''}.`,
       };
     }
-    if (answer.reach === 'always')
+    if (answer.scope === 'always')
       await store.whenWritable(() => grant(store, permission.detail, { command: shown, by }, answer.at));
-    return { allowed: true, by, how: answer.reach };
+    return { allowed: true, by, how: answer.scope };
   }
 
   #shown(permission: Permission): string {

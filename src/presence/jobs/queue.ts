@@ -92,7 +92,7 @@ export class Queue {
       for (const { id } of voided) requests.close(id, 'void');
       const shown = voided.filter(({ post }) => post && outbox.delivery(post).state !== 'dropped');
       const notes = shown.map(({ code }) => text(`The request ${code} is void.`));
-      const options = { about: job.origin.message?.id, homeless: withoutThread(job) };
+      const options = { about: job.origin.message?.id, ifThreadDeleted: withoutThread(job) };
       const ending = post && outbox.add(job.address, { ...post, blocks: [...post.blocks, ...notes] }, options);
       if (job.acknowledgment && job.startedAt && outbox.delivery(job.acknowledgment).edited) {
         this.show(job, [finalState(job, state, now())]);

@@ -89,7 +89,7 @@ export class Runner {
     log(`Job ${job.id} started`);
     const result = await runTurn(this.parts, job, signal);
     // An error without a hint may quote the conversation, which the log and the status never hold.
-    if (result.end === 'failed' && result.error instanceof Problem && result.error.cure) this.onHealth(result.error);
+    if (result.end === 'failed' && result.error instanceof Problem && result.error.hint) this.onHealth(result.error);
     if (result.end === 'answered') this.onHealth(null);
   }
 

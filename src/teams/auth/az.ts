@@ -18,8 +18,8 @@ export async function azToken(tenantId: string | undefined, resource = GRAPH_ORI
   // Away from the project: az takes settings from a .azure folder in its working directory.
   const exit = await runProgram(argv, MINUTE, { cwd: process.env.SystemRoot ?? '/' }).catch((error: unknown) => {
     const what = codeOf(error) === 'ENOENT' ? 'is not on PATH' : `cannot be started: ${explain(error)}`;
-    const cure = `Install it from https://aka.ms/azure-cli and run \`az login\`, or use ${ourCommand('login')}.`;
-    throw new TeamsError('signed-out', `The Azure CLI (az) ${what}.`, cure);
+    const hint = `Install it from https://aka.ms/azure-cli and run \`az login\`, or use ${ourCommand('login')}.`;
+    throw new TeamsError('signed-out', `The Azure CLI (az) ${what}.`, hint);
   });
   const { stdout, stderr = 'it did not answer' } = exit ?? {};
 

@@ -97,19 +97,19 @@ async function callEntra<T>(method: string, url: string, options?: NetworkReques
     .then(async (answer) => [answer, await answer.text()] as const)
     .catch((error: unknown) => {
       // Whatever became of this call, no post has left the machine.
-      const { message, cure } = networkError('Microsoft Entra', error);
-      throw new TeamsError('unsent', message, cure);
+      const { message, hint } = networkError('Microsoft Entra', error);
+      throw new TeamsError('unsent', message, hint);
     });
   const body = tryJson(text) as { error?: string; error_description?: string } | null | undefined;
   if (!body || response.status === 429 || response.status >= 500) {
-    const cure = 'If that lasts, check the network or proxy.';
-    throw new TeamsError('unsent', `Microsoft Entra gave no usable answer (${response.status}).`, cure);
+    const hint = 'If that lasts, check the network or proxy.';
+    throw new TeamsError('unsent', `Microsoft Entra gave no usable answer (${response.status}).`, hint);
   }
   if (body.error && body.error !== 'authorization_pending') throw refusal(`${body.error}: ${body.error_description}`);
   return { status: response.status, headers: Object.fromEntries(response.headers), body: body as T };
 }
 
-const CURES: [RegExp, string][] = [
+const HINTS: [RegExp, string][] = [
   [/AADSTS700016\b/, 'Check the client id, and that the app is registered in this tenant.'],
   [/AADSTS(90002|900023)\b/, 'Check the tenant id.'],
   [/AADSTS7000218\b/, 'In the registration, under Authentication, allow public client flows.'],
@@ -119,7 +119,7 @@ const CURES: [RegExp, string][] = [
 
 function refusal(said: string): TeamsError {
   const message = `Microsoft Entra refused the sign-in: ${shorten(said.replace(/\s*Trace ID:.*/s, ''), 300)}`;
-  const cure = CURES.find(([code]) => code.test(said))?.[1] ?? `Sign in again with ${ourCommand('login')}.`;
+  const hint = HINTS.find(([code]) => code.test(said))?.[1] ?? `Sign in again with ${ourCommand('login')}.`;
   const Kind = /AADSTS(65001|65004|90094|90095)\b|consent_required/.test(said) ? NoConsent : TeamsError;
-  return new Kind('signed-out', message, cure);
+  return new Kind('signed-out', message, hint);
 }

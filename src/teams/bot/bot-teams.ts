@@ -1,5 +1,6 @@
 import type { Hono } from 'hono';
 import type { Log } from '../../daemon/log.ts';
+import { cached } from '../../runtime/cache.ts';
 import { explain } from '../../runtime/problem.ts';
 import { HOUR, sleep } from '../../runtime/time.ts';
 import type { Store } from '../../store/store.ts';
@@ -8,18 +9,17 @@ import type { Tokens } from '../auth/tokens.ts';
 import { failedAs, TeamsError } from '../errors.ts';
 import type { Author, Message, Person } from '../message.ts';
 import type { Part } from '../post.ts';
-import { remembered } from '../remembered.ts';
 import type { Image, Listener, Receipt, Teams } from '../teams.ts';
 import { timeIn } from './activity.ts';
 import { activityOf } from './compose.ts';
 import { Connector } from './connector.ts';
 import type { Us } from './convert.ts';
 import { botEndpoint, type Objection } from './endpoint.ts';
-import { Hindsight } from './hindsight.ts';
+import { BotEventSource } from './event-source.ts';
+import { GraphHistory } from './graph-history.ts';
 import { imageOf } from './image.ts';
 import { Inbox } from './inbox.ts';
 import { WritePace } from './pace.ts';
-import { Reception } from './reception.ts';
 import { botIdOf, endpointsOf, type Registration } from './registration.ts';
 import { Roster } from './roster.ts';
 import { Verifier } from './verify.ts';
@@ -31,7 +31,7 @@ export class BotTeams implements Teams {
   readonly directory = this;
   readonly #connector: Connector;
   readonly #roster: Roster;
-  readonly #hindsight: Hindsight;
+  readonly #history: GraphHistory;
   readonly #inbox: Inbox;
   readonly #pace = new WritePace();
   /** A service URL is trusted only as long as the keys that vouched for it are. */
@@ -49,7 +49,7 @@ export class BotTeams implements Teams {
     this.#issuer = `${registration.tenantId} by ${endpointsOf(registration).keys}`;
     this.#connector = new Connector(registration, () => this.#serviceUrl());
     this.#roster = new Roster(this.#connector, registration.tenantId, us.channels);
-    this.#hindsight = new Hindsight(userTokens, registration.appId, us.name);
+    this.#history = new GraphHistory(userTokens, registration.appId, us.name);
     this.#inbox = new Inbox(store);
   }
 
@@ -68,8 +68,8 @@ export class BotTeams implements Teams {
   }
 
   async listen(listener: Listener, signal: AbortSignal): Promise<void> {
-    const parts = { connector: this.#connector, inbox: this.#inbox, hindsight: this.#hindsight, log: this.log };
-    if (this.#reachable) await new Reception(parts, listener, signal).run();
+    const parts = { connector: this.#connector, inbox: this.#inbox, history: this.#history, log: this.log };
+    if (this.#reachable) await new BotEventSource(parts, listener, signal).run();
     // The inbox holds instructions, which are the daemon's to take.
     while (!signal.aborted) await sleep(HOUR, signal);
   }
@@ -105,12 +105,12 @@ export class BotTeams implements Teams {
       .write(thread, () => this.#connector.write('PUT', path, activity, 'edit a post'))
       .catch((error: unknown) => {
         // A bot may always edit its posts. This is one conversation that it has left, and no reason to stop editing.
-        throw failedAs(error, 'forbidden') ? new TeamsError('gone', error.message, error.cure) : error;
+        throw failedAs(error, 'forbidden') ? new TeamsError('gone', error.message, error.hint) : error;
       });
   }
 
   find(address: Address, part: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'> {
-    return this.#hindsight.find(address, part, ageMs);
+    return this.#history.find(address, part, ageMs);
   }
 
   /** The connector's own 404 is all that a bot has. */
@@ -119,16 +119,16 @@ export class BotTeams implements Teams {
   }
 
   thread(address: Address): Promise<Message[]> {
-    return this.#hindsight.thread(address);
+    return this.#history.thread(address);
   }
 
   async image(src: string): Promise<Image> {
     const bytes = await this.#connector.attachment(src);
-    return bytes ? imageOf(bytes) : this.#hindsight.image(src);
+    return bytes ? imageOf(bytes) : this.#history.image(src);
   }
 
   snippet(src: string): Promise<string> {
-    return this.#hindsight.snippet(src);
+    return this.#history.snippet(src);
   }
 
   /** Whoever is signed in to Graph only lends their eyes: they get no say by that. */
@@ -144,9 +144,9 @@ export class BotTeams implements Teams {
     return !author.external && this.#roster.isMember(author.id, conversationOf(where));
   }
 
-  readonly chatWith = remembered(async (userId): Promise<Address> => {
+  readonly chatWith = cached(async (userId): Promise<Address> => {
     const { id } = await this.#open({ isGroup: false, members: [{ id: userId }] }, {}, 'open a chat');
-    if (!id) throw new TeamsError('doubt', 'Teams gave the chat no id.', 'Check the network or proxy.');
+    if (!id) throw new TeamsError('unconfirmed', 'Teams gave the chat no id.', 'Check the network or proxy.');
     return { kind: 'chat', chatId: id };
   });
 

@@ -10,7 +10,7 @@ import { type Endpoints, endpointsOf, type Registration } from './registration.t
 const DEADLINE_MS = 20 * SECOND;
 const CLOCK_GAP_MS = 5 * SECOND;
 const READ_ATTEMPTS = 3;
-const READ_PATIENCE_MS = 3 * SECOND;
+const READ_TIMEOUT_MS = 3 * SECOND;
 
 interface Answer {
   response: Response;
@@ -20,8 +20,8 @@ interface Answer {
 export function botPassword(): string {
   const password = process.env.TEAMS_APP_PASSWORD?.trim();
   if (password) return password;
-  const cure = "Set it to the bot's client secret, or remove teamsConfig.bot.";
-  throw new TeamsError('signed-out', 'teamsConfig.bot needs TEAMS_APP_PASSWORD in the environment.', cure);
+  const hint = "Set it to the bot's client secret, or remove teamsConfig.bot.";
+  throw new TeamsError('signed-out', 'teamsConfig.bot needs TEAMS_APP_PASSWORD in the environment.', hint);
 }
 
 /** Calls to the Bot Framework's connector: signed in as the bot, with a deadline. Only reads are ever repeated. */
@@ -61,10 +61,14 @@ export class Connector {
       try {
         const value = tryJson((await this.#send('GET', this.#urlOf(path), doing)).toString());
         if (value) return value as T;
-        throw new TeamsError('doubt', 'Teams answered with something other than JSON.', 'Check the network or proxy.');
+        throw new TeamsError(
+          'unconfirmed',
+          'Teams answered with something other than JSON.',
+          'Check the network or proxy.',
+        );
       } catch (error) {
-        if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'doubt')) throw error;
-        await sleep(Math.min(error.retryAfterMs ?? attempt * 500, READ_PATIENCE_MS));
+        if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'unconfirmed')) throw error;
+        await sleep(Math.min(error.retryAfterMs ?? attempt * 500, READ_TIMEOUT_MS));
       }
     }
   }
@@ -112,7 +116,7 @@ export class Connector {
       body: form,
     }).catch((error: TeamsError) => {
       // Whatever became of this call, the post that needs the token has not left.
-      throw new TeamsError('unsent', error.message, error.cure);
+      throw new TeamsError('unsent', error.message, error.hint);
     });
     const said = (tryJson(body.toString()) ?? {}) as Partial<Record<string, string>>;
     if (said.access_token)
@@ -121,8 +125,8 @@ export class Connector {
       throw new TeamsError('unsent', `Microsoft's sign-in gave the bot no token: ${response.status}.`);
     }
     const why = shorten((said.error_description ?? said.error).split(/\.\s/)[0] ?? '', 200).replace(/\.$/, '');
-    const cure = "Check teamsConfig.bot, and that TEAMS_APP_PASSWORD is the secret's value and has not expired.";
-    throw new TeamsError('signed-out', `Microsoft refused the bot's sign-in (${why}).`, cure);
+    const hint = "Check teamsConfig.bot, and that TEAMS_APP_PASSWORD is the secret's value and has not expired.";
+    throw new TeamsError('signed-out', `Microsoft refused the bot's sign-in (${why}).`, hint);
   }
 
   async #fetch(service: string, url: string, init: RequestInit): Promise<Answer> {
@@ -142,11 +146,11 @@ function refusal({ response, body }: Answer, doing: string): TeamsError {
   const blocked = response.status === 403 && /MessageWritesBlocked|ConversationBlockedByUser/.test(body.toString());
   const failure = blocked ? 'gone' : failureOf(response.status);
   const install = `Add the app to the team, or for a chat have the person add it. ${ourCommand('setup --bot')} writes it.`;
-  const cures: Partial<Record<typeof failure, string>> = {
+  const hints: Partial<Record<typeof failure, string>> = {
     'signed-out': 'Check that the bot is registered under teamsConfig.bot.appId, with its Teams channel on.',
     forbidden: install,
     gone: install,
   };
   const message = `Teams refused to ${doing}: ${response.status}${said ? ` (${shorten(String(said), 80)})` : ''}.`;
-  return new TeamsError(failure, message, cures[failure], retryAfterMs(response));
+  return new TeamsError(failure, message, hints[failure], retryAfterMs(response));
 }

@@ -41,7 +41,7 @@ export function eventOf(activity: Activity, us: Us, at: number): TeamsEvent | nu
   if (type === 'messageReaction' && replyToId && by) {
     const thumb = reactionsAdded?.map((one) => one.type ?? '').find((kind) => /^(like|yes|no)(-tone\d)?$/.test(kind));
     if (!thumb) return null;
-    return { type: 'verdict', messageId: replyToId, by, approve: !thumb.startsWith('no'), reach: 'once', at };
+    return { type: 'verdict', messageId: replyToId, by, approve: !thumb.startsWith('no'), scope: 'once', at };
   }
   const edited = type === 'messageUpdate' && channelData?.eventType === 'editMessage';
   if (!id || !(type === 'message' || edited)) return null;

@@ -85,7 +85,7 @@ async function click(activity: Activity, at: number, parts: Parts, keep: (event:
     messageId: activity.replyToId,
     by: { id: by.id, name: by.name },
     approve: verb !== 'reject' && verb !== 'answer',
-    reach: verb === 'turn' || verb === 'always' ? verb : 'once',
+    scope: verb === 'turn' || verb === 'always' ? verb : 'once',
     text: data.answer,
     at,
   };

@@ -1,7 +1,7 @@
+import { cached } from '../../runtime/cache.ts';
 import type { Channel } from '../address.ts';
 import { failedAs } from '../errors.ts';
 import type { Person } from '../message.ts';
-import { remembered } from '../remembered.ts';
 import type { Connector } from './connector.ts';
 
 interface Member {
@@ -26,7 +26,7 @@ export class Roster {
   ) {}
 
   /** By the path that names them. */
-  readonly #member = remembered((path) =>
+  readonly #member = cached((path) =>
     this.connector.get<Member>(path, LOOK_UP).catch((error: unknown) => {
       if (failedAs(error, 'gone')) return null;
       throw error;
@@ -34,7 +34,7 @@ export class Roster {
   );
 
   /** Only a whole roster shows mail addresses, which often differ from sign-in names. */
-  readonly everyoneIn = remembered(async (channelId): Promise<Member[]> => {
+  readonly everyoneIn = cached(async (channelId): Promise<Member[]> => {
     const members: Member[] = [];
     for (let next = ''; ; ) {
       const page = await this.connector.get<{ members?: Member[]; continuationToken?: string }>(

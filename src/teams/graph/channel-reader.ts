@@ -1,8 +1,8 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { LruMap } from '../../runtime/cache.ts';
 import { MINUTE } from '../../runtime/time.ts';
 import { type Address, addressKey, type Channel } from '../address.ts';
 import { failedAs, TeamsError } from '../errors.ts';
-import { Recent } from '../recent.ts';
 import type { Listener, TeamsEvent, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
 import type { GraphClient, Page } from './client.ts';
@@ -45,7 +45,7 @@ interface Version {
  */
 export class ChannelReader {
   readonly #address: Address;
-  readonly #versions = new Recent<Version>(2 * HORIZON);
+  readonly #versions = new LruMap<Version>(2 * HORIZON);
   #readAt: number | null = null;
   #sweep: { path: string; depth: number } | null = null;
   #sweptAt = 0;

@@ -13,7 +13,7 @@ import { refusal } from './refusal.ts';
 const GAP_MS = 1250;
 const DEADLINE_MS = 20 * SECOND;
 /** A read is not held longer than this for a `Retry-After`: it fails, so that other reads go on. */
-const READ_PATIENCE_MS = 10 * SECOND;
+const READ_TIMEOUT_MS = 10 * SECOND;
 const READ_ATTEMPTS = 3;
 const WRITES = ['write'];
 
@@ -70,12 +70,12 @@ export class GraphClient {
   async download(path: string, call: Call): Promise<{ body: ArrayBuffer; type: string }> {
     for (let attempt = 1; ; attempt++) {
       const delayMs = this.#pacer.delayMs(this.#keys(call.allowances));
-      if (delayMs > READ_PATIENCE_MS) throw new TeamsError('throttled', 'Graph asks us to wait.', undefined, delayMs);
+      if (delayMs > READ_TIMEOUT_MS) throw new TeamsError('throttled', 'Graph asks us to wait.', undefined, delayMs);
       try {
         return await this.#send('get', path, call);
       } catch (error) {
-        if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'doubt')) throw error;
-        if ((error.retryAfterMs ?? 0) > READ_PATIENCE_MS) throw error;
+        if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'unconfirmed')) throw error;
+        if ((error.retryAfterMs ?? 0) > READ_TIMEOUT_MS) throw error;
         await sleep(error.retryAfterMs ?? attempt * 500);
       }
     }
@@ -106,7 +106,11 @@ export class GraphClient {
     try {
       return JSON.parse(new TextDecoder().decode(body));
     } catch {
-      throw new TeamsError('doubt', 'Graph answered with something other than JSON.', 'Check the network or proxy.');
+      throw new TeamsError(
+        'unconfirmed',
+        'Graph answered with something other than JSON.',
+        'Check the network or proxy.',
+      );
     }
   }
 

@@ -5,11 +5,11 @@ import type {
   Identity,
   IdentitySet,
 } from '@microsoft/microsoft-graph-types';
+import { LruMap } from '../../runtime/cache.ts';
 import { tryJson } from '../../runtime/files.ts';
 import { type Address, addressKey } from '../address.ts';
 import { cardIn, nameOf } from '../attachment.ts';
 import type { Author, Message, Quote } from '../message.ts';
-import { Recent } from '../recent.ts';
 import type { TeamsEvent } from '../teams.ts';
 import { readBody } from '../text/read.ts';
 
@@ -54,7 +54,7 @@ export const versionOf = (raw: ChatMessage): string =>
   `${raw.id} ${raw.etag} ${raw.lastModifiedDateTime} ${raw.deletedDateTime}`;
 
 /** By thread, then by version. A growing thread comes whole each time, and only what changed is parsed again. */
-const converted = new Recent<Map<string, TeamsEvent>>(20);
+const converted = new LruMap<Map<string, TeamsEvent>>(20);
 
 export function toEvents(thread: ChatMessage[], address: Address): TeamsEvent[] {
   const before = converted.get(addressKey(address));
@@ -75,7 +75,7 @@ export function verdictsOn(raw: ChatMessage): TeamsEvent[] {
     if (!user?.id || !(approve || reaction.reactionType?.startsWith('👎'))) return [];
     const by = { id: user.id.toLowerCase(), name: user.displayName ?? null };
     const at = Date.parse(reaction.createdDateTime ?? '');
-    return [{ type: 'verdict', messageId: raw.id ?? '', by, approve, reach: 'once', at }];
+    return [{ type: 'verdict', messageId: raw.id ?? '', by, approve, scope: 'once', at }];
   });
 }
 

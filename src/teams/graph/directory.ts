@@ -1,9 +1,9 @@
 import type { Chat, User } from '@microsoft/microsoft-graph-types';
+import { cached } from '../../runtime/cache.ts';
 import type { Address } from '../address.ts';
 import { claimsOf } from '../auth/tokens.ts';
 import { failedAs } from '../errors.ts';
 import type { Author, Person } from '../message.ts';
-import { remembered } from '../remembered.ts';
 import type { GraphClient, Page } from './client.ts';
 import { GRAPH_ORIGIN } from './origin.ts';
 
@@ -22,7 +22,7 @@ export class Directory {
 
   constructor(private readonly graph: GraphClient) {}
 
-  readonly #user = remembered(async (key): Promise<User | null> => {
+  readonly #user = cached(async (key): Promise<User | null> => {
     try {
       return await this.graph.get<User>(`/users/${encodeURIComponent(key)}?${SELECT}`, LOOK_UP);
     } catch (error) {

@@ -1,11 +1,11 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { LruMap } from '../../runtime/cache.ts';
 import { DAY, MINUTE } from '../../runtime/time.ts';
 import { type Address, addressKey } from '../address.ts';
 import { TeamsError } from '../errors.ts';
 import { checkedImage } from '../image.ts';
 import type { Author, Message, Person } from '../message.ts';
 import type { Part } from '../post.ts';
-import { Recent } from '../recent.ts';
 import type { Batch, Image, Listener, Receipt, Teams } from '../teams.ts';
 import { composeHtml, mentionText } from '../text/compose.ts';
 import { readBody } from '../text/read.ts';
@@ -27,7 +27,7 @@ export class GraphTeams implements Teams {
   readonly directory = this;
   readonly #directory: Directory;
   /** The threads that changed last, so that a turn starts without another read. */
-  readonly #threads = new Recent<Message[]>(KEPT_THREADS);
+  readonly #threads = new LruMap<Message[]>(KEPT_THREADS);
 
   constructor(private readonly graph: GraphClient) {
     this.#directory = new Directory(graph);

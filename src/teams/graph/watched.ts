@@ -19,7 +19,7 @@ export async function readWatched(graph: GraphClient, watch: Watch): Promise<Tea
   const messages = await readThread(graph, watch.address, watch.since).catch(async (error: unknown) => {
     if (!failedAs(error, 'gone')) throw error;
     if (await isDeleted(graph, watch.address)) return [];
-    throw new TeamsError('doubt', error.message);
+    throw new TeamsError('unconfirmed', error.message);
   });
   return [...toEvents(messages, watch.address), ...watchedEvents(watch, messages)];
 }

@@ -3,7 +3,7 @@ import type { TeamsError } from '../teams/errors.ts';
 import { text } from '../teams/post.ts';
 import type { Draft } from './rows.ts';
 
-export type Recourse =
+export type Retry =
   | { action: 'drop' }
   /** It may have arrived: look in the thread first. */
   | { action: 'look' }
@@ -15,18 +15,18 @@ export type Recourse =
   | { action: 'rewrite'; draft: Draft; fromStart: boolean };
 
 /** Long enough for an administrator to grant a missing scope. */
-const FORBIDDEN_PATIENCE_MS = 7 * DAY;
+const FORBIDDEN_TIMEOUT_MS = 7 * DAY;
 const MIN_PART_BYTES = 2000;
 /** Graph's code for a post that is too big is not documented, so a plain refusal above its older limit counts too. */
 const OLDER_LIMIT_BYTES = 24_000;
 
-const isOld = (draft: Draft): boolean => Date.now() - draft.addedAt > FORBIDDEN_PATIENCE_MS;
+const isOld = (draft: Draft): boolean => Date.now() - draft.addedAt > FORBIDDEN_TIMEOUT_MS;
 
 /** The one place that decides what becomes of a post that failed. */
-export function recourseFor(error: TeamsError, draft: Draft, partBytes: number): Recourse {
+export function retryPolicy(error: TeamsError, draft: Draft, partBytes: number): Retry {
   const { failure } = error;
-  if (failure === 'doubt') return { action: 'look' };
-  if (failure === 'gone') return draft.impatient || isOld(draft) ? { action: 'drop' } : { action: 'verify' };
+  if (failure === 'unconfirmed') return { action: 'look' };
+  if (failure === 'gone') return draft.failFast || isOld(draft) ? { action: 'drop' } : { action: 'verify' };
   // The transport holds its next write for as long as Teams asked.
   if (failure === 'throttled') return { action: 'wait', ms: 0, everything: true };
   if (failure === 'unsent') return { action: 'wait', ms: 5 * SECOND, everything: true };
@@ -38,22 +38,22 @@ export function recourseFor(error: TeamsError, draft: Draft, partBytes: number):
     if (post.mentions?.length) {
       return { action: 'rewrite', draft: { ...draft, post: { ...post, mentions: [] } }, fromStart: false };
     }
-    if (draft.impatient || post.kind !== 'answer') return { action: 'drop' };
+    if (draft.failFast || post.kind !== 'answer') return { action: 'drop' };
     const blocks = [text(`❌ I finished, but Teams would not take my answer. ${error.message}`)];
     return { action: 'rewrite', draft: { ...draft, post: { kind: 'failure', blocks } }, fromStart: true };
   }
   // A request that cannot be shown would hold its turn, and the queue, for good.
   const hopeless = draft.post.kind === 'request' || isOld(draft);
-  if (draft.impatient || (failure === 'forbidden' && hopeless)) return { action: 'drop' };
+  if (draft.failFast || (failure === 'forbidden' && hopeless)) return { action: 'drop' };
   return failure === 'forbidden'
     ? { action: 'wait', ms: MINUTE, everything: false }
     : { action: 'wait', ms: 15 * SECOND, everything: true };
 }
 
 /** An ending whose thread is deleted opens a new one. Nothing else is worth saying there. */
-export function recourseWithoutThread({ homeless, address, post, ...draft }: Draft): Recourse {
-  if (!homeless || address.kind !== 'channel') return { action: 'drop' };
-  const moved = { ...post, blocks: [...homeless.blocks, ...post.blocks], mentions: homeless.mentions };
+export function retryWithoutThread({ ifThreadDeleted, address, post, ...draft }: Draft): Retry {
+  if (!ifThreadDeleted || address.kind !== 'channel') return { action: 'drop' };
+  const moved = { ...post, blocks: [...ifThreadDeleted.blocks, ...post.blocks], mentions: ifThreadDeleted.mentions };
   const channel = { ...address, threadId: undefined };
   return { action: 'rewrite', draft: { ...draft, address: channel, about: null, post: moved }, fromStart: true };
 }

@@ -51,7 +51,7 @@ class BotsGraph extends GraphClient {
 }
 
 /** A bot cannot read back. Where a user is signed in too, Graph does that for its channels, though never for its chats. */
-export class Hindsight {
+export class GraphHistory {
   readonly #graph: BotsGraph;
   /** It never listens, so it keeps no threads, which pushed messages would make stale. */
   readonly #reader: GraphTeams;

@@ -16,7 +16,7 @@ const YIELD_MS = 4 * SECOND;
 const SHOWS_WITHIN_MS = 30 * SECOND;
 
 /** Listens for the answers to the gateway's requests, fast while this process's agent cares about them. */
-export class Hearing {
+export class ReplyPoller {
   readonly #troubles = new Map<string, string>();
   readonly #wantedAt = new Map<string, number>();
   readonly #read = new Bell();

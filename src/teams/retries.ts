@@ -2,15 +2,15 @@ import { SECOND, sleep } from '../runtime/time.ts';
 import { type Failure, failedAs } from '../teams/errors.ts';
 
 /** MCP clients give up after a minute, and delivery has a wait of its own. */
-const PATIENCE_MS = 25 * SECOND;
+const TIMEOUT_MS = 25 * SECOND;
 
 /** Repeats work that is safe to repeat while it fails in one of these ways. Out of time, it throws the last failure. */
-export async function patiently<T>(
+export async function withRetries<T>(
   work: (leftMs: number) => Promise<T>,
   failures: Failure[],
   { signal, leastRestMs = 0 }: { signal?: AbortSignal; leastRestMs?: number },
 ): Promise<T> {
-  const end = performance.now() + PATIENCE_MS;
+  const end = performance.now() + TIMEOUT_MS;
   for (;;) {
     try {
       return await work(end - performance.now());

@@ -6,7 +6,7 @@ import { conversationOf } from '../address.ts';
 import { asTeamsError, backOffMs, TeamsError } from '../errors.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
 import type { Connector } from './connector.ts';
-import type { Hindsight } from './hindsight.ts';
+import type { GraphHistory } from './graph-history.ts';
 import type { Inbox } from './inbox.ts';
 
 /** How often a watched conversation, and any other channel, is declared heard, so that time can run out in it. */
@@ -21,12 +21,12 @@ const PARTIAL_ATTEMPTS = 5;
 interface Parts {
   connector: Connector;
   inbox: Inbox;
-  hindsight: Hindsight;
+  history: GraphHistory;
   log: Log;
 }
 
 /** Hands the listener what was pushed, what was missed while we were away, and the passing of time: one batch at a time. */
-export class Reception {
+export class BotEventSource {
   /** The channels being read through Graph, each with what has been pushed there since the read began. */
   readonly #reading = new Map<string, TeamsEvent[]>();
   readonly #read: Batch[] = [];
@@ -123,12 +123,12 @@ export class Reception {
 
   /** Jobs wait for the first attempt only. */
   async #catchUp(conversation: string): Promise<void> {
-    const { hindsight, connector, inbox, log } = this.parts;
+    const { history, connector, inbox, log } = this.parts;
     // Pushed messages move the cursor on, past what is still to be found.
     const cursor = this.listener.cursor(conversation);
     for (let attempt = 1; !this.signal.aborted; attempt++) {
       this.#reading.set(conversation, []);
-      const result = await hindsight.catchUp(this.listener, conversation, cursor, this.signal).catch(asTeamsError);
+      const result = await history.catchUp(this.listener, conversation, cursor, this.signal).catch(asTeamsError);
       if (!result) return;
       const failed = result instanceof TeamsError;
       this.#read.push(

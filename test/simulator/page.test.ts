@@ -1,9 +1,9 @@
 import { request } from 'node:http';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { typedToHtml } from '../../src/sandbox/markup.ts';
-import { startPage } from '../../src/sandbox/page-server.ts';
-import { startSimulator } from '../../src/sandbox/simulator.ts';
-import { threadAsText } from '../../src/sandbox/terminal.ts';
+import { typedToHtml } from '../../src/simulator/markup.ts';
+import { startPage } from '../../src/simulator/page-server.ts';
+import { startSimulator } from '../../src/simulator/simulator.ts';
+import { threadAsText } from '../../src/simulator/terminal.ts';
 
 let sim;
 let page;

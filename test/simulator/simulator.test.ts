@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { installAz } from '../../src/sandbox/az.ts';
-import { startSimulator } from '../../src/sandbox/simulator.ts';
+import { installAz } from '../../src/simulator/az.ts';
+import { startSimulator } from '../../src/simulator/simulator.ts';
 
 let sim;
 let now;
