@@ -1,8 +1,7 @@
 import type { Config } from '../config/config.ts';
 import type { Project } from '../config/project.ts';
-import { becomeDaemon } from '../daemon/lifetime.ts';
+import { becomeDaemon, HealthReport } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
-import { HealthReport } from '../daemon/status.ts';
 import { Intake } from '../presence/inbound/intake.ts';
 import { Queue } from '../presence/jobs/queue.ts';
 import { Runner } from '../presence/jobs/runner.ts';

@@ -17,7 +17,7 @@ import { Tokens } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { GraphTeams } from '../teams/graph/graph-teams.ts';
 import { runDaemon } from './daemon.ts';
-import { stopOnSignals } from './signals.ts';
+import { stopOnSignals } from './process.ts';
 
 interface Stage {
   sim: Simulator;
@@ -45,12 +45,16 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
     );
     const connection = { graph, teams: new GraphTeams(graph) };
     const run: Stage['run'] = (options) =>
-      runDaemon({ project, config, connection }, { ...options, interval: 2, stop });
+      runDaemon({ project, config, connection }, { ...options, interval: 2, stop }).catch((error: unknown) => {
+        // All else here is our own, and the agent's usual hints name a config file that the demo does not use.
+        if (!agent || config.agent.isCopilot || !(error instanceof Problem)) throw error;
+        throw new Problem(
+          error.message,
+          'Check the command after --agent. It must start an ACP agent that is signed in.',
+        );
+      });
     const stage = { sim, project, config, agent, run };
     await (once === undefined ? inBrowser(stage) : inTerminal(stage, once, stop));
-  } catch (error) {
-    if (agent === 'copilot' || !(error instanceof Problem) || !error.hint?.includes('agentCommand')) throw error;
-    throw new Problem(error.message, 'Check the command after --agent.');
   } finally {
     await sim.close();
     rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });

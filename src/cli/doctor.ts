@@ -3,7 +3,7 @@ import { findProject, type Project, requireProject } from '../config/project.ts'
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
 import { checksFor } from '../setup/checks.ts';
-import { describeFinding, examine, type Finding, type Subject } from '../setup/findings.ts';
+import { type CheckFinding, describeFinding, examine, type Subject } from '../setup/findings.ts';
 import { graphTokens, type SignIn } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 
@@ -16,21 +16,15 @@ export async function doctor({ json = false }: { json?: boolean }): Promise<void
     auth: signIn.auth,
     graph: new GraphClient(graphTokens(signIn)),
   };
-  const checks: Finding[] = [];
+  const checks: CheckFinding[] = [];
   for await (const finding of examine(checksFor(subject), subject)) {
     checks.push(finding);
     if (!json) console.log(describeFinding(finding));
   }
   const failures = checks.filter(({ status }) => status === 'failed').length;
   if (failures) process.exitCode = 1;
-  if (json)
-    console.log(
-      JSON.stringify(
-        { ok: !failures, checks: checks.map(({ hint, ...check }) => ({ ...check, cure: hint })) },
-        null,
-        2,
-      ),
-    );
+  const documented = checks.map(({ hint, code: _, ...check }) => ({ ...check, cure: hint }));
+  if (json) console.log(JSON.stringify({ ok: !failures, checks: documented }, null, 2));
   else console.log(failures ? `\n${count(failures, 'check')} failed.` : '\nPresence has all that it needs.');
 }
 

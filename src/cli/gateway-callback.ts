@@ -1,8 +1,8 @@
 import type { Route } from '../daemon/http.ts';
 import type { Log } from '../daemon/log.ts';
+import { AuditLog } from '../gateway/audit.ts';
 import { callback } from '../gateway/callback.ts';
 import { parseSettings, readDotenv, variablesWith } from '../gateway/settings.ts';
-import { AuditLog } from '../store/audit.ts';
 import type { Core } from './core.ts';
 
 /** The gateway's callback for the daemon's server. A request without the secret's header goes on to the bot's route. */

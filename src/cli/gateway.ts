@@ -2,19 +2,17 @@ import manifest from '../../package.json' with { type: 'json' };
 import { isRunning } from '../daemon/lifetime.ts';
 import type { Log } from '../daemon/log.ts';
 import { Access } from '../gateway/access.ts';
+import { AuditLog } from '../gateway/audit.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import { ReplyPoller } from '../gateway/reply-poller.ts';
 import { parseSettings, readDotenv, secretsWith, variablesWith } from '../gateway/settings.ts';
 import { HOUR, SECOND, sleep } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
-import { AuditLog } from '../store/audit.ts';
 import { type Core, findHome, openCore } from './core.ts';
-import { stopOnSignals } from './signals.ts';
+import { stopOnSignals } from './process.ts';
 
 /** What a stop may spend on its last posts. The next process delivers the rest. */
 const LAST_POSTS_MS = 3 * SECOND;
-
-/** What a start may spend on the search for secret files. In a large project it goes on in the background. */
 
 export async function serveMcp(): Promise<void> {
   const [{ serveStdio }, { mcpServer }] = await Promise.all([

@@ -1,7 +1,7 @@
 import { requireKnownProject } from '../config/project.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { sleep } from '../runtime/time.ts';
-import { stopOnSignals } from './signals.ts';
+import { stopOnSignals } from './process.ts';
 
 export async function logs({ follow, lines }: { follow?: boolean; lines: number }): Promise<void> {
   const { log } = requireKnownProject();

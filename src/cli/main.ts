@@ -1,6 +1,6 @@
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
-import { tellStarter } from './starter.ts';
+import { tellStarter } from './process.ts';
 
 const DISK_HINTS: Record<string, string> = {
   ENOSPC: '. The disk is full. Free some disk space, then start again.',

@@ -1,12 +1,11 @@
+import { setFlagsFromString } from 'node:v8';
 import { loadConfig } from '../config/config.ts';
 import { requireProject } from '../config/project.ts';
-import { preferSmallFootprint } from '../runtime/footprint.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
 import { runDaemon } from './daemon.ts';
-import { stopOnSignals } from './signals.ts';
-import { tellStarter } from './starter.ts';
+import { stopOnSignals, tellStarter } from './process.ts';
 
 /** The daemon, in the foreground. */
 export async function run({ interval, once }: { interval: number; once?: boolean }): Promise<void> {
@@ -25,4 +24,12 @@ export async function run({ interval, once }: { interval: number; once?: boolean
     console.log(`${listening} Stop it with Ctrl-C or ${ourCommand('--stop')}.`);
   };
   await runDaemon({ project, config }, { interval, once, stop: stopOnSignals(), echo: console.log, onListening });
+}
+
+/**
+ * For a process that mostly waits: a small heap and no optimising compilers are worth more than peak speed.
+ * Call it after the imports, since changed flags make Node compile its own modules anew.
+ */
+function preferSmallFootprint(): void {
+  setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --liftoff-only --no-opt');
 }

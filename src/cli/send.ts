@@ -16,7 +16,7 @@ import { borrowConfig } from '../send/project-config.ts';
 import { type History, Records } from '../send/records.ts';
 import { loadSettings } from '../send/settings.ts';
 import { readBody } from '../teams/text/read.ts';
-import { stopOnSignals } from './signals.ts';
+import { stopOnSignals } from './process.ts';
 
 interface SendOptions extends InputOptions {
   dryRun?: boolean;

@@ -1,19 +1,14 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { loadConfig } from '../config/config.ts';
-import { type Project, requireProject } from '../config/project.ts';
-import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
-import { readHealth } from '../daemon/status.ts';
+import { requireProject } from '../config/project.ts';
+import { isRunning, readHealth, stopDaemon } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { runProgram } from '../runtime/spawn.ts';
 import { MINUTE } from '../runtime/time.ts';
-import { firstPoll } from '../setup/first-poll.ts';
-import { launchdAgent } from '../setup/service/launchd.ts';
-import { readSecretsFile, secretsFile } from '../setup/service/secrets-file.ts';
-import { type Installation, RESTART_SECONDS, serviceFor } from '../setup/service/service.ts';
-import { systemdUnit } from '../setup/service/systemd.ts';
-import { scheduledTask } from '../setup/service/task.ts';
+import { RESTART_SECONDS, readSecretsFile, secretsFile, serviceFileFor } from '../setup/service.ts';
+import { firstPoll, startInBackground } from './background.ts';
 
 interface ServiceOptions {
   print?: boolean;
@@ -25,7 +20,7 @@ const NOT_CARRIED = /^(TEAMS_APP_|MSTEAMS_|COPILOT_(?!HOME$)|(GH|GITHUB)_TOKEN$)
 export async function install({ print, platform }: ServiceOptions): Promise<void> {
   if (platform && !print) throw new Problem('--platform goes with --print.');
   const project = requireProject();
-  const { file, text, encoding, stop, start } = installationOf(project, platform);
+  const { file, text, encoding, stop, start } = serviceFileFor(project, platform);
   if (print) return void process.stdout.write(text);
   const { name } = loadConfig(project);
   // Here, since nobody sees what a service prints as it fails to start.
@@ -41,7 +36,7 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
   for (const command of start) failure ??= await attempt(command);
   if (failure) {
     rmSync(file);
-    if (wasRunning) await (await import('./detach.ts')).startInBackground(project);
+    if (wasRunning) await startInBackground(project);
     const hint = wasRunning ? 'The daemon runs in the background, as before.' : `${ourCommand('--detach')} needs none.`;
     throw new Problem(`No service was installed. ${failure}`, hint);
   }
@@ -55,7 +50,7 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
 
 export async function uninstall({ print }: ServiceOptions): Promise<void> {
   const project = requireProject();
-  const { file, stop, remove } = installationOf(project);
+  const { file, stop, remove } = serviceFileFor(project);
   if (print)
     return console.log([...[stop, ...remove].map((command) => command.join(' ')), `delete ${file}`].join('\n'));
   if (!existsSync(file)) return console.log('No service is installed for this project.');
@@ -73,11 +68,6 @@ export async function runAsService(): Promise<void> {
   if (isRunning(requireProject())) return;
   for (const [variable, value] of Object.entries(readSecretsFile())) process.env[variable] ??= value;
   await (await import('./run.ts')).run({ interval: 30 });
-}
-
-function installationOf(project: Project, platform = process.platform): Installation {
-  const form = platform === 'win32' ? scheduledTask : platform === 'darwin' ? launchdAgent : systemdUnit;
-  return form(serviceFor(project));
 }
 
 /** Runs a command, and says what went wrong, if anything did. */

@@ -1,10 +1,12 @@
 import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { intro, log, outro } from '@clack/prompts';
 import lockfile from 'proper-lockfile';
 import writeFileAtomic from 'write-file-atomic';
-import { type Config, loadSignIn } from '../config/config.ts';
+import { type Config, checkedAs, loadSignIn } from '../config/config.ts';
 import { editableConfigText } from '../config/config-file.ts';
 import { CONFIG_FILE, findProject, type Project, projectAt } from '../config/project.ts';
+import { fields, GUID } from '../config/schema.ts';
 import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
@@ -21,8 +23,7 @@ import {
   withAnswers,
 } from '../setup/answers.ts';
 import { checksFor } from '../setup/checks.ts';
-import { describeFinding, examine, type Subject, TOO_BUSY } from '../setup/findings.ts';
-import { firstPoll } from '../setup/first-poll.ts';
+import { describeFinding, examine, type Subject } from '../setup/findings.ts';
 import { introduce } from '../setup/introduction.ts';
 import { askApprovers, askChannel, askName, askYes } from '../setup/questions.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
@@ -30,19 +31,20 @@ import { claimsOf } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { Directory } from '../teams/graph/directory.ts';
 import type { Person } from '../teams/message.ts';
+import { firstPoll, startInBackground } from './background.ts';
 import { openCore } from './core.ts';
-import { startInBackground } from './detach.ts';
 
 type Say = (text: string) => void;
 
 export async function setup(options: SetupOptions): Promise<void> {
+  const project = findProject() ?? projectAt(process.cwd());
+  if (options.bot) return setupBot(project, options);
   const asking = !options.yes;
   if (asking && !(process.stdin.isTTY && process.stdout.isTTY)) {
     const hint = `Run ${ourCommand('setup --name <name> --link "<link to the channel>" --yes')}.`;
     throw new Problem('There is no terminal to ask in.', hint);
   }
   const say: Say = (text) => (asking ? log.message(printable(text), { spacing: 0 }) : console.log(printable(text)));
-  const project = findProject() ?? projectAt(process.cwd());
   const before = editableConfigText(project.config);
   const onFile = answersOnFile(before, project.root);
   const answers = answersIn(options);
@@ -75,13 +77,6 @@ export async function setup(options: SetupOptions): Promise<void> {
 
   const draft = withAnswers(before, project.root, answers).config;
   const present = draft.approvers ?? (me ? [me.id] : []);
-  const tellAccess = (approvers: string[]): void =>
-    say(
-      describeAccess(
-        draft,
-        approvers.map((entry) => (entry === me?.id ? 'you' : entry)),
-      ).join('\n'),
-    );
   const addApprovers = async (entries: string[]): Promise<Answers['approvers']> => {
     for (const entry of entries) {
       if (directory && !(await directory.person(entry))) throw new Problem(`The directory knows nobody as ${entry}.`);
@@ -90,7 +85,8 @@ export async function setup(options: SetupOptions): Promise<void> {
   };
   if (options.approver) answers.approvers = await addApprovers(peopleFrom(options.approver.join(';')));
   if (asking) say('');
-  tellAccess(answers.approvers ?? present);
+  const approvers = (answers.approvers ?? present).map((entry) => (entry === me?.id ? 'you' : entry));
+  say(describeAccess(draft, approvers).join('\n'));
   if (asking && !options.approver && draft.permissions === 'ask') answers.approvers = await askApprovers(addApprovers);
 
   const { config } = withAnswers(before, project.root, answers);
@@ -118,15 +114,15 @@ export async function setup(options: SetupOptions): Promise<void> {
 async function passes(subject: Subject, say: Say): Promise<boolean> {
   let passed = true;
   for await (const finding of examine(checksFor(subject), subject)) {
-    const { status, detail } = finding;
-    if (status === 'ok' || status === 'failed' || detail.startsWith(TOO_BUSY)) say(describeFinding(finding));
+    const { status, code } = finding;
+    if (status === 'ok' || status === 'failed' || code === 'throttled') say(describeFinding(finding));
     if (status === 'failed') passed = false;
   }
   return passed;
 }
 
 /** Read anew, since the federation may have written the file while we asked. */
-export async function save(project: Project, answers: Answers): Promise<void> {
+async function save(project: Project, answers: Answers): Promise<void> {
   const release = await lockfile.lock(project.config, { realpath: false, retries: 4 });
   try {
     const before = editableConfigText(project.config);
@@ -150,4 +146,46 @@ async function introduceEverywhere(project: Project, config: Config): Promise<bo
   const core = await openCore({ project, config }, await Secrets.scanned(project.root, process.env), () => undefined);
   const everywhere = Promise.all(config.channels.map((channel) => introduce(core, channel, config)));
   return (await core.courier.during(everywhere).finally(core.close)).includes(true);
+}
+
+/** Asks nothing and calls nothing: a bot cannot be checked until its app, which this writes, is in the team. */
+async function setupBot(project: Project, options: SetupOptions): Promise<void> {
+  const before = editableConfigText(project.config);
+  const onFile = answersOnFile(before, project.root);
+  const bot = {
+    appId: guid('--app-id', options.appId ?? onFile.bot?.appId),
+    tenantId: guid('--tenant-id', options.tenantId ?? onFile.bot?.tenantId),
+  };
+  const answers = { ...answersIn(options), bot };
+  if (!(answers.name ?? onFile.name)) throw new Problem('Setup needs --name.');
+  if (!(answers.channel ?? onFile.channel)) throw new Problem('Setup needs --link, or --team-id and --channel-id.');
+  const added = peopleFrom(options.approver?.join(';') ?? '');
+  const present = withAnswers(before, project.root, answers).config.approvers ?? [];
+  if (added.length) answers.approvers = [...new Set([...present, ...added])];
+
+  const { config } = withAnswers(before, project.root, answers);
+  const { appPackage } = await import('../setup/bot-package.ts');
+  const file = resolve('teams-app.zip');
+  await writeFileAtomic(file, Buffer.from(appPackage(config, bot.appId)));
+  await save(project, answers);
+  const lines = [
+    `Saved ${project.config}. From its next start, @${config.name} is a bot and does not poll.`,
+    ...describeAccess(config, config.approvers ?? []),
+    '',
+    `1. In Teams, upload ${file} (Apps, Manage your apps, Upload an app) and add it to the team.`,
+    "2. Point the bot's messaging endpoint, through an HTTPS tunnel, at /api/messages on SERVER_PORT (8000).",
+    "3. Set TEAMS_APP_PASSWORD to the bot's client secret.",
+    `4. Run ${ourCommand('setup')}, which checks the bot, starts it and introduces it.`,
+  ];
+  console.log(printable(lines.join('\n')));
+}
+
+/** Activities name a tenant by its id alone, so a domain in its place would have them all refused. */
+function guid(option: string, given: unknown): string {
+  const hint =
+    "Create an Azure Bot with the Teams channel. Its app registration's Overview page has --app-id and --tenant-id.";
+  if (given === undefined) throw new Problem(`Setup needs ${option} for a bot.`, hint);
+  const id = checkedAs(option, fields.id, given);
+  if (!GUID.test(id)) throw new Problem(`${option} must be an id of 32 hexadecimal digits and four dashes.`, hint);
+  return id;
 }

@@ -1,6 +1,5 @@
 import { requireKnownProject } from '../config/project.ts';
-import { isRunning } from '../daemon/lifetime.ts';
-import { readHealth } from '../daemon/status.ts';
+import { isRunning, readHealth } from '../daemon/lifetime.ts';
 import { PENDING } from '../outbox/rows.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';

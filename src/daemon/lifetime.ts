@@ -1,21 +1,28 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { constants, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { ignoreInGit } from '../config/git-ignore.ts';
 import { formerStateOf, type Project, registerProject } from '../config/project.ts';
 import { userFolders } from '../config/user-folders.ts';
-import { readIfPresent } from '../runtime/files.ts';
+import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
 import { isLocked, tryLock } from '../store/lock.ts';
-import { daemonFolder, lockIn, readHealth } from './status.ts';
+import type { Log } from './log.ts';
 
 /** In `.squad/`, which is the federation's and is often committed. */
 const OUR_FILES = ['/teams-watermark.json*', '/presence.pid', '/presence.log*'];
 
+const lockIn = (folder: string): string => join(folder, 'daemon.lock');
 const stopFileIn = (folder: string): string => join(folder, 'stop');
+const statusIn = (folder: string): string => join(folder, 'status.json');
+
+/** The folder whose lock the project's daemon holds. One that was started before an upgrade holds the former one. */
+function daemonFolder({ root, state }: Project): string | undefined {
+  return [state, formerStateOf(root)].find((folder) => isLocked(lockIn(folder)));
+}
 
 export const isRunning = (project: Project): boolean => daemonFolder(project) !== undefined;
 
@@ -109,4 +116,71 @@ async function refuseEarlierProgram(project: Project): Promise<void> {
     `The earlier Teams Presence (PID ${pid}) is still running in this project, and would run every instruction too.`,
     `End it with \`${process.platform === 'win32' ? 'taskkill /F /PID' : 'kill'} ${pid}\`, then start again.`,
   );
+}
+
+export interface Trouble {
+  at: string;
+  message: string;
+  /** The hint, under its documented name in `--status --json`. */
+  cure: string | null;
+}
+
+/** What the daemon, or the last one, says of itself. */
+export interface Health {
+  pid: number;
+  lastGoodPoll: string | null;
+  /** The latest error that has not cleared since. */
+  lastError: Trouble | null;
+}
+
+/** The file keeps its size and is written in place, so that a full disk can still be reported. */
+const FILE_BYTES = 8192;
+const IN_PLACE = (constants.O_WRONLY | constants.O_CREAT) as unknown as string;
+const MAX_MESSAGE_LENGTH = 1500;
+
+export function readHealth(project: Project): Health | undefined {
+  return tryJson(readIfPresent(statusIn(daemonFolder(project) ?? project.state))) as Health | undefined;
+}
+
+/** Publishes the daemon's health. Each source, such as a channel or the agent, fails and recovers by itself. */
+export class HealthReport {
+  readonly #troubles = new Map<string, Trouble>();
+  #lastGoodPoll: string | null = null;
+
+  constructor(
+    private readonly project: Project,
+    private readonly log: Log,
+    private readonly mask: (text: string) => string,
+  ) {
+    this.#write();
+  }
+
+  polled(source: string): void {
+    this.#lastGoodPoll = new Date().toISOString();
+    this.report(source, null);
+    this.#write();
+  }
+
+  /** With null, the source has recovered. */
+  report(source: string, error: Error | null): void {
+    const message = error ? this.mask(error.message).slice(0, MAX_MESSAGE_LENGTH) : undefined;
+    if (this.#troubles.get(source)?.message === message) return;
+    this.#troubles.delete(source);
+    const cure = (error instanceof Problem && error.hint) || null;
+    if (message) this.#troubles.set(source, { at: new Date().toISOString(), message, cure });
+    this.log(`${source}: ${message ?? 'recovered'} ${cure ?? ''}`.trim());
+    this.#write();
+  }
+
+  #write(): void {
+    const lastError = [...this.#troubles.values()].at(-1) ?? null;
+    const health: Health = { pid: process.pid, lastGoodPoll: this.#lastGoodPoll, lastError };
+    const bytes = Buffer.alloc(FILE_BYTES, ' ');
+    bytes.write(JSON.stringify(health));
+    try {
+      writeFileSync(statusIn(this.project.state), bytes, { flag: IN_PLACE });
+    } catch (error) {
+      this.log(`The status file cannot be written: ${codeOf(error)}`);
+    }
+  }
 }

@@ -6,10 +6,17 @@ import type { Answer } from '../requests/request.ts';
 import { tryJson } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
 import type { Person } from '../teams/message.ts';
-import { Attempt, Denial } from './attempt.ts';
-import { asker, id, words } from './fields.ts';
-import type { Gateway } from './gateway.ts';
-import { findApproval, findQuestion, type GatewayRequest, noSuchApproval, noSuchQuestion, wasPutTo } from './origin.ts';
+import { Attempt, Denial } from './audit.ts';
+import { id, questionKey, words } from './contract.ts';
+import {
+  findApproval,
+  findQuestion,
+  type Gateway,
+  type GatewayRequest,
+  noSuchApproval,
+  noSuchQuestion,
+  wasPutTo,
+} from './gateway.ts';
 
 type Answering = Pick<Gateway, 'requests' | 'teams' | 'store' | 'settings' | 'audit' | 'log'>;
 
@@ -22,7 +29,7 @@ const decisionBody = z.object({
   sender_user_id: id,
   reason: z.string().trim().optional(),
 });
-const replyBody = z.object({ reply_to: id, text: words(100_000), ...asker });
+const replyBody = z.object({ reply_to: id, text: words(100_000), ...questionKey });
 
 /** POST /api/messages, by which another program hands over a person's answer. `shared`: a bot's route follows it. */
 export function callback(core: Answering, { shared }: { shared: boolean }): Route {

@@ -1,5 +1,26 @@
 import * as z from 'zod';
-import { asker, id, words } from './fields.ts';
+
+/** Trimmed, not blank, and at most `max` characters, of which an emoji is one. */
+export function words(max: number): z.ZodString {
+  return z
+    .string()
+    .trim()
+    .min(1, 'must not be blank')
+    .refine((value) => value.length <= 2 * max && [...value].length <= max, `must be at most ${max} characters`)
+    .meta({ maxLength: max });
+}
+
+/** Long enough for a link to a channel. */
+export const id = words(2000);
+
+/** The three values that a question is filed under. */
+export const questionKey = {
+  target_user_id: id.describe("The person's user id or mail address, as msteams_health_check lists it."),
+  tool_name: words(255).default('msteams_ask_user').describe('A label. The question and its look-up must agree on it.'),
+  requester_agent_id: words(255)
+    .default('unknown')
+    .describe('Your name. The question and its look-up must agree on it.'),
+};
 
 /** What an MCP client is told about a tool. */
 export interface Contract {
@@ -11,8 +32,8 @@ export interface Contract {
   output: z.ZodObject;
 }
 
-export type Input<Tool extends Contract> = z.output<Tool['input']>;
-export type Output<Tool extends Contract> = Omit<z.output<Tool['output']>, 'audit_id'>;
+export type ToolInput<Tool extends Contract> = z.output<Tool['input']>;
+export type ToolOutput<Tool extends Contract> = Omit<z.output<Tool['output']>, 'audit_id'>;
 
 const tracing = {
   correlation_id: z.string().max(255).optional().describe('Your own id for this call. It goes in the audit log.'),
@@ -51,7 +72,7 @@ export const HEALTH = {
   title: 'Check the Teams gateway',
   description:
     'Lists the people and channels that you may write to, says whether dry run is on, and names what is missing, ' +
-    'such as a sign-in or a permission, with its hint. Sends nothing. Call it first, or after an error.',
+    'such as a sign-in or a permission, with its cure. Sends nothing. Call it first, or after an error.',
   readOnly: true,
   input: z.object({}),
   output: z.object({
@@ -100,7 +121,7 @@ export const ASK = {
     'conversation. For permission to act, use msteams_request_approval.',
   readOnly: false,
   input: z.object({
-    ...asker,
+    ...questionKey,
     question: words(2000).describe('Plain text, shown as written.'),
     expires_in_seconds,
     ...tracing,
@@ -123,7 +144,7 @@ export const GET_REPLY = {
     'target_user_id, tool_name and requester_agent_id as in the question. Every state but pending is final. If a ' +
     'pending one has a reason, tell your user instead of waiting on.',
   readOnly: true,
-  input: z.object({ request_id: id.min(20), ...asker, wait_seconds }),
+  input: z.object({ request_id: id.min(20), ...questionKey, wait_seconds }),
   output: z.object({
     ...audited,
     request_id: z.string().optional(),
@@ -140,7 +161,7 @@ export const REQUEST_APPROVAL = {
     'waiting. This is not yet an approval: call msteams_get_approval, and act only once its state is approved.',
   readOnly: false,
   input: z.object({
-    target_user_id: asker.target_user_id,
+    target_user_id: questionKey.target_user_id,
     title: words(255).describe('The action, in one line.'),
     description: words(5000).describe('Exactly what you will do, and why. Plain text, shown as written.'),
     risk_level: z.enum(['low', 'medium', 'high', 'critical']).optional(),

@@ -1,18 +1,21 @@
+import { CONFIG_FILE } from '../config/project.ts';
 import type { Log } from '../daemon/log.ts';
 import type { Outbox } from '../outbox/outbox.ts';
+import type { Request } from '../requests/request.ts';
 import type { Requests } from '../requests/requests.ts';
 import type { Secrets } from '../secrets/secrets.ts';
-import type { AuditLog } from '../store/audit.ts';
 import type { Store } from '../store/store.ts';
 import type { Teams } from '../teams/teams.ts';
 import type { Access } from './access.ts';
-import type { Attempt } from './attempt.ts';
+import type { Attempt, AuditLog } from './audit.ts';
+import type { questionKey } from './contract.ts';
+import { userIdFrom } from './ids.ts';
 import type { ReplyPoller } from './reply-poller.ts';
-import type { Settings } from './settings.ts';
+import type { GatewaySettings } from './settings.ts';
 
 /** What the tools work with. */
 export interface Gateway {
-  settings: Settings;
+  settings: GatewaySettings;
   store: Store;
   teams: Teams;
   outbox: Outbox;
@@ -25,7 +28,48 @@ export interface Gateway {
 }
 
 /** One call of a tool. */
-export interface Call extends Gateway {
+export interface ToolCall extends Gateway {
   attempt: Attempt;
   cancelled: AbortSignal;
 }
+
+/** What the gateway keeps with a request. */
+export interface ClientDetail {
+  /** The person, as the allowlist names them. */
+  target: string;
+  tool?: string;
+  agent?: string;
+  actionFingerprint?: string;
+}
+
+export type GatewayRequest = Request & { origin: ClientDetail };
+
+type QuestionKey = Record<keyof typeof questionKey, string>;
+
+function find(requests: Requests, id: string, type: 'question' | 'approval'): GatewayRequest | undefined {
+  const request = requests.get(id);
+  return request?.requester.type === 'client' && request.type === type ? (request as GatewayRequest) : undefined;
+}
+
+export function findApproval(requests: Requests, id: string): GatewayRequest | undefined {
+  return find(requests, id, 'approval');
+}
+
+/** A question exists only for someone who names its person, tool and agent. */
+export function findQuestion(requests: Requests, id: string, key: QuestionKey): GatewayRequest | undefined {
+  const request = find(requests, id, 'question');
+  const theirs = request?.origin.tool === key.tool_name && request.origin.agent === key.requester_agent_id;
+  return theirs && wasPutTo(request, key.target_user_id) ? request : undefined;
+}
+
+export function wasPutTo({ origin, responders }: GatewayRequest, user: string): boolean {
+  return [origin.target, ...responders.map(({ id }) => id)].includes(userIdFrom(user));
+}
+
+/** The store changes with the folder that a server starts in, and when `setup` adds a config there. */
+const searched = ({ folder }: Store): string =>
+  `The store in ${folder} was searched. A request made in another project, or before this one had a ${CONFIG_FILE}, is in another.`;
+
+export const noSuchQuestion = (store: Store): string =>
+  `No question has this id, target_user_id, tool_name and requester_agent_id. ${searched(store)}`;
+export const noSuchApproval = (store: Store): string => `No approval has this id. ${searched(store)}`;

@@ -1,10 +1,10 @@
 import { ourCommand } from '../runtime/invocation.ts';
 import { explain } from '../runtime/problem.ts';
 import { SECOND, within } from '../runtime/time.ts';
-import type { HEALTH, Output } from './contract.ts';
+import type { HEALTH, ToolOutput } from './contract.ts';
 import type { Gateway } from './gateway.ts';
 import { isChannelId, isUserId } from './ids.ts';
-import type { Settings } from './settings.ts';
+import type { GatewaySettings } from './settings.ts';
 
 const TIMEOUT_MS = 25 * SECOND;
 const LOST_WITHOUT: Record<string, string> = {
@@ -17,7 +17,7 @@ const LOST_WITHOUT: Record<string, string> = {
 };
 
 /** Calls nothing in Graph, so it is safe in a dry run, where it shows what going live would need. */
-export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALTH>> {
+export async function checkHealth(gateway: Gateway): Promise<ToolOutput<typeof HEALTH>> {
   const { settings, access, audit, store } = gateway;
   const { users, channels, dryRun } = settings;
   const [missing, auditFault] = await Promise.all([
@@ -58,7 +58,7 @@ export async function checkHealth(gateway: Gateway): Promise<Output<typeof HEALT
 }
 
 /** Entries such as `*` or a channel's name. A dry run takes them as targets, but Teams knows nobody by them. */
-function uselessEntries({ users, channels }: Settings): string {
+function uselessEntries({ users, channels }: GatewaySettings): string {
   const named = (variable: string, entries: string[], hint: string): string =>
     entries.length ? `In ${variable}, nothing in Teams can match ${entries.join(', ')}. ${hint}` : '';
   const badUsers = users.filter((id) => !isUserId(id));

@@ -1,14 +1,22 @@
-import { SECOND } from '../runtime/time.ts';
-import type { GET_APPROVAL, GET_REPLY, Input, Output } from './contract.ts';
-import { withDeadline } from './deadline.ts';
-import type { Call } from './gateway.ts';
-import { findApproval, findQuestion, type GatewayRequest, noSuchApproval, noSuchQuestion } from './origin.ts';
+import { SECOND, withDeadline } from '../runtime/time.ts';
+import type { GET_APPROVAL, GET_REPLY, ToolInput, ToolOutput } from './contract.ts';
+import {
+  findApproval,
+  findQuestion,
+  type GatewayRequest,
+  noSuchApproval,
+  noSuchQuestion,
+  type ToolCall,
+} from './gateway.ts';
 import { DRY_RUN, underWay } from './sending.ts';
 
 /** How long a look-up waits for a first read of Teams, whatever its `wait_seconds`. */
 const CATCH_UP_MS = 15 * SECOND;
 
-export async function getReply(call: Call, input: Input<typeof GET_REPLY>): Promise<Output<typeof GET_REPLY>> {
+export async function getReply(
+  call: ToolCall,
+  input: ToolInput<typeof GET_REPLY>,
+): Promise<ToolOutput<typeof GET_REPLY>> {
   const { request_id, wait_seconds } = input;
   const found = findQuestion(call.requests, request_id, input);
   if (!found) {
@@ -17,31 +25,34 @@ export async function getReply(call: Call, input: Input<typeof GET_REPLY>): Prom
   }
   const request = await latest(call, found, wait_seconds);
   call.attempt.event = request.answer ? 'reply_lookup_success' : 'reply_lookup_other';
-  const { state, ...rest } = standing(call, request);
+  const { state, ...rest } = progressOf(call, request);
   return {
     ...rest,
     request_id,
-    state: state as Output<typeof GET_REPLY>['state'],
+    state: state as ToolOutput<typeof GET_REPLY>['state'],
     reply: request.answer?.text ?? null,
   };
 }
 
-export async function getApproval(call: Call, input: Input<typeof GET_APPROVAL>): Promise<Output<typeof GET_APPROVAL>> {
+export async function getApproval(
+  call: ToolCall,
+  input: ToolInput<typeof GET_APPROVAL>,
+): Promise<ToolOutput<typeof GET_APPROVAL>> {
   const { approval_id, wait_seconds } = input;
   const found = findApproval(call.requests, approval_id);
   if (!found) return { status: 'success', approval_id, state: 'not_found', reason: noSuchApproval(call.store) };
   const request = await latest(call, found, wait_seconds);
-  const { state, reason, ...rest } = standing(call, request);
+  const { state, reason, ...rest } = progressOf(call, request);
   return {
     ...rest,
     approval_id,
-    state: state as Output<typeof GET_APPROVAL>['state'],
+    state: state as ToolOutput<typeof GET_APPROVAL>['state'],
     reason: request.answer ? request.answer.text : reason,
     action_fingerprint: request.origin.actionFingerprint,
   };
 }
 
-async function latest(call: Call, request: GatewayRequest, waitSeconds: number): Promise<GatewayRequest> {
+async function latest(call: ToolCall, request: GatewayRequest, waitSeconds: number): Promise<GatewayRequest> {
   const { requests, poller, attempt, cancelled } = call;
   attempt.target = request.origin.target;
   attempt.subject = request.id;
@@ -53,8 +64,8 @@ async function latest(call: Call, request: GatewayRequest, waitSeconds: number):
   return { ...request, ...requests.get(request.id), origin: request.origin };
 }
 
-function standing(
-  call: Call,
+function progressOf(
+  call: ToolCall,
   request: GatewayRequest,
 ): { status: 'success'; state: string; dry_run: boolean; reason: string | null } {
   const state = { open: 'pending', void: 'failed' }[request.state as string] ?? request.state;
@@ -67,7 +78,7 @@ function standing(
 }
 
 /** Null when all is well, and the person has simply not answered. */
-function whyUnanswered({ outbox, poller, access, settings }: Call, request: GatewayRequest): string | null {
+function whyUnanswered({ outbox, poller, access, settings }: ToolCall, request: GatewayRequest): string | null {
   if (!request.post) return DRY_RUN;
   const { error } = outbox.delivery(request.post);
   if (request.state === 'void') return error ?? 'It could not be posted.';

@@ -1,23 +1,23 @@
 import { type CallToolResult, fromJsonSchema, McpServer } from '@modelcontextprotocol/server';
 import * as z from 'zod';
-import { Attempt } from './attempt.ts';
+import { Attempt } from './audit.ts';
 import {
   ASK,
   type Contract,
   GET_APPROVAL,
   GET_REPLY,
   HEALTH,
-  type Input,
   NOTIFY,
   REQUEST_APPROVAL,
+  type ToolInput,
 } from './contract.ts';
-import type { Call, Gateway } from './gateway.ts';
+import type { Gateway, ToolCall } from './gateway.ts';
 import { checkHealth } from './health.ts';
 import { getApproval, getReply } from './lookup.ts';
 import { ask, notify, requestApproval } from './sending.ts';
 
-type Arguments = Record<string, unknown>;
-type Handler = (input: Arguments, cancelled: AbortSignal) => Promise<Arguments>;
+type ToolArguments = Record<string, unknown>;
+type ToolHandler = (input: ToolArguments, cancelled: AbortSignal) => Promise<ToolArguments>;
 
 /** The six tools. */
 export function mcpServer(gateway: Gateway, version: string): McpServer {
@@ -25,8 +25,8 @@ export function mcpServer(gateway: Gateway, version: string): McpServer {
   const audited = <Tool extends Contract>(
     tool: Tool,
     event: string,
-    work: (call: Call, input: Input<Tool>) => Promise<{ status: string; reason: string | null }>,
-    onFailure: Arguments,
+    work: (call: ToolCall, input: ToolInput<Tool>) => Promise<{ status: string; reason: string | null }>,
+    onFailure: ToolArguments,
   ): void =>
     register(server, tool, async (input, cancelled) => {
       await gateway.secrets.refresh();
@@ -51,10 +51,10 @@ export function mcpServer(gateway: Gateway, version: string): McpServer {
   return server;
 }
 
-function register(server: McpServer, tool: Contract, handle: Handler): void {
+function register(server: McpServer, tool: Contract, handle: ToolHandler): void {
   const { name, title, description, readOnly, input, output } = tool;
   // The SDK would refuse bad input before the audit log saw it, so it only shows the schema, and we check.
-  const inputSchema = fromJsonSchema<Arguments>(z.toJSONSchema(input, { io: 'input' }) as object, {
+  const inputSchema = fromJsonSchema<ToolArguments>(z.toJSONSchema(input, { io: 'input' }) as object, {
     getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
   });
   const annotations = { readOnlyHint: readOnly, idempotentHint: readOnly, destructiveHint: false, openWorldHint: true };

@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { SECOND } from '../runtime/time.ts';
+import { HOUR, SECOND, withDeadline } from '../runtime/time.ts';
+import { count, duration } from '../runtime/words.ts';
+import type { Store } from '../store/store.ts';
 import { conversationOf } from '../teams/address.ts';
 import { NOTES } from '../teams/graph/directory.ts';
 import { type Block, text } from '../teams/post.ts';
-import type { ASK, Input, NOTIFY, Output, REQUEST_APPROVAL } from './contract.ts';
-import { withDeadline } from './deadline.ts';
-import type { Call } from './gateway.ts';
-import type { Origin } from './origin.ts';
-import { spendQuota } from './quota.ts';
+import { Denial } from './audit.ts';
+import type { ASK, NOTIFY, REQUEST_APPROVAL, ToolInput, ToolOutput } from './contract.ts';
+import type { ClientDetail, ToolCall } from './gateway.ts';
 import { allowedChannel, allowedUser, inTime, placeToAsk, placeToNotify } from './targets.ts';
 
 const DELIVERY_MS = 20 * SECOND;
@@ -19,7 +19,7 @@ export const DRY_RUN =
 const heading = (value: string): Block => ({ type: 'heading', text: value });
 const randomId = (bytes: number): string => randomBytes(bytes).toString('base64url');
 
-export async function notify(call: Call, input: Input<typeof NOTIFY>): Promise<Output<typeof NOTIFY>> {
+export async function notify(call: ToolCall, input: ToolInput<typeof NOTIFY>): Promise<ToolOutput<typeof NOTIFY>> {
   const { settings, store, outbox, attempt } = call;
   const { target_type, target_id, title, message, severity } = input;
   const target = (target_type === 'user' ? allowedUser : allowedChannel)(settings, target_id);
@@ -38,7 +38,7 @@ export async function notify(call: Call, input: Input<typeof NOTIFY>): Promise<O
   return { ...named, ...(await deliveryOf(call, post)) };
 }
 
-export async function ask(call: Call, input: Input<typeof ASK>): Promise<Output<typeof ASK>> {
+export async function ask(call: ToolCall, input: ToolInput<typeof ASK>): Promise<ToolOutput<typeof ASK>> {
   const { target_user_id, question, tool_name: tool, requester_agent_id: agent } = input;
   const id = randomId(32);
   const blocks = [
@@ -50,9 +50,9 @@ export async function ask(call: Call, input: Input<typeof ASK>): Promise<Output<
 }
 
 export async function requestApproval(
-  call: Call,
-  input: Input<typeof REQUEST_APPROVAL>,
-): Promise<Output<typeof REQUEST_APPROVAL>> {
+  call: ToolCall,
+  input: ToolInput<typeof REQUEST_APPROVAL>,
+): Promise<ToolOutput<typeof REQUEST_APPROVAL>> {
   const { title, description, risk_level, action_fingerprint: actionFingerprint } = input;
   const id = `app-${randomBytes(6).toString('hex')}`;
   const blocks = [heading(`🔐 Approval needed: ${title}`), text(description)];
@@ -63,19 +63,19 @@ export async function requestApproval(
   };
 }
 
-interface Asking {
+interface NewClientRequest {
   id: string;
   type: 'question' | 'approval';
   blocks: Block[];
-  origin: Omit<Origin, 'target'>;
+  origin: Omit<ClientDetail, 'target'>;
 }
 
-type Opened = Omit<Output<typeof ASK>, 'state'> & { state: 'pending' | 'failed' };
+type Opened = Omit<ToolOutput<typeof ASK>, 'state'> & { state: 'pending' | 'failed' };
 
 async function open(
-  call: Call,
+  call: ToolCall,
   input: { target_user_id: string; expires_in_seconds: number },
-  asking: Asking,
+  asking: NewClientRequest,
 ): Promise<Opened> {
   const { settings, store, requests, teams, poller, attempt } = call;
   const target = allowedUser(settings, input.target_user_id);
@@ -108,7 +108,7 @@ async function open(
 }
 
 async function deliveryOf(
-  { outbox, cancelled }: Call,
+  { outbox, cancelled }: ToolCall,
   post: number,
 ): Promise<{ status: 'success' | 'pending' | 'error'; delivered: boolean | null; reason: string | null }> {
   const { state, error, doubted } = await withDeadline(DELIVERY_MS, cancelled, (signal) =>
@@ -121,4 +121,23 @@ async function deliveryOf(
 
 export function underWay(error: string | null): string {
   return `Delivery is still under way and will be retried, so do not send it again. ${error ?? ''}`.trim();
+}
+
+/** Counts one post to a person or channel, across all processes, or refuses it. Call it in the post's transaction. */
+function spendQuota(store: Store, target: string, hourlyLimit: number): void {
+  const now = Date.now();
+  // An entry far in the future comes from a clock that has since been set back.
+  store.run('DELETE FROM quota WHERE target = ? AND abs(spent_at - ?) >= ?', target, now, HOUR);
+  const oldest = store.get<{ spent_at: number }>(
+    'SELECT spent_at FROM quota WHERE target = ? ORDER BY spent_at DESC LIMIT 1 OFFSET ?',
+    target,
+    hourlyLimit - 1,
+  );
+  if (oldest) {
+    throw new Denial(
+      `This target has had ${count(hourlyLimit, 'message')} in the last hour, which is MSTEAMS_MAX_MESSAGES_PER_HOUR.`,
+      `Try again in ${duration(oldest.spent_at + HOUR - now)}.`,
+    );
+  }
+  store.run('INSERT INTO quota VALUES (?, ?)', target, now);
 }

@@ -6,12 +6,12 @@ import { secretsRoot } from '../config/project.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
 import { Secrets } from '../secrets/secrets.ts';
-import { DEFAULT_AUDIT_PATH } from '../store/audit.ts';
+import { DEFAULT_AUDIT_PATH } from './audit.ts';
 import { channelFrom, entriesOf, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
 
 type Variables = Record<string, string | undefined>;
 
-export interface Settings {
+export interface GatewaySettings {
   users: string[];
   channels: NamedChannel[];
   /** Where a request goes when the person's chat cannot be used. */
@@ -48,7 +48,7 @@ export async function secretsWith(dotenv: string, stop: AbortSignal): Promise<Se
   return secrets;
 }
 
-export function parseSettings(variables: Variables): Settings {
+export function parseSettings(variables: Variables): GatewaySettings {
   const channels = entriesOf(variables.MSTEAMS_ALLOWED_CHANNEL_IDS ?? '').map(channelFrom);
   const limit = variables.MSTEAMS_MAX_MESSAGES_PER_HOUR || '30';
   if (!/^[1-9]\d{0,8}$/.test(limit)) {

@@ -4,20 +4,20 @@ import { type Address, conversationOf } from '../teams/address.ts';
 import { type Failure, failedAs } from '../teams/errors.ts';
 import type { Person } from '../teams/message.ts';
 import { withRetries } from '../teams/retries.ts';
-import { Denial } from './attempt.ts';
+import { Denial } from './audit.ts';
 import type { Gateway } from './gateway.ts';
 import { channelFrom, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
-import type { Settings } from './settings.ts';
+import type { GatewaySettings } from './settings.ts';
 
 const PASSING: Failure[] = ['throttled', 'unconfirmed'];
 
-export function allowedUser({ users }: Settings, pasted: string): string {
+export function allowedUser({ users }: GatewaySettings, pasted: string): string {
   const user = userIdFrom(pasted);
   if (!users.includes(user)) throw denial('MSTEAMS_ALLOWED_USER_IDS', users);
   return user;
 }
 
-export function allowedChannel({ channels }: Settings, pasted: string): NamedChannel {
+export function allowedChannel({ channels }: GatewaySettings, pasted: string): NamedChannel {
   const named = channelFrom(pasted);
   const listed = channels.find((one) => sameChannel(one, named));
   if (!listed) throw denial('MSTEAMS_ALLOWED_CHANNEL_IDS', channels);

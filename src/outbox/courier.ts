@@ -1,7 +1,6 @@
 import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
-import { SideTasks } from '../runtime/side-tasks.ts';
-import { HOUR, MINUTE, SECOND, sleep, within } from '../runtime/time.ts';
+import { HOUR, MINUTE, SECOND, SideWork, sleep, within } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
@@ -34,7 +33,7 @@ export class Courier {
   #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
-  readonly #looks = new SideTasks();
+  readonly #looks = new SideWork();
 
   constructor(
     private readonly store: Store,

@@ -48,3 +48,38 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | undef
 export function aborted(signal: AbortSignal): Promise<unknown> {
   return signal.aborted ? Promise.resolve() : once(signal, 'abort');
 }
+
+/** Runs a wait with a signal that aborts after `ms`, or when the caller cancels. */
+export async function withDeadline<T>(
+  ms: number,
+  cancelled: AbortSignal,
+  wait: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  // On Node 20, AbortSignal.any lets the signal of AbortSignal.timeout be collected before it fires.
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), ms);
+  try {
+    return await wait(AbortSignal.any([late.signal, cancelled]));
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Work that runs beside a loop. If any of it fails, the loop ends with that error at its next `check`. */
+export class SideWork {
+  #failure: { error: unknown } | undefined;
+
+  /** Resolves when the work has ended, either way. */
+  add(work: Promise<unknown>): Promise<void> {
+    return work.then(
+      () => undefined,
+      (error: unknown) => {
+        this.#failure ??= { error };
+      },
+    );
+  }
+
+  check(): void {
+    if (this.#failure) throw this.#failure.error;
+  }
+}

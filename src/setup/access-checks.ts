@@ -9,7 +9,7 @@ import { failedAs } from '../teams/errors.ts';
 import { Directory } from '../teams/graph/directory.ts';
 import { messagesPath, reading } from '../teams/graph/messages.ts';
 import { consentRemedy } from './consent.ts';
-import type { Check, Outcome, Subject } from './findings.ts';
+import type { Check, CheckResult, Subject } from './findings.ts';
 
 export const signInCheck: Check = {
   name: 'sign-in',
@@ -38,7 +38,7 @@ export async function checkScopes(
   { graph, auth }: Pick<Subject, 'graph' | 'auth'>,
   feature: Feature,
   status: 'failed' | 'warning',
-): Promise<Outcome> {
+): Promise<CheckResult> {
   const lacking = missingScopes(feature, await graph.tokens.get());
   const { purpose } = FEATURES[feature];
   if (!lacking.length) return { status: 'ok', detail: `Enough to ${purpose}.` };
@@ -47,7 +47,7 @@ export async function checkScopes(
 }
 
 /** Only a real read shows whether this tenant lets az's token into a channel. */
-export async function readChannels({ config, graph, auth }: Subject): Promise<Outcome | string> {
+export async function readChannels({ config, graph, auth }: Subject): Promise<CheckResult | string> {
   const { channels } = config();
   for (const channel of channels) {
     const address = { kind: 'channel', ...channel } as const;
@@ -71,7 +71,7 @@ export async function findPeople(
   { allow, approvers = [] }: Config,
   directory: Pick<Directory, 'person'>,
   source: string,
-): Promise<Outcome | string | null> {
+): Promise<CheckResult | string | null> {
   const entries = [...new Set([...approvers, ...(allow === 'members' ? [] : allow)])];
   if (!entries.length) return null;
   const people = await Promise.all(entries.map((entry) => directory.person(entry)));

@@ -10,7 +10,7 @@ import { Roster } from '../teams/bot/roster.ts';
 import { Verifier } from '../teams/bot/verify.ts';
 import { failedAs } from '../teams/errors.ts';
 import { findPeople, readChannels } from './access-checks.ts';
-import type { Check, Outcome, Subject } from './findings.ts';
+import type { Check, CheckResult, Subject } from './findings.ts';
 
 /** What a bot needs, in place of what a signed-in user would. */
 export function botChecks(config: Config, registration: Registration): Check[] {
@@ -43,7 +43,7 @@ export function botChecks(config: Config, registration: Registration): Check[] {
   ];
 }
 
-function checkApprovers({ approvers, permissions }: Config): Outcome | null {
+function checkApprovers({ approvers, permissions }: Config): CheckResult | null {
   if (approvers || permissions !== 'ask') return null;
   const detail = 'A bot has no default approver, so whatever needs an approval will be refused.';
   return { status: 'warning', detail, hint: 'Set teamsConfig.approvers.' };
@@ -57,8 +57,8 @@ async function checkEndpoint({ root }: Subject): Promise<string> {
   return `${url}/api/messages is free. ${unchecked}`;
 }
 
-async function checkCatchUp(subject: Subject): Promise<Outcome | string> {
-  const read = await readChannels(subject).catch((error: unknown): Outcome => {
+async function checkCatchUp(subject: Subject): Promise<CheckResult | string> {
+  const read = await readChannels(subject).catch((error: unknown): CheckResult => {
     if (failedAs(error, 'throttled')) throw error;
     const detail = error instanceof Problem ? error.message : explain(error);
     return { status: 'failed', detail, hint: error instanceof Problem ? error.hint : undefined };

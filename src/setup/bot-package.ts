@@ -1,11 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { zipSync } from 'fflate';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Config } from '../config/config.ts';
 import { shorten } from '../runtime/words.ts';
-import { icon } from './bot-icon.ts';
-import { zip } from './bot-zip.ts';
 
 const MANIFEST_VERSION = '1.19';
-const ACCENT = '#4f52b2';
 const SCOPES = ['team', 'personal'];
 const COMMANDS = {
   help: 'What I can do',
@@ -16,7 +15,7 @@ const COMMANDS = {
 };
 
 /** The app that a team uploads to Teams. It names the bot, and holds no secret and no endpoint. */
-export function appPackage({ name, channels: [home] }: Config, appId: string): Buffer {
+export function appPackage({ name, channels: [home] }: Config, appId: string): Uint8Array {
   // Teams insists on three links. The app is this team's own, so they lead to its channel.
   const link = `https://teams.microsoft.com/l/channel/${encodeURIComponent(home?.channelId ?? '')}/channel?groupId=${home?.teamId}`;
   const commands = Object.entries(COMMANDS).map(([title, description]) => ({ title, description }));
@@ -33,15 +32,15 @@ export function appPackage({ name, channels: [home] }: Config, appId: string): B
     },
     developer: { name: 'Teams Presence', websiteUrl: link, privacyUrl: link, termsOfUseUrl: link },
     icons: { color: 'color.png', outline: 'outline.png' },
-    accentColor: ACCENT,
+    accentColor: '#4f52b2',
     bots: [{ botId: appId, scopes: SCOPES, commandLists: [{ scopes: SCOPES, commands }] }],
     // With this consent Teams also sends replies that lack a mention, such as "cancel". It needs some resource named.
     webApplicationInfo: { id: appId, resource: `api://botid-${appId}` },
     authorization: { permissions: { resourceSpecific: [{ name: 'ChannelMessage.Read.Group', type: 'Application' }] } },
   };
-  return zip({
-    'manifest.json': Buffer.from(JSON.stringify(app, null, 2)),
-    'color.png': icon(192, ACCENT),
-    'outline.png': icon(32),
-  });
+  const icons = Object.values(app.icons).map((file) => [file, readFileSync(new URL(`icons/${file}`, import.meta.url))]);
+  return zipSync(
+    { 'manifest.json': Buffer.from(JSON.stringify(app, null, 2)), ...Object.fromEntries(icons) },
+    { level: 0 },
+  );
 }

@@ -5,12 +5,12 @@ import { hookSwitch, userSettings } from '../agent/copilot-settings.ts';
 import { readConfigFile } from '../config/config.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
-import type { Check, Outcome, Subject } from './findings.ts';
+import type { Check, CheckResult, Subject } from './findings.ts';
 
-const warning = (detail: string, hint: string): Outcome => ({ status: 'warning', detail, hint });
+const warning = (detail: string, hint: string): CheckResult => ({ status: 'warning', detail, hint });
 
 const ofCopilot =
-  (check: (home: CopilotHome) => Outcome | null): Check['run'] =>
+  (check: (home: CopilotHome) => CheckResult | null): Check['run'] =>
   async ({ config, root }) =>
     config().agent.isCopilot ? check(new CopilotHome(root, process.env)) : null;
 
@@ -27,7 +27,7 @@ export const copilotChecks: Check[] = [
   { name: 'federation', run: checkFederationSetup },
 ];
 
-function checkSandbox(home: CopilotHome): Outcome | null {
+function checkSandbox(home: CopilotHome): CheckResult | null {
   if (!userSettings(home.owners).sandbox?.enabled) return null;
   return warning(
     "You have turned on Copilot's sandbox, but Copilot ignores that over ACP: commands from the channel run outside it.",
@@ -35,7 +35,7 @@ function checkSandbox(home: CopilotHome): Outcome | null {
   );
 }
 
-function checkHooks({ hookPlan: { unrelayed }, owners }: CopilotHome): Outcome | null {
+function checkHooks({ hookPlan: { unrelayed }, owners }: CopilotHome): CheckResult | null {
   if (!unrelayed.length) return null;
   return warning(
     `An HTTP hook in ${unrelayed.join(', ')} could approve in an approver's place, so every call that it matches is denied.`,
@@ -43,7 +43,7 @@ function checkHooks({ hookPlan: { unrelayed }, owners }: CopilotHome): Outcome |
   );
 }
 
-function checkTrust({ root }: CopilotHome): Outcome | null {
+function checkTrust({ root }: CopilotHome): CheckResult | null {
   const path = hookSwitch(root);
   if (!path) return null;
   return warning(
@@ -52,7 +52,7 @@ function checkTrust({ root }: CopilotHome): Outcome | null {
   );
 }
 
-async function checkTeamLaunch({ root }: Subject): Promise<Outcome | null> {
+async function checkTeamLaunch({ root }: Subject): Promise<CheckResult | null> {
   if (!isFederation(root) || !Array.isArray(readConfigFile(join(root, CONFIG_FILE)).copilotCommand)) return null;
   return warning(
     "copilotCommand is a list. The federation's launch.ts takes only a string and exits with 1, so no team starts.",
@@ -60,7 +60,7 @@ async function checkTeamLaunch({ root }: Subject): Promise<Outcome | null> {
   );
 }
 
-async function checkFederationSetup({ root }: Subject): Promise<Outcome | null> {
+async function checkFederationSetup({ root }: Subject): Promise<CheckResult | null> {
   if (!isFederation(root)) return null;
   return warning(
     `Running the federation's setup script again rewrites ${CONFIG_FILE} and starts the earlier Teams Presence, which would run every instruction too.`,

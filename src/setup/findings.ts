@@ -17,49 +17,53 @@ export interface Subject {
   graph: GraphClient;
 }
 
-export interface Outcome {
+export interface CheckResult {
   /** A warning is about a feature that presence can do without, or a check that Teams was too busy for. */
   status: 'ok' | 'warning' | 'failed' | 'skipped';
+  code?: 'throttled';
   detail: string;
   hint?: string;
   /** Text for an administrator. */
   forward?: string;
 }
 
-export type Finding = Outcome & { name: string };
+export type CheckFinding = CheckResult & { name: string };
 
 export interface Check {
   name: string;
   /** Earlier checks that must have passed. */
   needs?: string[];
   /** A string is a pass, a throw is a failure, and null leaves the check out. */
-  run(subject: Subject): Promise<Outcome | string | null>;
+  run(subject: Subject): Promise<CheckResult | string | null>;
 }
 
 /** Refused calls count too, so beside a daemon's polls a retry at `Retry-After` keeps both of us throttled. */
 const REST_MS = 12 * SECOND;
 
 /** Runs the checks in order. One whose ground has failed is skipped, so that each fault is reported once. */
-export async function* examine(checks: Check[], subject: Subject): AsyncGenerator<Finding> {
+export async function* examine(checks: Check[], subject: Subject): AsyncGenerator<CheckFinding> {
   const blame = new Map<string, string>();
   for (const { name, needs = [], run } of checks) {
     const culprit = needs.map((need) => blame.get(need)).find(Boolean);
-    const result: Outcome | string | null = culprit
+    const result: CheckResult | string | null = culprit
       ? { status: 'skipped', detail: `Not checked until ${culprit} passes.` }
       : await withRetries(() => run(subject), ['throttled'], { leastRestMs: REST_MS }).catch(failed);
     if (result === null) continue;
-    const outcome: Outcome = typeof result === 'string' ? { status: 'ok', detail: result } : result;
+    const outcome: CheckResult = typeof result === 'string' ? { status: 'ok', detail: result } : result;
     if (culprit || outcome.status === 'failed') blame.set(name, culprit ?? name);
     yield { name, ...outcome };
   }
 }
 
-export const TOO_BUSY = 'Not checked, as Teams is limiting calls.';
-
-function failed(error: unknown): Outcome {
+function failed(error: unknown): CheckResult {
   if (failedAs(error, 'throttled')) {
     const hint = `A running daemon shares that limit. Run ${ourCommand('doctor')} in a few minutes.`;
-    return { status: 'warning', detail: `${TOO_BUSY} ${error.message}`, hint };
+    return {
+      status: 'warning',
+      code: 'throttled',
+      detail: `Not checked, as Teams is limiting calls. ${error.message}`,
+      hint,
+    };
   }
   if (error instanceof Problem) return { status: 'failed', detail: error.message, hint: error.hint };
   return { status: 'failed', detail: explain(error) };
@@ -69,7 +73,7 @@ const MARKS = { ok: '✓', warning: '!', failed: '✗', skipped: '-' };
 const NAME_WIDTH = 15;
 
 /** A finding for the terminal. The text to forward stays one line, so that it can be copied whole. */
-export function describeFinding({ name, status, detail, hint, forward }: Finding): string {
+export function describeFinding({ name, status, detail, hint, forward }: CheckFinding): string {
   const lines = [`${MARKS[status]} ${name.padEnd(NAME_WIDTH)}${detail}`];
   if (hint) lines.push(`  ${''.padEnd(NAME_WIDTH)}${hint}`);
   if (forward) lines.push('', `  For your administrator: ${forward}`, '');

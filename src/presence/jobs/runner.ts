@@ -1,7 +1,6 @@
 import type { Config } from '../../config/config.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
-import { SideTasks } from '../../runtime/side-tasks.ts';
-import { MINUTE, SECOND } from '../../runtime/time.ts';
+import { MINUTE, SECOND, SideWork } from '../../runtime/time.ts';
 import { rightsOf } from '../inbound/access.ts';
 import type { Job } from './jobs.ts';
 import { MAX_TURNS } from './queue.ts';
@@ -14,7 +13,7 @@ export class Runner {
   readonly #caughtUp = new Set<string>();
   /** The jobs that were running when the last daemon died. */
   #orphans: Job[];
-  readonly #tasks = new SideTasks();
+  readonly #tasks = new SideWork();
 
   constructor(
     private readonly parts: TurnParts,

@@ -1,7 +1,6 @@
 import type { Log } from '../../daemon/log.ts';
 import { explain } from '../../runtime/problem.ts';
-import { SideTasks } from '../../runtime/side-tasks.ts';
-import { MINUTE, SECOND, sleep } from '../../runtime/time.ts';
+import { MINUTE, SECOND, SideWork, sleep } from '../../runtime/time.ts';
 import { conversationOf } from '../address.ts';
 import { asTeamsError, backOffMs, TeamsError } from '../errors.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
@@ -32,7 +31,7 @@ export class BotEventSource {
   readonly #read: Batch[] = [];
   /** The channels whose catch-up has neither succeeded nor been given up. */
   readonly #behind = new Set<string>();
-  readonly #tasks = new SideTasks();
+  readonly #tasks = new SideWork();
 
   constructor(
     private readonly parts: Parts,

@@ -1,5 +1,4 @@
-import { SideTasks } from '../../runtime/side-tasks.ts';
-import { SECOND, sleep } from '../../runtime/time.ts';
+import { SECOND, SideWork, sleep } from '../../runtime/time.ts';
 import { conversationOf } from '../address.ts';
 import { backOffMs, TeamsError } from '../errors.ts';
 import type { Listener, TeamsEvent, Watch } from '../teams.ts';
@@ -15,7 +14,7 @@ const GLANCE_MS = SECOND;
 export async function poll(graph: GraphClient, listener: Listener, signal: AbortSignal): Promise<void> {
   const readers = new Map(listener.channels.map((one) => [one.channelId, new ChannelReader(graph, one, listener)]));
   const running = new Set<string>();
-  const tasks = new SideTasks();
+  const tasks = new SideWork();
 
   async function follow(conversation: string): Promise<void> {
     const reader = readers.get(conversation);

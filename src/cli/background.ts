@@ -1,8 +1,9 @@
 import { spawn } from 'node:child_process';
-import { type Project, requireProject } from '../config/project.ts';
-import { readHealth } from '../daemon/status.ts';
+import { type Project, requireKnownProject, requireProject } from '../config/project.ts';
+import { isRunning, readHealth, stopDaemon } from '../daemon/lifetime.ts';
 import { ourCommand, selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
+import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
 
 /** Starts the daemon in the background, and resolves to its first words once it listens. */
 export function startInBackground(project: Project, args: string[] = []): Promise<string> {
@@ -32,4 +33,26 @@ export function startInBackground(project: Project, args: string[] = []): Promis
 export async function detach(interval: number): Promise<void> {
   console.log(await startInBackground(requireProject(), ['--interval', String(interval)]));
   console.log(`See ${ourCommand('--status')}, and stop it with ${ourCommand('--stop')}.`);
+}
+
+export async function stop(): Promise<void> {
+  const wasRunning = await stopDaemon(requireKnownProject());
+  console.log(wasRunning ? 'Stopped.' : 'Teams Presence is not running in this project.');
+}
+
+/**
+ * Waits until the daemon has heard from Teams, since only what is written after that counts as new.
+ * `earlierPid` is a daemon whose report is out of date.
+ */
+export async function firstPoll(project: Project, hint: string, earlierPid?: number): Promise<void> {
+  for (const began = performance.now(); ; await sleep(SECOND / 4)) {
+    const health = readHealth(project);
+    const { lastError, lastGoodPoll } = (health?.pid !== earlierPid && health) || {};
+    const running = isRunning(project);
+    if (lastGoodPoll && running) return;
+    if ((lastError && !running) || performance.now() - began > 2 * MINUTE) {
+      const cause = [lastError?.message, lastError?.cure].filter(Boolean).join(' ');
+      throw new Problem(`The daemon has not read the channel. ${cause}`.trim(), hint);
+    }
+  }
 }

@@ -1,3 +1,10 @@
+/** Aborts on Ctrl-C, a closed terminal or a polite kill. */
+export function stopOnSignals(): AbortController {
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
+  return stop;
+}
+
 const detached = process.env.TEAMS_PRESENCE_DETACHED !== undefined;
 // The agent's commands must not inherit it.
 delete process.env.TEAMS_PRESENCE_DETACHED;
