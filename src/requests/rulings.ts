@@ -50,7 +50,13 @@ export function readReply(message: Message, name: string): Reply {
   const [, verb = '', typed = '', tail = ''] = decision;
   const code = typed.toUpperCase();
   if (/^reject/i.test(verb)) {
-    return { type: 'decision', code, approve: false, scope: 'once', reason: tail.replace(/^[\s.,:!–—-]+/, '') || null };
+    return {
+      type: 'decision',
+      code,
+      approve: false,
+      scope: 'once',
+      reason: withoutHandle(tail, name) ? tail.replace(/^[\s.,:!–—-]+/, '') || null : null,
+    };
   }
   const extra = tail.replace(/^>.*/gm, '').replace(POLITE, '').toLowerCase();
   if (extra !== '' && extra !== 'all') return { type: 'unclear', code };

@@ -43,21 +43,6 @@ test('only their reaction decides, and the decision is final, also past the expi
   expect(await (await world.connect()).decision(approval)).toMatchObject(approved);
 });
 
-test('a bare or conditional yes decides nothing, and a rejection keeps its reason', async () => {
-  const world = await gatewayWorld();
-  const server = await world.connect();
-  const approval = await server.request('Deploy');
-  const { code } = world.asked('Deploy');
-  world.reply('yes');
-  world.reply(`approve ${code} if the tests pass`);
-  await world.posted('I take only a plain yes or no');
-  world.reply(`<code>Reject ${code.toLowerCase()}</code>: use my_table * 2`);
-  expect(await settled(() => server.decision(approval, 50))).toMatchObject({
-    state: 'rejected',
-    reason: 'use my_table * 2',
-  });
-});
-
 test('with several questions open, an answer needs its code or a quote', async () => {
   const world = await gatewayWorld();
   const server = await world.connect();
@@ -73,36 +58,6 @@ test('with several questions open, an answer needs its code or a quote', async (
   expect(await settled(() => server.reply(colour, 50))).toMatchObject({ reply: 'red' });
   await world.posted(`answers. Reply with "${world.asked('Shape?').code}" and then your answer.`);
   expect(await server.reply(shape)).toMatchObject({ state: 'pending' });
-});
-
-test("a code alone, a picture, or words about a closed approval are no question's answer", async () => {
-  const world = await gatewayWorld();
-  const server = await world.connect();
-  const approval = await server.request('Deploy');
-  const { code } = world.asked('Deploy');
-  world.reply(`approve ${code}`);
-  await settled(() => server.decision(approval, 50));
-  const asked = await server.ask('Colour?');
-  world.reply(`${code} was a mistake`);
-  world.reply(world.asked('Colour?').code);
-  world.reply(`<img src="${world.sim.image(new Uint8Array(4), 'image/png')}">`);
-  await world.posted('I can pass on only text');
-  world.reply('blue');
-  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ reply: 'blue' });
-});
-
-test.each([
-  ['CODE run:<br>&gt; npm test<br>then *stop*', 'run:\n> npm test\nthen *stop*'],
-  ['<code>CODE</code> -5', '-5'],
-  ['CODE hand it to @artemis', 'hand it to @artemis'],
-  ['<blockquote>Well?</blockquote><p>CODE - .env</p>', '.env'],
-  ['A4B2 is the part', 'A4B2 is the part'],
-])('the reply %j reaches the agent as written', async (html, reply) => {
-  const world = await gatewayWorld({ config: {} });
-  const server = await world.connect();
-  const asked = await server.ask('Well?');
-  world.reply(html.replace('CODE', world.asked('Well?').code));
-  expect(await settled(() => server.reply(asked, 50))).toMatchObject({ reply });
 });
 
 test("in the signed-in user's notes only a coded reply counts, and never one of our own posts", async () => {

@@ -6,23 +6,6 @@ const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;
 const instructions = (world) => world.prompts().map(({ instruction }) => instruction);
 
-test('every way of writing the handle runs, with the person’s whole wording', async () => {
-  const world = await online();
-  const said = {
-    '<p>@Artemis,&nbsp;run tests</p>': '@Artemis, run tests',
-    'hi @artemis: run tests': 'hi @artemis: run tests',
-    'run tests @artemis': 'run tests @artemis',
-    '<at id="0">artemis</at> run tests': '@artemis run tests',
-    '请@artemis运行测试': '请@artemis运行测试',
-    '@artemis a &lt; b &amp;&amp; c, List&lt;T&gt;, my_file_name': '@artemis a < b && c, List<T>, my_file_name',
-  };
-  for (const html of Object.keys(said)) world.sim.say(html);
-  world.sim.say('@<b>arte</b>mis bold');
-  await world.settle();
-  expect(instructions(world).slice(0, -2)).toEqual(Object.values(said));
-  expect(instructions(world).at(-2)).toContain('bold');
-});
-
 test('a name of two words, split over two mention tags, runs', async () => {
   const world = await online({ config: { federationName: 'Team Artemis' } });
   const message = world.sim.say(`${world.sim.pick('Team Artemis')} go`);
@@ -30,18 +13,11 @@ test('a name of two words, split over two mention tags, runs', async () => {
   await world.post(message, 'You said: @Team Artemis go');
 });
 
-test('what only looks like the handle, or is not a person’s own words, is left alone', async () => {
+test('posts of presences, bots and the system, forwards and deleted messages are left alone', async () => {
   const world = await online();
   const { sim, people } = world;
   const forwarded = JSON.stringify({ originalMessageContent: '<p>@artemis run</p>' });
   for (const html of [
-    'dana@artemis.example',
-    '@artemisia run',
-    '@artemis-two run',
-    'npm i @artemis/cli',
-    'see https://example.com/@artemis now',
-    '<code>@artemis run</code>',
-    '<blockquote>@artemis run</blockquote>',
     '👋 artemis is online. Mention @artemis followed by an instruction.',
     '<p>@artemis run</p><p>🤖 apollo · AI agent · a.abcd1234.abcd1234</p>',
   ]) {
@@ -65,14 +41,6 @@ test('a message that ends in a pasted answer of ours is still the person’s', a
   const answer = await world.post(world.sim.say(script({ say: 'Forty-two.' })), /^Forty/);
   await world.polls();
   await world.post(world.sim.say(`<p>@artemis explain this</p>${answer.html}`), 'You said: @artemis explain this');
-});
-
-test('the handle alone gets help, and longer commands go to the agent', async () => {
-  const world = await online();
-  await world.post(world.sim.say('<p>@artemis&nbsp;</p>'), 'Write @artemis and an instruction');
-  await world.post(world.sim.say('@artemis HELP!'), 'Write @artemis and an instruction');
-  await world.post(world.sim.say('@artemis status of all teams'), 'Two of four teams');
-  expect(world.prompts()).toHaveLength(1);
 });
 
 test.each(['activity', 'creation'])(
@@ -104,41 +72,6 @@ test('a message edited to add the mention runs once, and later edits and reactio
   world.sim.react(message, '👍');
   await world.settle();
   expect(instructions(world)).toEqual(['@artemis run tests', '@artemis settle']);
-});
-
-test('the greeting suits any name, and the name stays text', async () => {
-  const world = await online();
-  const greetings = [
-    ['Test ($~&) <b>', '👋 Got it, Test. Working on: hi…'],
-    ['Doe, Jane', '👋 Got it, Jane. Working on: hi…'],
-    ['<b>Bold</b>', '👋 Got it, <b>Bold</b>. Working on: hi…'],
-    [null, '👋 Got it. Working on: hi…'],
-  ];
-  for (const [name, greeting] of greetings) {
-    const { id } = world.sim.addPerson();
-    const from = { user: { id, displayName: name, userIdentityType: 'aadUser' } };
-    expect((await world.post(world.sim.say('@artemis hi', { from }), '👋')).text).toContain(greeting);
-  }
-});
-
-test.each([
-  ['the handle alone', '@artemis', 'Write @artemis'],
-  ['an instruction that was too long', `@artemis ${'x '.repeat(11_000)}`, 'over my limit'],
-])('%s runs once when it is edited into a good instruction', async (_, html, reply) => {
-  const world = await online();
-  const message = world.sim.say(html);
-  await world.post(message, reply);
-  world.sim.edit(message, '@artemis run tests');
-  await world.post(message, 'You said');
-  world.sim.edit(message, '@artemis run all tests');
-  await world.settle();
-  expect(instructions(world)).toEqual(['@artemis run tests', '@artemis settle']);
-});
-
-test('a subject that addresses us is part of the instruction', async () => {
-  const world = await online();
-  await world.post(world.sim.say('<p>Thanks!</p>', { subject: '@artemis run tests' }), 'You said');
-  expect(instructions(world)).toEqual(['@artemis run tests\n\nThanks!']);
 });
 
 test('a message that ends in a pasted first part of a long answer is still the person’s', async () => {

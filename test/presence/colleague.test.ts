@@ -283,17 +283,3 @@ test('deleting an instruction stops its retry', async () => {
   world.sim.remove(message);
   await world.post(root, 'the instruction was deleted');
 });
-
-test('an instruction that an edit withdrew runs once when another edit brings it back', async () => {
-  const world = await online();
-  world.sim.say(held(world));
-  const message = world.sim.say('@artemis first thought');
-  await world.post(message, 'queued');
-  world.sim.edit(message, 'Never mind.');
-  await world.post(message, 'Withdrawn');
-  world.sim.edit(message, '@artemis second thought');
-  await world.post(message, '👋', 2);
-  world.write('go', '');
-  await world.settle();
-  expect(instructions(world).slice(1)).toEqual(['@artemis second thought', '@artemis settle']);
-});

@@ -219,20 +219,6 @@ test('a command is not put to an approver if masking would hide some of its work
   expect(decided(world).map(([, allowed]) => allowed)).toEqual([false]);
 });
 
-test('an approval that is nearly right is taken or put right, and never becomes an instruction', async () => {
-  const world = await online();
-  const message = world.sim.say(script({ ask: 'a' }, { say: 'Ran.' }));
-  const { code } = await world.request(message);
-  world.sim.say('@artemis approve B1B1', { thread: message });
-  await world.post(message, `I have no request B1B1. Reply with "approve ${code}"`);
-  for (const html of [`I would not approve ${code}`, `No, approve ${code}`]) world.sim.say(html, { thread: message });
-  await world.post(message, /^Reply with "approve/, 2);
-  expect(decided(world)).toEqual([]);
-  world.sim.say(`Yes, approve ${code}`, { thread: message });
-  await world.post(message, /^Ran\./);
-  expect(world.prompts()).toHaveLength(1);
-});
-
 test('an instruction that waits for nothing does not hurry another channel’s request', async () => {
   const world = await setUp({ speed: 40 });
   const other = world.sim.addChannel();

@@ -2,6 +2,10 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Outbox } from '../../src/outbox/outbox.ts';
+import { Queue } from '../../src/presence/jobs/queue.ts';
+import { Secrets } from '../../src/secrets/secrets.ts';
+import { Store } from '../../src/store/store.ts';
 import { botOnline } from '../bot/setup.ts';
 import { gatewayWorld, settled } from '../gateway/setup.ts';
 import { hasProgram } from '../support/processes.ts';
@@ -266,4 +270,35 @@ test('the handle alone, under someone’s question, makes the thread the instruc
   world.sim.say(world.sim.pick('artemis'), { thread: root });
   await world.post(root, 'You said');
   expect(world.prompts()[0].text).toMatch(/> Where is the retry limit set\?.*the thread is the instruction/s);
+});
+
+test('a job with no message behind it opens its own thread, and ends there', async () => {
+  const world = await setUp();
+  await world.run(['--once']);
+  const store = new Store(world.state());
+  const outbox = new Outbox(store, new Secrets(null, {}), 'artemis');
+  const config = { name: 'artemis', maxAgeHours: 24, sessions: 'shared' };
+  const queue = new Queue({ config, store, outbox, now: world.now, log() {} });
+  const text = script({ ask: 'make' }, { say: 'Made.' });
+  queue.submit({
+    origin: { type: 'command-line' },
+    asker: { id: world.people.owner.id, name: 'Dana' },
+    address: { kind: 'channel', ...world.sim.channel },
+    input: { text, summary: 'the nightly build', subject: null, images: [], quotes: [], unreadable: [] },
+    askedAt: world.now(),
+  });
+  outbox.claim.release();
+  store.close();
+
+  await world.start();
+  const root = await until(() => world.sim.posts[0]);
+  const { post } = await world.request(root);
+  await world.polls();
+  world.sim.react(post, '👍');
+  await world.post(root, /^Made/);
+  expect([root.threadId, root.text]).toEqual([root.id, expect.stringContaining('the nightly build')]);
+  expect(world.sim.posts).toHaveLength(3);
+  expect(JSON.parse((await world.run(['history', '--json'])).stdout)).toMatchObject([
+    { origin: 'command-line', state: 'done' },
+  ]);
 });

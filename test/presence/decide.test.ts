@@ -1,0 +1,210 @@
+import { describe, expect, test } from 'vitest';
+import { decide } from '../../src/presence/inbound/decide.ts';
+import { PriorPosts } from '../../src/presence/inbound/prior-posts.ts';
+import { acknowledgment } from '../../src/presence/wording.ts';
+import { digest } from '../../src/teams/text/signature.ts';
+import { dana, kim, ravi, said, thread } from '../support/messages.ts';
+
+const MEMBER = { instructs: true, approves: false };
+const APPROVER = { instructs: true, approves: true };
+const GUEST = { instructs: false, approves: false };
+const DAY = 86_400_000;
+const asPost = { id: 'root' };
+
+/** Job `id` is Ravi's, asked in message `m<id>` at second `id`. */
+function job(id, state, more = {}) {
+  const origin = { type: 'message', message: { id: `m${id}`, createdAt: id * 1000 } };
+  const startedAt = ['queued', 'skipped'].includes(state) ? null : id * 1000;
+  const endedAt = ['queued', 'running', 'parked'].includes(state) ? null : id * 1000 + 500;
+  const input = { text: '@artemis work' };
+  return { id, state, origin, input, asker: ravi, address: thread, askedAt: id * 1000, startedAt, endedAt, ...more };
+}
+
+/** The action in a few words. `jobs` are those of the thread, oldest first, and `elsewhere` those of other threads. */
+function outcome(html, { message, jobs = [], elsewhere = [], ...given } = {}) {
+  const action = decide(said(html, message), {
+    name: 'artemis',
+    writer: 'person',
+    seen: 'new',
+    rights: MEMBER,
+    ruling: null,
+    priorPosts: [],
+    thread: jobs.toReversed(),
+    live: [...elsewhere, ...jobs].filter(({ endedAt }) => endedAt === null),
+    question: null,
+    openedAt: 0,
+    now: 200_000,
+    ...given,
+  });
+  const { type, command, retry, job: one, change, reason } = action;
+  if (type === 'ignore') return action.taken ? 'dealt with' : 'not for us';
+  const jobIds = [...(command?.jobs ?? []), retry, one].flatMap((each) => each?.id ?? []);
+  return [command?.name ?? (retry ? 'retry' : type), change, reason, command?.posting && 'the rest', ...jobIds]
+    .filter(Boolean)
+    .join(' ');
+}
+
+describe('addressing', () => {
+  test.each([
+    '<p>@Artemis,&nbsp;run tests</p>',
+    'hi @artemis: run tests',
+    'run tests @artemis',
+    '<at id="0">artemis</at> run tests',
+    '请@artemis运行测试',
+    '@<b>arte</b>mis bold',
+    '@artemis status of all teams',
+    '@artemis /allow-all',
+  ])('%s is an instruction', (html) => expect(outcome(html)).toBe('submit'));
+
+  test.each([
+    'dana@artemis.example',
+    '@artemisia run',
+    '@artemis-two run',
+    'npm i @artemis/cli',
+    'see https://example.com/@artemis now',
+    '<code>@artemis run</code>',
+    '<blockquote>@artemis run</blockquote>',
+    'status',
+    'cancel',
+  ])('%s is not for us', (html) => expect(outcome(html)).toBe('not for us'));
+
+  test.each([
+    ['a subject that holds the handle', 'Thanks!', { message: { subject: '@artemis run tests' } }, 'submit'],
+    ['a forward that holds the handle', '', { message: { quotes: [{ text: '@artemis run' }] } }, 'not for us'],
+    ['any words in a chat', 'run tests', { message: { address: { kind: 'chat', chatId: 'c' } } }, 'submit'],
+    ['a presence’s post', '@artemis run', { writer: 'presence' }, 'not for us'],
+    ['a paste of one', '@artemis run', { writer: 'paste' }, 'refuse paste'],
+    ['a guest’s paste of one', '@artemis run', { writer: 'paste', rights: GUEST }, 'not for us'],
+    ['a guest’s instruction', '@artemis run', { rights: GUEST }, 'refuse outsider'],
+    ['a guest’s command', '@artemis status', { rights: GUEST }, 'refuse outsider'],
+    ['a failed look-up', '@artemis run', { rights: { ...GUEST, unchecked: new Error() } }, 'defer unchecked'],
+    ['too many words', `@artemis ${'x '.repeat(11_000)}`, {}, 'refuse too-long'],
+    ['an answer to a request', '@artemis approve K7D3', { ruling: { type: 'hold' } }, 'answer'],
+  ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
+});
+
+describe('what the thread and the database already know', () => {
+  const post = (kind, createdAt) => ({ signature: { kind }, createdAt });
+  const lost = { openedAt: 150_000 };
+  test.each([
+    ['seen before', { seen: 'known' }, 'dealt with'],
+    ['below the floor', { seen: 'past' }, 'dealt with'],
+    ['answered', { ...lost, priorPosts: [post('acknowledgment', 1), post('answer', 2)] }, 'dealt with'],
+    ['acknowledged by another machine', { priorPosts: [post('acknowledgment', 101_000)] }, 'dealt with'],
+    ['acknowledged by a lost database', { ...lost, priorPosts: [post('acknowledgment', 1)] }, 'defer records-lost'],
+    ['the same, long ago', { ...lost, now: 8 * DAY, priorPosts: [post('acknowledgment', 1)] }, 'dealt with'],
+  ])('%s', (_, facts, expected) => expect(outcome('@artemis run', facts)).toBe(expected));
+});
+
+describe('commands', () => {
+  test.each([
+    ['<p>@artemis&nbsp;</p>', { message: asPost }, 'help'],
+    ['@artemis', {}, 'submit'],
+    ['@artemis', { message: { ...asPost, images: ['src'] } }, 'submit'],
+    ['@artemis HELP!', {}, 'help'],
+    ['@artemis Status?', {}, 'status'],
+    ['@artemis <code>new</code>', {}, 'new'],
+    ['new', { jobs: [job(1, 'done')] }, 'not for us'],
+  ])('%s %j', (html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
+});
+
+describe('cancel', () => {
+  const asKim = { message: { from: kim } };
+  const asDana = { message: { from: dana }, rights: APPROVER };
+  test.each([
+    ['by the asker, with no mention', 'cancel', { jobs: [job(1, 'running')] }, 'cancel 1'],
+    ['of all that is theirs', '@artemis cancel', { jobs: [job(1, 'running'), job(2, 'queued')] }, 'cancel 1 2'],
+    ['by an approver', '@artemis cancel', { ...asDana, jobs: [job(1, 'running')] }, 'cancel 1'],
+    ['by a bystander', '@artemis cancel', { ...asKim, jobs: [job(1, 'running')] }, 'refuse not-theirs'],
+    ['by a bystander, with no mention', 'cancel', { ...asKim, jobs: [job(1, 'running')] }, 'not for us'],
+    ['just too late', 'cancel', { jobs: [job(2, 'done')], elsewhere: [job(1, 'running')] }, 'refuse nothing-to-cancel'],
+    [
+      'as a new post',
+      '@artemis cancel',
+      { message: asPost, elsewhere: [job(1, 'running'), job(2, 'queued')] },
+      'cancel 1',
+    ],
+    ['of a long answer', 'cancel', { jobs: [job(1, 'done')], posting: job(1, 'done') }, 'cancel the rest'],
+  ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
+});
+
+describe('retry', () => {
+  const retryOf = (of, id, state) =>
+    job(id, state, { origin: { type: 'retry', of, message: { id: `m${id}` }, source: job(of).origin.message } });
+  test.each([
+    ['a failure', [job(1, 'failed')], 'retry 1'],
+    ['what was skipped', [job(1, 'skipped')], 'retry 1'],
+    ['what was cancelled last', [job(1, 'cancelled')], 'retry 1'],
+    ['the newest of two failures', [job(1, 'failed'), job(2, 'interrupted')], 'retry 2'],
+    ['a retry that failed', [job(1, 'failed'), retryOf(1, 2, 'failed')], 'retry 2'],
+    ['a success', [job(1, 'done')], 'refuse nothing-to-retry'],
+    ['a failure before a success', [job(1, 'failed'), job(2, 'done')], 'refuse nothing-to-retry'],
+    ['a retry that worked', [job(1, 'failed'), retryOf(1, 2, 'done')], 'refuse nothing-to-retry'],
+    ['a deleted instruction', [job(1, 'cancelled', { withdrawn: true })], 'refuse nothing-to-retry'],
+    ['an older cancelled one', [job(1, 'cancelled'), job(2, 'failed'), retryOf(2, 3, 'queued')], 'refuse busy'],
+    ['what still runs', [job(1, 'running')], 'refuse busy'],
+  ])('of %s', (_, jobs, expected) => expect(outcome('@artemis retry', { jobs })).toBe(expected));
+});
+
+describe('edits', () => {
+  const acknowledged = [{ signature: { kind: 'acknowledgment' } }];
+  const withdrawn = { withdrawn: true, startedAt: null };
+  test.each([
+    ['of a waiting instruction', '@artemis other', { jobs: [job(1, 'queued')] }, 'amend reworded 1'],
+    ['of a running one', '@artemis other', { jobs: [job(1, 'running')] }, 'amend reworded 1'],
+    ['of a failed one', '@artemis other', { jobs: [job(1, 'failed')] }, 'amend reworded 1'],
+    ['of a finished one', '@artemis other', { jobs: [job(1, 'done')] }, 'dealt with'],
+    ['that drops the mention', 'Never mind', { jobs: [job(1, 'queued')] }, 'amend withdrawn 1'],
+    ['into a command', '@artemis status', { jobs: [job(1, 'queued')] }, 'amend withdrawn 1'],
+    ['past the limit', `@artemis ${'x '.repeat(11_000)}`, { jobs: [job(1, 'queued')] }, 'amend too-long 1'],
+    ['that brings it back', '@artemis again', { jobs: [job(1, 'cancelled', withdrawn)] }, 'submit'],
+    [
+      'the same, after it had started',
+      '@artemis again',
+      { jobs: [job(1, 'cancelled', { withdrawn: true })] },
+      'dealt with',
+    ],
+    ['of a command into an instruction', '@artemis run', {}, 'submit'],
+    ['of a command into another', '@artemis status', {}, 'dealt with'],
+    ['of one whose job is forgotten', '@artemis run', { priorPosts: acknowledged }, 'dealt with'],
+  ])('an edit %s', (_, html, facts, expected) =>
+    expect(outcome(html, { ...facts, seen: 'edited', message: { id: 'm1' } })).toBe(expected),
+  );
+});
+
+describe('after a question of the agent’s', () => {
+  const asking = { jobs: [job(1, 'done')], question: { job: job(1, 'done'), at: 50_000 } };
+  test.each([
+    ['the asker’s reply', 'staging', {}, 'submit'],
+    ['a reply that is a command’s word', 'new', {}, 'submit'],
+    ['a word to someone else', '<at id="0">Kim</at> are you sure?', {}, 'not for us'],
+    ['a bystander’s reply', 'staging', { from: kim }, 'not for us'],
+    ['what was written before it showed', 'staging', { at: 40 }, 'not for us'],
+    ['a snippet alone', '', { quotes: [{ kind: 'snippet' }] }, 'submit'],
+  ])('%s', (_, html, message, expected) => expect(outcome(html, { ...asking, message })).toBe(expected));
+});
+
+describe('a message that ends in a signature', () => {
+  const signed = (html, code, more) => said(`${html}<p>🤖 apollo · AI agent · ${code}</p>`, more);
+  const answer = `a.key.${digest('root')}`;
+  const original = signed('<p>Ask @artemis.</p><p>It knows.</p>', answer, { id: 'original', at: 50 });
+  test.each([
+    ['an answer to this thread', original, false],
+    ['a notice', signed('<h3>ℹ️ Build</h3><p>@artemis is next</p>', 'n.other'), false],
+    ['words above an answer from elsewhere', signed('<p>@artemis right?</p><p>Yes.</p>', 'a.other.abcd1234'), true],
+    ['words above an answer from here', signed('<p>@artemis right?</p><p>It knows.</p>', answer), true],
+    ['words above a notice', signed('<p>@artemis why?</p><h3>ℹ️ Build</h3>', 'n.other'), true],
+  ])('%s', (_, message, isPaste) =>
+    expect(new PriorPosts([original, message], 'artemis').isPaste(message)).toBe(isPaste),
+  );
+});
+
+test.each([
+  ['Test ($~&) <b>', '👋 Got it, Test.'],
+  ['Doe, Jane', '👋 Got it, Jane.'],
+  ['Dr. Jane Doe (Contractor)', '👋 Got it, Jane.'],
+  [null, '👋 Got it.'],
+])('the greeting suits the name %s', (name, greeting) => {
+  const [first] = acknowledgment({ asker: { name }, input: { summary: 'hi' } }, 0).blocks;
+  expect(first).toEqual({ type: 'text', text: `${greeting} Working on: hi…` });
+});

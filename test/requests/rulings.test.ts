@@ -1,0 +1,96 @@
+import { describe, expect, test } from 'vitest';
+import { readReply, ruleOn } from '../../src/requests/rulings.ts';
+import { dana, ravi, said } from '../support/messages.ts';
+
+/** An open request to Dana, delivered at second 50, that runs out at second 900. */
+function request(code, type, more = {}) {
+  const delivered = { messageId: `post ${code}`, at: 50_000 };
+  const requester = type === 'command' ? { type: 'turn', job: 1 } : { type: 'client' };
+  return { id: code, code, type, requester, state: 'open', responders: [dana], delivered, deadline: 900_000, ...more };
+}
+
+/** The ruling on Dana's message, in a few words. */
+function outcome(html, requests, { othersClosed = false, ...more } = {}) {
+  const message = said(html, { from: dana, ...more });
+  const reply = readReply(message, 'artemis');
+  const here = requests.filter(({ state }) => state === 'open');
+  const theirs = here.filter(({ responders }) => responders[0].id === message.author.id);
+  const named = requests.find(({ code }) => code === reply.code);
+  const ruling = ruleOn(message, reply, { named, here, theirs, othersClosed });
+  if (ruling?.type !== 'answer') return ruling && (ruling.words ?? ruling.type);
+  const { state, scope, text } = ruling.answer;
+  return [ruling.request.code, state, scope !== 'once' && scope, text].filter(Boolean).join(' ');
+}
+
+describe('with a command waiting', () => {
+  const open = [request('K7D3', 'command')];
+  test.each([
+    ['approve K7D3', 'K7D3 approved'],
+    ['<p>@artemis <code>Approve k7d3</code>.</p>', 'K7D3 approved'],
+    ['@Artemis — approve K7D3', 'K7D3 approved'],
+    ['Yes, approve K7D3 please @artemis', 'K7D3 approved'],
+    ['<blockquote>May I?</blockquote>approve K7D3', 'K7D3 approved'],
+    ['approve K7D3 all', 'K7D3 approved turn'],
+    ['always K7D3', 'K7D3 approved always'],
+    ['reject K7D3', 'K7D3 rejected'],
+    ['reject K7D3 @artemis', 'K7D3 rejected'],
+    ['<code>Reject k7d3</code>: use my_table * 2', 'K7D3 rejected use my_table * 2'],
+    ['approve K7D3 if the tests pass', /^I take only a plain yes or no/],
+    ['approve B2B2', /^I have no request B2B2\. Reply with "approve K7D3"/],
+    ['I would not approve K7D3', /^Reply with "approve K7D3"/],
+    ['No, approve K7D3', /^Reply with "approve K7D3"/],
+    ['<blockquote>approve K7D3</blockquote>', /^Reply with "approve K7D3"/],
+    ['yes', /^Reply with "approve K7D3"/],
+    ['what does it do?', /^null$/],
+  ])('%s', (html, expected) => {
+    if (typeof expected === 'string') expect(outcome(html, open)).toBe(expected);
+    else expect(String(outcome(html, open))).toMatch(expected);
+  });
+
+  test.each([
+    ['from someone else', open, { from: ravi }, 'Only Dana can answer K7D3.'],
+    ['after the deadline', open, { at: 901 }, 'That came too late for K7D3.'],
+    ['edited in after the deadline', open, { editedAt: 901_000 }, 'That came too late for K7D3.'],
+    [
+      'once it is closed',
+      [request('K7D3', 'command', { state: 'rejected' })],
+      {},
+      'K7D3 is already closed. 🛑 Rejected.',
+    ],
+    [
+      'written before a request took that code',
+      open,
+      { at: 10 },
+      'I have no request K7D3. Reply with "approve K7D3" or "reject K7D3".',
+    ],
+  ])('a yes %s', (_, requests, more, expected) => expect(outcome('approve K7D3', requests, more)).toBe(expected));
+});
+
+describe('with questions waiting', () => {
+  const one = [request('C3D4', 'question')];
+  const two = [...one, request('E7F9', 'question')];
+  test.each([
+    ['blue', one, {}, 'C3D4 answered blue'],
+    ['@artemis blue', one, {}, 'C3D4 answered blue'],
+    ['C3D4 run:<br>&gt; npm test<br>then *stop*', one, {}, 'C3D4 answered run:\n> npm test\nthen *stop*'],
+    ['<code>C3D4</code> -5', one, {}, 'C3D4 answered -5'],
+    ['C3D4 hand it to @artemis', one, {}, 'C3D4 answered hand it to @artemis'],
+    ['<blockquote>Well?</blockquote><p>C3D4 - .env</p>', one, {}, 'C3D4 answered .env'],
+    ['A4B2 is the part', one, {}, 'C3D4 answered A4B2 is the part'],
+    ['e7f9: large', two, {}, 'E7F9 answered large'],
+    ['red', two, { quotes: [{ messageId: 'post E7F9' }] }, 'E7F9 answered red'],
+    ['blue', one, { from: ravi }, null],
+    ['buy milk', [request('C3D4', 'question', { needsCode: true })], {}, null],
+    ['blue', [request('C3D4', 'question', { delivered: null })], {}, 'hold'],
+    ['K7D3 was a mistake', [...one, request('K7D3', 'approval', { state: 'approved' })], {}, null],
+  ])('%s, case %#', (html, requests, more, expected) => expect(outcome(html, requests, more)).toBe(expected));
+
+  test.each([
+    ['blue', two, {}, 'I cannot tell what that answers'],
+    ['or rather green', one, { othersClosed: true }, 'I cannot tell what that answers'],
+    ['C3D4', one, {}, 'Reply with "C3D4" and then your answer'],
+    ['approve C3D4', one, {}, 'C3D4 is a question'],
+    ['<img src="x">', one, {}, 'I can pass on only text'],
+    ['', one, { quotes: [{ kind: 'card' }] }, 'I can pass on only text'],
+  ])('%s gets a hint, case %#', (html, requests, more, hint) => expect(outcome(html, requests, more)).toContain(hint));
+});
