@@ -1,7 +1,8 @@
 import type { BuildOptions } from 'esbuild';
 
 export const bundleOptions: BuildOptions = {
-  entryPoints: ['scripts/teams-presence.ts'],
+  entryPoints: ['scripts/teams-presence.ts', 'src/agent/copilot/plan-hooks.ts'],
+  entryNames: '[name]',
   outdir: 'dist',
   bundle: true,
   // Each command loads only its own chunks.

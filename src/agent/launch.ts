@@ -1,31 +1,32 @@
-import { join } from 'node:path';
 import type { Config } from '../config/config.ts';
+import type { Log } from '../daemon/log.ts';
 import type { Secrets } from '../secrets/secrets.ts';
-import type { GuardedLaunch } from './agent.ts';
-import { COPILOT_FLAGS, copilotEnv } from './copilot.ts';
-import { guardPlugin, serveGuard } from './copilot-guard.ts';
-import { inOwnHome } from './copilot-home.ts';
+import { AcpAgent } from './acp/agent.ts';
+import type { Dialect } from './acp/process.ts';
+import { Transcript } from './acp/transcript.ts';
+import type { Agent } from './agent.ts';
+import { copilotLauncher } from './copilot/launch.ts';
+import { copilotEnv } from './copilot/settings.ts';
+import type { ProcessMark } from './process-tree.ts';
 
-const guards = new WeakMap<Secrets, Promise<NodeJS.ProcessEnv>>();
+const PLAIN_ACP: Dialect = {
+  hints: {
+    signIn: 'Sign it in on the machine that hosts me.',
+    command: 'Check teamsConfig.agentCommand in federate.config.json.',
+  },
+  transcript: () => new Transcript(),
+};
 
-/** How the agent must be started, given the owner's settings as they are right now. */
-export async function launchOf(
+/** The configured agent, at work in `cwd`. Nothing runs until it is started or given a turn. */
+export function createAgent(
   { argv, isCopilot }: Config['agent'],
-  root: string,
+  cwd: string,
   secrets: Secrets,
-): Promise<GuardedLaunch> {
+  log: Log = () => undefined,
+  onTrees?: (trees: ProcessMark[][]) => void,
+): Agent {
   // With these the agent could post as the bot, or answer its own requests.
   const { TEAMS_APP_PASSWORD: _bot, MSTEAMS_INBOUND_SHARED_SECRET: _callback, ...env } = copilotEnv(process.env);
-  const launch = { argv, cwd: root, env, isCopilot };
-  const beforeShowing = (): Promise<void> => secrets.refresh();
-  if (!isCopilot) return { ...launch, beforeShowing };
-  const { copilot, home, version } = await inOwnHome(launch);
-  const guard = guards.get(secrets) ?? serveGuard({ root, sessions: join(home.path, 'session-state'), secrets });
-  guards.set(secrets, guard);
-  return {
-    ...copilot,
-    argv: [...copilot.argv, ...COPILOT_FLAGS, `--plugin-dir=${guardPlugin(home, version)}`],
-    env: { ...copilot.env, ...(await guard) },
-    beforeShowing,
-  };
+  const launch = { argv, cwd, env, dialect: PLAIN_ACP, beforeShowing: () => secrets.refresh() };
+  return new AcpAgent(isCopilot ? copilotLauncher(launch, secrets) : () => launch, log, onTrees);
 }

@@ -1,5 +1,4 @@
-import type { Permission } from '../agent/permission.ts';
-import type { Progress } from '../agent/transcript.ts';
+import type { Permission, Progress } from '../agent/agent.ts';
 import type { Config } from '../config/config.ts';
 import type { Request } from '../requests/request.ts';
 import { count, duration, shorten } from '../runtime/words.ts';

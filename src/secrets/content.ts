@@ -3,9 +3,9 @@ import { buffer } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 import { examine, isDotenv, KEY_STORE, mayHoldSecrets } from './formats.ts';
-import type { Finding } from './values.ts';
+import type { FoundSecret } from './values.ts';
 
-export type Learn = (finding: Finding) => void;
+export type Learn = (finding: FoundSecret) => void;
 
 /** Small enough to be judged in a few milliseconds. */
 const PIECE = 8192;

@@ -1,6 +1,13 @@
 import { basename } from 'node:path';
 import { parse } from 'dotenv';
-import { type Finding, isPlainSetting, isRandom, namedSecrets, type Place, shapedSecrets } from './values.ts';
+import {
+  type FoundSecret,
+  isPlainSetting,
+  isRandom,
+  namedSecrets,
+  type SettingPlace,
+  shapedSecrets,
+} from './values.ts';
 
 type Setting = [name: string, value: string];
 
@@ -103,7 +110,7 @@ function variablesOf(lines: string[]): Setting[] {
   return variables;
 }
 
-function placeOf(path: string): Place {
+function placeOf(path: string): SettingPlace {
   if (isDotenv(path)) return 'dotenv';
   if (/^[._](?:\w+rc|git-credentials|pgpass)$/.test(basename(path))) return 'credentials';
   return TEMPLATE.test(basename(path)) || TRANSLATION.test(path) ? 'sample' : 'config';
@@ -114,7 +121,7 @@ const withUnescaped = ([name, value]: Setting): Setting[] =>
   [...new Set([value, value.replace(/\\(["\\/:])/g, '$1')])].map((one) => [name, one]);
 
 /** Judges a piece of a file. `head` is the file's first piece, and `path` starts at the project. */
-export function examine(path: string, text: string, head = text): { secret: boolean; findings: Finding[] } {
+export function examine(path: string, text: string, head = text): { secret: boolean; findings: FoundSecret[] } {
   const place = placeOf(path);
   const findings = shapedSecrets(text, place);
   const settings = HINT.test(text) ? [...matches(text, QUOTED_SETTINGS)] : [];

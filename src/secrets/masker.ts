@@ -1,5 +1,5 @@
 import { type Span, secretShapes } from './shapes.ts';
-import type { Finding } from './values.ts';
+import type { FoundSecret } from './values.ts';
 
 const MASK = '[secret]';
 /** A shorter value also turns up inside ordinary words, so it is masked only where it stands alone. */
@@ -18,7 +18,7 @@ export class Masker {
   readonly #spellings = new Map<string, string[] | null>();
   readonly #lengths = new Map<number, Set<number>>();
 
-  learn({ value, key }: Finding): void {
+  learn({ value, key }: FoundSecret): void {
     const keys = this.#spellings.get(value);
     if (keys === null || value.trim().length < PREFIX) return;
     if (key) {

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { textHoldsSecret } from './content.ts';
 import { SecretFiles } from './files.ts';
 import { Masker } from './masker.ts';
-import { type Finding, namedSecrets, shapedSecrets } from './values.ts';
+import { type FoundSecret, namedSecrets, shapedSecrets } from './values.ts';
 import { Watcher } from './watcher.ts';
 
 /** Paths from the project, with forward slashes. */
@@ -16,7 +16,7 @@ export interface Survey {
 /** Knows which of a project's files and which values are secret. A value once seen stays masked. */
 export class Secrets {
   readonly #masker = new Masker();
-  readonly #learn = (finding: Finding): void => this.#masker.learn(finding);
+  readonly #learn = (finding: FoundSecret): void => this.#masker.learn(finding);
   readonly #files: SecretFiles;
   readonly #hasProject: boolean;
   #watcher: Watcher | undefined;

@@ -1,7 +1,7 @@
 import { PLACEHOLDER, secretShapes } from './shapes.ts';
 
 /** A secret. One that reads like an ordinary word has its `key`, and is masked only beside that. */
-export interface Finding {
+export interface FoundSecret {
   value: string;
   key?: string;
 }
@@ -10,7 +10,7 @@ export interface Finding {
  * Where a setting stands, from the least benefit of the doubt to the most. `credentials` is a tool's own file, such as
  * `.netrc`. A `sample` is written to be shown: a template, a schema, a translation.
  */
-export type Place = 'dotenv' | 'environment' | 'credentials' | 'config' | 'sample';
+export type SettingPlace = 'dotenv' | 'environment' | 'credentials' | 'config' | 'sample';
 
 /** How much a value looks like a secret, whatever it is called. */
 const LOOKS = { word: 1, name: 2, mixed: 3, random: 4, never: 5 };
@@ -73,8 +73,8 @@ function wordsOf(name: string): string {
 }
 
 /** The secrets that a text holds by their form alone. */
-export function shapedSecrets(text: string, place: Place): Finding[] {
-  return [...secretShapes(text)].flatMap(([start, end]): Finding[] => {
+export function shapedSecrets(text: string, place: SettingPlace): FoundSecret[] {
+  return [...secretShapes(text)].flatMap(([start, end]): FoundSecret[] => {
     const value = text.slice(start, end);
     const looks = looksOf(value);
     if (EVERYDAY.test(value) || /EXAMPLE|xxxxxx/.test(value)) return [];
@@ -86,10 +86,10 @@ export function shapedSecrets(text: string, place: Place): Finding[] {
   });
 }
 
-const isVariable = (place: Place): boolean => place === 'dotenv' || place === 'environment';
+const isVariable = (place: SettingPlace): boolean => place === 'dotenv' || place === 'environment';
 
 /** Whether a value could as well turn up in a command or a sentence. */
-function readsAsOrdinary(value: string, place: Place): boolean {
+function readsAsOrdinary(value: string, place: SettingPlace): boolean {
   const looks = looksOf(value);
   if (looks !== LOOKS.name) return looks === LOOKS.word || value.length < 5;
   // Config files are full of `web_app` and `newPassword`.
@@ -97,7 +97,7 @@ function readsAsOrdinary(value: string, place: Place): boolean {
 }
 
 /** The secrets in one setting, going by its name. */
-export function namedSecrets(name: string, value: string, place: Place): Finding[] {
+export function namedSecrets(name: string, value: string, place: SettingPlace): FoundSecret[] {
   if (value === '' || PLACEHOLDER.test(value) || PATH.test(value) || EVERYDAY.test(value)) return [];
   const words = wordsOf(name);
   const threshold = thresholdOf(words);
@@ -114,13 +114,13 @@ export function namedSecrets(name: string, value: string, place: Place): Finding
   return [...values].map((one) => (isName || readsAsOrdinary(one, place) ? { value: one, key: name } : { value: one }));
 }
 
-function isSecretVariable(name: string, value: string, threshold: number, place: Place): boolean {
+function isSecretVariable(name: string, value: string, threshold: number, place: SettingPlace): boolean {
   if (threshold < LOOKS.never) return threshold < LOOKS.mixed || !/^\d{1,7}$|^[\w.+-]+@[a-z.-]+\.[a-z]+$/.test(value);
   const tokenLike = value.length >= 24 && /[a-z]/.test(value) && /[A-Z]/.test(value);
   return !PUBLIC_NAME.test(wordsOf(name)) && isRandom(value) && (place === 'dotenv' || tokenLike);
 }
 
-function isSecretSetting(name: string, value: string, threshold: number, place: Place): boolean {
+function isSecretSetting(name: string, value: string, threshold: number, place: SettingPlace): boolean {
   if (threshold === LOOKS.never || value.length < 4 || REFERENCE.test(value) || LABEL.test(value)) return false;
   if (/\s/.test(value)) return place !== 'sample' && threshold === LOOKS.word && !SENTENCE.test(value);
   const looks = looksOf(value);

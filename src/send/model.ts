@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
-import { copilotEnv } from '../agent/copilot.ts';
+import { copilotEnv } from '../agent/copilot/settings.ts';
 import { endTree, markTree } from '../agent/process-tree.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { DEFAULT_COPILOT } from '../config/schema.ts';

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { Agent } from '../agent/agent.ts';
-import { launchOf } from '../agent/launch.ts';
+import { createAgent } from '../agent/launch.ts';
 import type { Config } from '../config/config.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
@@ -90,10 +89,7 @@ async function checkAz({ auth, graph }: Subject): Promise<string | null> {
 async function checkAgent({ config, root }: Subject): Promise<string> {
   const { agent: command } = config();
   const secrets = await Secrets.scanned(root, process.env);
-  const agent = new Agent(
-    () => launchOf(command, root, secrets),
-    () => undefined,
-  );
+  const agent = createAgent(command, root, secrets);
   try {
     await agent.check();
     return `${command.argv[0]} starts, speaks ACP and opens a session.`;

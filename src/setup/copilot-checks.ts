@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { CopilotHome } from '../agent/copilot-home.ts';
-import { hookSwitch, userSettings } from '../agent/copilot-settings.ts';
+import { CopilotHome } from '../agent/copilot/home.ts';
+import { hookSwitch, userSettings } from '../agent/copilot/settings.ts';
 import { readConfigFile } from '../config/config.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';

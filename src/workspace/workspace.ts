@@ -1,6 +1,5 @@
-import { Agent } from '../agent/agent.ts';
-import { launchOf } from '../agent/launch.ts';
-import type { Permission } from '../agent/permission.ts';
+import type { Agent, Permission } from '../agent/agent.ts';
+import { createAgent } from '../agent/launch.ts';
 import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import type { Config } from '../config/config.ts';
 import type { Log } from '../daemon/log.ts';
@@ -42,7 +41,7 @@ export async function openCheckout(folder: string, { config, store, secrets, log
   };
   return {
     folder,
-    agent: new Agent(() => launchOf(config.agent, folder, secrets), log, keepTrees),
+    agent: createAgent(config.agent, folder, secrets, log, keepTrees),
     async policy(permission) {
       if (config.permissions !== 'ask') return { allowed: config.permissions === 'allow', by: null, how: 'config' };
       const grant = permission.kind === 'command' && grantFor(store, permission.detail);

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { jsonLines } from '../../src/agent/output.ts';
+import { jsonLines } from '../../src/agent/acp/output.ts';
 
 test('wherever the output is broken, short strings come through whole and long ones as their start', async () => {
   const string = fc.string({ unit: fc.constantFrom('a', '"', '\\', '\n', '\x1b', '語', '\u2028'), size: 'medium' });

@@ -1,17 +1,16 @@
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { AgentProcess } from '../../src/agent/agent-process.ts';
-import { runTurn } from '../../src/agent/turn.ts';
+import { createAgent } from '../../src/agent/launch.ts';
+import { Secrets } from '../../src/secrets/secrets.ts';
 import { checkout } from '../support/world.ts';
 
 async function turn(steps, { prefix = '', permit = async () => true } = {}) {
   const argv = [process.execPath, fileURLToPath(new URL('../support/raw-agent.mjs', import.meta.url)), prefix];
-  const ignore = () => {};
-  const agent = new AgentProcess({ argv, cwd: checkout, env: process.env, isCopilot: false }, ignore, ignore);
-  onTestFinished(() => agent.end());
-  await agent.ready;
-  const hooks = { signal: new AbortController().signal, progress: ignore, permit };
-  const { end, text, error } = await runTurn(agent, 'one', { text: JSON.stringify(steps), images: [] }, hooks);
+  const agent = createAgent({ argv, isCopilot: false }, checkout, new Secrets(null, {}));
+  onTestFinished(() => agent.stop());
+  const prompt = async () => ({ text: JSON.stringify(steps), images: [] });
+  const signal = new AbortController().signal;
+  const { end, text, error } = await agent.run({ sessionId: null, signal, progress() {}, permit, prompt });
   return { end, text, error: error?.message };
 }
 

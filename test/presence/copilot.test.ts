@@ -1,6 +1,8 @@
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { AcpAgent } from '../../src/agent/acp/agent.ts';
+import { COPILOT } from '../../src/agent/copilot/dialect.ts';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { isAlive, pidIn } from '../support/processes.ts';
 import { setUp } from '../support/setup.ts';
@@ -109,14 +111,15 @@ test('chat text reaches no slash command, and an allow-all that was saved with t
   await world.post(world.sim.say('/allow-all @artemis'), 'Heard /allow-all @artemis');
   await daemon.stop();
 
-  const { Agent } = await import('../../src/agent/agent.ts');
   const { DatabaseSync } = await import('@photostructure/sqlite');
   const db = new DatabaseSync(world.state('presence.db'));
   const sessionId = db.prepare('SELECT id FROM sessions').get().id;
   db.close();
-  // As when the owner resumes the session in their own terminal.
-  const owner = new Agent(
-    () => ({ argv: [copilotPath, '--acp'], cwd: world.root, env: world.env, isCopilot: true }),
+  // As when the owner resumes the session in a terminal, from our mirror of their Copilot home.
+  const mirror = readdirSync(world.scratch, { recursive: true }).find((path) => path.endsWith('hook-plan'));
+  const env = { ...world.env, COPILOT_HOME: join(world.scratch, mirror, '..') };
+  const owner = new AcpAgent(
+    () => ({ argv: [copilotPath, '--acp'], cwd: world.root, env, dialect: COPILOT }),
     () => {},
   );
   const hooks = { sessionId, signal: new AbortController().signal, progress() {}, permit: async () => false };

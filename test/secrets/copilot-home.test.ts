@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { CopilotHome } from '../../src/agent/copilot-home.ts';
-import { readSettings } from '../../src/agent/copilot-settings.ts';
+import { CopilotHome } from '../../src/agent/copilot/home.ts';
+import { readSettings } from '../../src/agent/copilot/settings.ts';
 import { folderWith, write } from './project.ts';
 
 vi.mock('../../src/config/user-folders.ts', () => ({ userFolders: () => ({ data }) }));

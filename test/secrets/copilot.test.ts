@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { copilotEnv } from '../../src/agent/copilot.ts';
+import { copilotEnv } from '../../src/agent/copilot/settings.ts';
 import { copilotPath, copilotEnv as offlineEnv, startModel } from '../support/model.ts';
 import { setUp } from '../support/setup.ts';
 import { contentsOf, HARMLESS_FILES, PASSWORD, SECRET_FILES, write } from './project.ts';

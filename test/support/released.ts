@@ -16,6 +16,7 @@ export async function buildFormat1(folder) {
   const archive = ['archive', FORMAT_1, 'src', 'scripts', 'plugin', 'package.json'];
   execFileSync('tar', ['-x'], { cwd: folder, input: execFileSync('git', archive, { cwd: checkout, maxBuffer: 1e8 }) });
   symlinkSync(join(checkout, 'node_modules'), join(folder, 'node_modules'), 'junction');
-  await build({ ...bundleOptions, absWorkingDir: folder, packages: 'external', minify: false });
+  const entryPoints = ['scripts/teams-presence.ts'];
+  await build({ ...bundleOptions, entryPoints, absWorkingDir: folder, packages: 'external', minify: false });
   return join(folder, 'dist', 'teams-presence.js');
 }

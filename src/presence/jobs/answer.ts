@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { MAX_KEPT } from '../../agent/transcript.ts';
+import { MAX_KEPT } from '../../agent/agent.ts';
 import { explain } from '../../runtime/problem.ts';
 import { type Block, text } from '../../teams/post.ts';
 

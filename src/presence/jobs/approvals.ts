@@ -1,4 +1,4 @@
-import type { Permission } from '../../agent/permission.ts';
+import type { Permission } from '../../agent/agent.ts';
 import { explain } from '../../runtime/problem.ts';
 import { type Decision, grant, recordDecision } from '../../workspace/grants.ts';
 import { approversOf } from '../inbound/access.ts';

@@ -1,4 +1,4 @@
-import type { Prompt } from '../../agent/turn.ts';
+import type { Prompt } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import { count } from '../../runtime/words.ts';

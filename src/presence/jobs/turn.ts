@@ -1,6 +1,5 @@
-import { AgentError } from '../../agent/agent-process.ts';
-import type { Progress } from '../../agent/transcript.ts';
-import type { TurnResult } from '../../agent/turn.ts';
+import type { Progress, TurnResult } from '../../agent/agent.ts';
+import { AgentProblem } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import type { Project } from '../../config/project.ts';
 import type { Log } from '../../daemon/log.ts';
@@ -101,7 +100,10 @@ function endingOf(
 ): [Ending, Post] {
   const retry = retryHint(name);
   if (result.end === 'failed') {
-    const hints = result.error instanceof AgentError ? [retry, freshStartHint(name)] : [retry];
+    const hints =
+      result.error instanceof AgentProblem && result.error.code === 'reported'
+        ? [retry, freshStartHint(name)]
+        : [retry];
     return ['failed', failure(error, asker, ...said, ...hints)];
   }
   if (refusal) {

@@ -3,17 +3,17 @@ import * as acp from '@agentclientprotocol/sdk';
 import { journal } from './journal.ts';
 import { sceneFor } from './repertoire.ts';
 import { parseScript } from './script.ts';
-import { Session } from './session.ts';
-import { Turn } from './turn.ts';
+import { StoredSession } from './session.ts';
+import { ScriptPlayer } from './turn.ts';
 
 /** Serves ACP on stdio as Copilot does, with a script in place of a model. It exits when its input closes. */
 export async function runStandIn(): Promise<void> {
   journal('start', { argv: process.argv.slice(2), cwd: process.cwd(), env: Object.keys(process.env) });
-  const sessions = new Map<string, Session>();
-  const turns = new Set<Turn>();
+  const sessions = new Map<string, StoredSession>();
+  const turns = new Set<ScriptPlayer>();
   let events: string[] = [];
 
-  function loaded(sessionId: string): Session {
+  function loaded(sessionId: string): StoredSession {
     const session = sessions.get(sessionId);
     if (!session) throw acp.RequestError.invalidParams(undefined, `Session ${sessionId} is not loaded`);
     return session;
@@ -40,7 +40,7 @@ export async function runStandIn(): Promise<void> {
     })
     .onRequest('session/new', ({ params }) => {
       requireSignIn();
-      const session = new Session();
+      const session = new StoredSession();
       journal('new', { sessionId: session.id, cwd: params.cwd });
       sessions.set(session.id, session);
       return { sessionId: session.id, configOptions: configOptions(session) };
@@ -49,7 +49,7 @@ export async function runStandIn(): Promise<void> {
       journal('load', { sessionId });
       requireSignIn();
       if (sessions.has(sessionId)) throw acp.RequestError.invalidParams(undefined, 'The session is already loaded');
-      const session = Session.load(sessionId);
+      const session = StoredSession.load(sessionId);
       if (!session) throw acp.RequestError.resourceNotFound(sessionId);
       sessions.set(sessionId, session);
       await replay(session, client);
@@ -79,7 +79,7 @@ export async function runStandIn(): Promise<void> {
       if (/^\s*\/(allow-all|yolo)\b/i.test(text)) session.record({ allowAll: true });
       session.turn?.abort();
       session.turn = new AbortController();
-      const turn = new Turn(client, session, session.turn.signal, events);
+      const turn = new ScriptPlayer(client, session, session.turn.signal, events);
       turns.add(turn);
       const steps = parseScript(instruction) ?? sceneFor(instruction);
       const stopReason = await turn.play(steps).finally(() => turns.delete(turn));
@@ -101,14 +101,14 @@ function requireSignIn(): void {
   if (process.env.STAND_IN_SIGNED_OUT === '1') throw acp.RequestError.authRequired();
 }
 
-function configOptions(session: Session): acp.SessionConfigOption[] {
+function configOptions(session: StoredSession): acp.SessionConfigOption[] {
   const options = ['on', 'off'].map((value) => ({ value, name: value }));
   return [
     { type: 'select', id: 'allow_all', name: 'Allow all', currentValue: session.allowAll ? 'on' : 'off', options },
   ];
 }
 
-async function replay(session: Session, client: acp.AgentContext): Promise<void> {
+async function replay(session: StoredSession, client: acp.AgentContext): Promise<void> {
   for (const entry of session.history) {
     if ('allowAll' in entry) continue;
     const update: acp.SessionUpdate =

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 type Entry = { instruction: string } | { said: string } | { allowAll: boolean };
 
 /** A conversation, kept in `$STAND_IN_HOME` line by line so that it outlives a killed process. */
-export class Session {
+export class StoredSession {
   readonly alwaysAllowed = new Set<string>();
   turn?: AbortController;
 
@@ -15,11 +15,11 @@ export class Session {
   ) {}
 
   /** Like Copilot, it does not know a session that was never prompted. */
-  static load(id: string): Session | undefined {
+  static load(id: string): StoredSession | undefined {
     const path = historyPath(id);
     if (!path || !existsSync(path)) return undefined;
     const lines = readFileSync(path, 'utf8').split('\n').slice(0, -1);
-    const session = new Session(
+    const session = new StoredSession(
       id,
       lines.map((line) => JSON.parse(line)),
     );

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
 import { journal } from './journal.ts';
 import { mixedMarkdown, type Step } from './script.ts';
-import type { Session } from './session.ts';
+import type { StoredSession } from './session.ts';
 import { LONGEST_SLEEP_MS, launchDetached, runShell } from './shells.ts';
 
 const PERMISSION_OPTIONS: acp.PermissionOption[] = [
@@ -16,14 +16,14 @@ const PERMISSION_OPTIONS: acp.PermissionOption[] = [
 type Tool = Pick<acp.ToolCall, 'title' | 'kind' | 'rawInput'>;
 
 /** Plays a script's steps, with the updates that Copilot sends for the like. */
-export class Turn {
+export class ScriptPlayer {
   /** A hung agent does not even leave when its input closes. */
   hung = false;
   private over = false;
 
   constructor(
     private readonly client: acp.AgentContext,
-    private readonly session: Session,
+    private readonly session: StoredSession,
     private readonly signal: AbortSignal,
     /** The raw events that the client has asked for. */
     private readonly events: string[],

@@ -1,25 +1,27 @@
 import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { MAX_KEPT, type Progress } from '../agent.ts';
 import { withoutTerminalEscapes } from './output.ts';
-
-export interface Progress {
-  plan: { text: string; status: 'pending' | 'in_progress' | 'completed' }[];
-  /** What the agent is doing now, in its own words. */
-  step: string | null;
-}
-
-/** What an agent says beyond this many characters is dropped as it comes. */
-export const MAX_KEPT = 2_000_000;
 
 /** What a turn's updates add up to, for any ACP agent. Narration and the answer arrive as the same kind of chunk. */
 export class Transcript {
   readonly progress: Progress = { plan: [], step: null };
   /** The tool calls that have not ended, as last described. */
   readonly openCalls = new Map<string, ToolCallUpdate>();
+  /** Only a dialect's transcript can tell these four. A model's failure, in a turn that still ends normally. */
+  failure: string | null = null;
+  refusedImages = false;
+  /** The model has finished. A command that it left running, and did not detach, keeps the turn open. */
+  idle = false;
+  /** This turn's shells that still run and were not detached. */
+  readonly openShells = new Set<string>();
   /** The text since the last tool call, in finished paragraphs and the one under way. */
   #finished = '';
   #current = '';
   /** The last text that a tool call followed. */
   #earlier = '';
+
+  /** Takes one of the dialect's own notifications. */
+  event?(event: object): void;
 
   take(update: SessionUpdate): void {
     switch (update.sessionUpdate) {

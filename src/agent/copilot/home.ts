@@ -1,26 +1,13 @@
 import { createHash } from 'node:crypto';
-import {
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readlinkSync,
-  renameSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  unlinkSync,
-} from 'node:fs';
+import * as fs from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { userFolders } from '../config/user-folders.ts';
-import { readIfPresent } from '../runtime/files.ts';
-import type { Launch } from './agent-process.ts';
-import { type HookPlan, hookSources, NO_HOOKS, planHooks } from './copilot-hooks.ts';
-import { RELAY_PLUGIN, RELAY_SCRIPT } from './copilot-relay.ts';
-import { adoptSessions } from './copilot-sessions.ts';
-import { hookSwitch, localPlugins, readSettings, type Settings, userSettings } from './copilot-settings.ts';
+import { userFolders } from '../../config/user-folders.ts';
+import { readIfPresent } from '../../runtime/files.ts';
+import { RELAY_PLUGIN, RELAY_SCRIPT } from './relay.ts';
+import { adoptSessions } from './released-sessions.ts';
+import { type CopilotSettings, type HookTable, hookSwitch, readSettings } from './settings.ts';
 
 /** Databases and locks are no use as copies. */
 const COPIED = /\.(json|md)$/i;
@@ -31,6 +18,17 @@ const SETTINGS = 'settings.json';
 /** Holds the sign-in, the installed plugins and, from older versions, settings. */
 const STATE = 'config.json';
 const PLAN = 'hook-plan';
+
+/** Copilot cannot ignore only a hook's approvals. So each deciding hook is disabled, and a relay runs it instead. */
+export interface HookPlan {
+  /** Keys for `disabledHooks`. */
+  disabled: string[];
+  relays: HookTable;
+  /** The sources of hooks that no relay can run. The calls that they match are denied. */
+  unrelayed: string[];
+}
+
+export const NO_HOOKS: HookPlan = { disabled: [], relays: {}, unrelayed: [] };
 
 export const digest = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
 
@@ -55,22 +53,22 @@ export class CopilotHome {
   /** Follows the owner's changes, such as a new sign-in. */
   mirror(): void {
     for (const folder of [this.path, this.#sessions, join(this.owners, 'installed-plugins')]) {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
     }
     link(this.#sessions, join(this.path, SESSIONS));
     const copies = new Map<string, string>();
-    for (const name of readdirSync(this.owners).filter((name) => !PRIVATE.test(name))) {
+    for (const name of fs.readdirSync(this.owners).filter((name) => !PRIVATE.test(name))) {
       const source = join(this.owners, name);
-      const stats = statSync(source, { throwIfNoEntry: false });
+      const stats = fs.statSync(source, { throwIfNoEntry: false });
       if (stats?.isDirectory() && !name.endsWith('.lock')) link(source, join(this.path, name));
       else if (stats && COPIED.test(name)) copies.set(name, readIfPresent(source) ?? '');
     }
     for (const [name, settings] of Object.entries(this.#settings())) copies.set(name, JSON.stringify(settings));
 
     for (const [name, text] of copies) this.write(name, text);
-    for (const entry of readdirSync(this.path, { withFileTypes: true })) {
+    for (const entry of fs.readdirSync(this.path, { withFileTypes: true })) {
       if (entry.isFile() && COPIED.test(entry.name) && !copies.has(entry.name)) {
-        rmSync(join(this.path, entry.name), { force: true });
+        fs.rmSync(join(this.path, entry.name), { force: true });
       }
     }
   }
@@ -79,9 +77,9 @@ export class CopilotHome {
     const owners = join(this.owners, SESSIONS);
     await adoptSessions(owners, this.#sessions);
     // Version 0.1.0 may still be running in another project, and must find its sessions too.
-    for (const mirror of readdirSync(dirname(this.path))) {
+    for (const mirror of fs.readdirSync(dirname(this.path))) {
       const path = join(dirname(this.path), mirror, SESSIONS);
-      if (existsSync(path) && leadsTo(path, owners)) link(this.#sessions, path);
+      if (fs.existsSync(path) && leadsTo(path, owners)) link(this.#sessions, path);
     }
   }
 
@@ -91,20 +89,26 @@ export class CopilotHome {
 
   /** Takes effect for the sessions that are opened from now on. */
   applyHookPlan(plan: HookPlan): void {
-    mkdirSync(join(this.path, RELAY_PLUGIN), { recursive: true });
-    this.write(join(RELAY_PLUGIN, 'relay.cjs'), RELAY_SCRIPT);
-    this.write(join(RELAY_PLUGIN, 'plugin.json'), JSON.stringify({ name: RELAY_PLUGIN, hooks: 'hooks.json' }));
-    this.write(join(RELAY_PLUGIN, 'hooks.json'), JSON.stringify({ version: 1, hooks: plan.relays }));
+    this.writePlugin(RELAY_PLUGIN, RELAY_SCRIPT, plan.relays);
     this.write(PLAN, JSON.stringify(plan));
     this.mirror();
   }
 
+  /** A plugin of ours, whose hooks run `script` as its `hook.cjs`. Gives its folder. */
+  writePlugin(name: string, script: string, hooks: HookTable): string {
+    this.write(join(name, 'hook.cjs'), script);
+    this.write(join(name, 'plugin.json'), JSON.stringify({ name, hooks: 'hooks.json' }));
+    this.write(join(name, 'hooks.json'), JSON.stringify({ version: 1, hooks }));
+    return join(this.path, name);
+  }
+
   write(name: string, text: string): void {
     const path = join(this.path, name);
+    fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     if (readIfPresent(path) !== text) writeFileAtomic.sync(path, text, { mode: 0o600, fsync: false });
   }
 
-  #settings(): Record<string, Settings> {
+  #settings(): Record<string, CopilotSettings> {
     const { disabledHooks = [], ...state } = this.#withoutApprovals(STATE);
     const settings = this.#withoutApprovals(SETTINGS);
     // Unlike `--plugin-dir`, a record here also reaches a Copilot that the agent starts.
@@ -123,50 +127,25 @@ export class CopilotHome {
   }
 
   /** `disableAllHooks` goes too: ACP sessions ignore it, yet it hides the keys that do disable a hook. */
-  #withoutApprovals(name: string): Settings {
-    const {
-      allowedUrls: _,
-      allowed_urls: _old,
-      disableAllHooks: _all,
-      ...rest
-    } = readSettings(join(this.owners, name));
+  #withoutApprovals(name: string): CopilotSettings {
+    const settings = readSettings(join(this.owners, name));
     // A trusted project could turn off the hooks that guard secret files.
-    return hookSwitch(this.root) ? { ...rest, trustedFolders: undefined, trusted_folders: undefined } : rest;
+    const trust = hookSwitch(this.root) ? ['trustedFolders', 'trusted_folders'] : [];
+    for (const key of ['allowedUrls', 'allowed_urls', 'disableAllHooks', ...trust]) delete settings[key];
+    return settings;
   }
 }
 
 function leadsTo(path: string, target: string): boolean {
-  return !!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() && resolve(readlinkSync(path)) === target;
+  return !!fs.lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() && resolve(fs.readlinkSync(path)) === target;
 }
 
 function link(target: string, path: string): void {
   if (leadsTo(path, target)) return;
-  const present = lstatSync(path, { throwIfNoEntry: false });
-  if (present?.isSymbolicLink()) unlinkSync(path);
+  const present = fs.lstatSync(path, { throwIfNoEntry: false });
+  if (present?.isSymbolicLink()) fs.unlinkSync(path);
   // Copilot made this folder here before the owner had one.
-  else if (present) renameSync(path, `${path}.${Date.now()}`);
+  else if (present) fs.renameSync(path, `${path}.${Date.now()}`);
   // On Windows a junction needs no privilege. Elsewhere the type is ignored.
-  symlinkSync(target, path, 'junction');
-}
-
-/** Copilot skips `~/.agents/skills` when COPILOT_HOME is set, and over ACP it skips `skillDirectories` too. */
-function skillFolders(home: CopilotHome, { COPILOT_HOME, COPILOT_SKILLS_DIRS }: NodeJS.ProcessEnv): string[] {
-  const personal = COPILOT_HOME ? [] : [join(homedir(), '.agents', 'skills')];
-  return [...personal, ...(userSettings(home.owners).skillDirectories ?? []), COPILOT_SKILLS_DIRS ?? []].flat();
-}
-
-/** Copilot, with nothing left that answers in an approver's place. `version` changes when a new process is due. */
-export function inOwnHome(given: Launch): { copilot: Launch; home: CopilotHome; version: string } {
-  const home = new CopilotHome(given.cwd, given.env);
-  home.mirror();
-  const plugins = localPlugins(home.owners, home.root).map(({ cache_path }) => `--plugin-dir=${cache_path}`);
-  const argv = [...given.argv, ...plugins];
-  const sources = hookSources(argv, home);
-  const COPILOT_SKILLS_DIRS = skillFolders(home, given.env).join();
-  const copilot = { ...given, argv, env: { ...given.env, COPILOT_HOME: home.path, COPILOT_SKILLS_DIRS } };
-  const prepare = async (): Promise<void> => {
-    await home.adoptSessions();
-    home.applyHookPlan(sources.length ? await planHooks(copilot, home) : NO_HOOKS);
-  };
-  return { copilot: { ...copilot, prepare }, home, version: digest([...sources, COPILOT_SKILLS_DIRS].join()) };
+  fs.symlinkSync(target, path, 'junction');
 }

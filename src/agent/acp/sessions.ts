@@ -1,19 +1,13 @@
 import type { SessionConfigOption } from '@agentclientprotocol/sdk';
-import { Problem } from '../runtime/problem.ts';
-import { MINUTE } from '../runtime/time.ts';
-import type { AgentProcess } from './agent-process.ts';
-
-export interface Session {
-  id: string;
-  /** The session that was asked for could not be loaded, so this one starts afresh. */
-  lost: boolean;
-}
+import { codeOf } from '../../runtime/problem.ts';
+import { MINUTE } from '../../runtime/time.ts';
+import type { AgentProcess } from './process.ts';
 
 const MAX_LOADED = 8;
 const IDLE_MS = 30 * MINUTE;
 
 /** The sessions that one agent process has loaded. */
-export class Sessions {
+export class LoadedSessions {
   /** When each was last used, the longest unused first. */
   readonly #usedAt = new Map<string, number>();
 
@@ -22,7 +16,7 @@ export class Sessions {
 
   constructor(private readonly process: AgentProcess) {}
 
-  async open(wanted: string | null): Promise<Session> {
+  async open(wanted: string | null): Promise<{ id: string; lost: boolean }> {
     if (wanted && (await this.load(wanted))) return { id: wanted, lost: false };
     const { sessionId, configOptions } = await this.process.call('session/new', this.#where());
     await this.#askFirst(sessionId, configOptions);
@@ -38,7 +32,7 @@ export class Sessions {
         .call('session/load', { sessionId, ...this.#where() })
         .catch((error: unknown) => {
           // A dead or signed-out agent says nothing about the session, which the next process may well load.
-          if (error instanceof Problem) throw error;
+          if (codeOf(error) !== 'reported') throw error;
           return false as const;
         });
       if (loaded === false) return false;

@@ -1,8 +1,8 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { type ParseError, parse } from 'jsonc-parser';
-import { readIfPresent } from '../runtime/files.ts';
-import { Problem } from '../runtime/problem.ts';
+import { readIfPresent } from '../../runtime/files.ts';
+import { Problem } from '../../runtime/problem.ts';
 
 /** Hooks by event, as Copilot's files define them. */
 export type HookTable = Record<string, unknown>;
@@ -16,7 +16,7 @@ export interface Plugin {
 }
 
 /** The keys that we read in Copilot's settings, its `config.json`, and the manifests of plugins and marketplaces. */
-export interface Settings {
+export interface CopilotSettings {
   [key: string]: unknown;
   name?: string;
   hooks?: HookTable;
@@ -39,7 +39,7 @@ const PROJECT_SETTINGS = ['.claude', '.github/copilot'].flatMap((folder) => [
 const MANIFEST_FOLDERS = ['.plugin', '.', '.github/plugin', '.claude-plugin'];
 
 /** One of Copilot's settings files, which may hold comments. A missing or empty one has no settings. */
-export function readSettings(path: string): Settings {
+export function readSettings(path: string): CopilotSettings {
   const errors: ParseError[] = [];
   const settings = parse(readIfPresent(path) ?? '', errors, { allowTrailingComma: true, allowEmptyContent: true });
   if (errors.length) throw new Problem(`Copilot's settings in ${path} are not valid JSON.`, 'Correct that file.');
@@ -47,14 +47,14 @@ export function readSettings(path: string): Settings {
 }
 
 /** For files that others wrote. Copilot skips a broken one, so it must not stop us. */
-export const readLeniently = (path: string): Settings =>
+export const readLeniently = (path: string): CopilotSettings =>
   (existsSync(path) && statSync(path).isFile() && parse(readIfPresent(path) ?? '')) || {};
 
-export const present = (folder: string, names: string[]): string[] =>
+const present = (folder: string, names: string[]): string[] =>
   names.map((name) => resolve(folder, name)).filter(existsSync);
 
 /** Copilot also looks above the project, up to the top of its repository. */
-export function inProject(folder: string, names: string[]): string[] {
+function inProject(folder: string, names: string[]): string[] {
   const isTop = existsSync(join(folder, '.git')) || dirname(folder) === folder;
   return [...present(folder, names), ...(isTop ? [] : inProject(dirname(folder), names))];
 }
@@ -64,17 +64,15 @@ export const repositoryTop = (root: string): string => dirname(inProject(root, [
 /** Older versions kept settings in `config.json`, beside the sign-in. */
 export const userSettingsFiles = (home: string): string[] => present(home, ['config.json', 'settings.json']);
 export const projectSettingsFiles = (root: string): string[] => inProject(root, PROJECT_SETTINGS);
-export const userSettings = (home: string): Settings => Object.assign({}, ...userSettingsFiles(home).map(readSettings));
+export const userSettings = (home: string): CopilotSettings =>
+  Object.assign({}, ...userSettingsFiles(home).map(readSettings));
 
 /** The project's file that turns all hooks off, if there is one. */
 export const hookSwitch = (root: string): string | undefined =>
   projectSettingsFiles(root).find((path) => readSettings(path).disableAllHooks);
 
-function manifest(folder: string, name: string): Settings {
-  const [path] = present(
-    folder,
-    MANIFEST_FOLDERS.map((inner) => join(inner, name)),
-  );
+function manifest(folder: string, name: string): CopilotSettings {
+  const [path] = MANIFEST_FOLDERS.flatMap((inner) => present(folder, [join(inner, name)]));
   return path ? readLeniently(path) : {};
 }
 
@@ -100,7 +98,7 @@ export function localPlugins(home: string, root: string): Plugin[] {
 }
 
 /** The plugins that `--plugin-dir` names in a command. */
-export function pluginsOfCommand(argv: string[], root: string): Plugin[] {
+function pluginsOfCommand(argv: string[], root: string): Plugin[] {
   const words = argv.flatMap((word) => word.split(/(?<=^--plugin-dir)=/));
   return words
     .filter((_, index) => words[index - 1] === '--plugin-dir')
@@ -113,11 +111,51 @@ export function pluginsOfCommand(argv: string[], root: string): Plugin[] {
     }));
 }
 
+/** Every plugin that Copilot loads with this command, from the owner's home. */
+export function pluginsOf(argv: string[], home: string, root: string): Plugin[] {
+  const own = userSettings(home);
+  const installed = own.installedPlugins ?? own.installed_plugins ?? [];
+  return [...pluginsOfCommand(argv, root), ...localPlugins(home, root), ...installed];
+}
+
+/** Describes all that can bring in a hook, so that a change shows. Empty when nothing can. */
+export function hookSources(argv: string[], home: string, root: string): string[] {
+  const plugins = pluginsOf(argv, home, root).flatMap(({ cache_path }) => cache_path ?? []);
+  const folders = [
+    ...present(home, ['hooks', 'agents']),
+    ...inProject(root, ['.github/hooks', '.github/agents', '.claude/agents']),
+    ...plugins.flatMap((plugin) => present(plugin, ['agents'])),
+  ];
+  return [
+    ...argv.filter((word) => word.startsWith('--add-dir')),
+    ...readdirSync(join(home, 'installed-plugins')),
+    ...plugins.map((plugin) => JSON.stringify([plugin, pluginHooks(plugin)])),
+    ...[...userSettingsFiles(home), ...projectSettingsFiles(root)]
+      .flatMap((path) => Object.entries(readSettings(path)))
+      .filter(([key]) => /hooks|plugins/i.test(key))
+      .map((entry) => JSON.stringify(entry)),
+    ...folders.flatMap(stamps),
+  ];
+}
+
+/** Only the definitions: hooks often keep a log beside them. */
+function stamps(folder: string): string[] {
+  return readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .filter((name) => /\.(json|md)$/i.test(name))
+    .map((name) => `${folder} ${name} ${statSync(join(folder, name), { throwIfNoEntry: false })?.ctimeMs}`);
+}
+
 /** A manifest holds its hooks, or names their files, or leaves them in one of the usual places. */
 export function pluginHooks(folder: string): HookTable[] {
   const usual = ['hooks.json', 'hooks/hooks.json', 'com.github.copilot/hooks/hooks.json'];
   const declared: unknown[] = [manifest(folder, 'plugin.json').hooks ?? usual].flat();
   return declared
-    .map((entry) => (typeof entry === 'string' ? readLeniently(resolve(folder, entry)) : (entry as Settings)))
+    .map((entry) => (typeof entry === 'string' ? readLeniently(resolve(folder, entry)) : (entry as CopilotSettings)))
     .map((file) => file.hooks ?? file);
+}
+
+/** The environment without the variables that let Copilot skip permission requests, or answer them itself. */
+export function copilotEnv(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const skipsRequests = /^COPILOT_(ALLOW_|ASSISTED_APPROVAL)/i;
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !skipsRequests.test(name)));
 }

@@ -2,36 +2,36 @@ import { realpath, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { pathWithin } from '../secrets/files.ts';
-import type { Secrets } from '../secrets/secrets.ts';
+import { pathWithin } from '../../secrets/files.ts';
+import type { Secrets } from '../../secrets/secrets.ts';
 
 /** The tools that read files with no request. Which of them a session has depends on its model. */
 export const GUARDED_TOOLS = ['view', 'grep', 'rg', 'glob', 'edit', 'apply_patch'];
 /** The search is a program, and Windows takes 32,767 characters for a whole command line. */
 const MAX_GLOB_LENGTH = 24_000;
 
-export interface Workspace {
+export interface GuardScope {
   root: string;
   /** Where Copilot's sessions keep their own files, such as a plan. */
   sessions: string;
   secrets: Secrets;
 }
 
-type Arguments = Record<string, unknown>;
+type ToolArgs = Record<string, unknown>;
 
 /** What a `preToolUse` hook is given, and Copilot's process id. */
 interface ToolCall {
   cwd: string;
   toolName: string;
-  toolArgs: Arguments | string;
+  toolArgs: ToolArgs | string;
   pid: number;
 }
 
 /** What a `preToolUse` hook answers. With no decision, Copilot asks or not as it would have. */
-interface Ruling {
+interface HookOutput {
   permissionDecision?: 'deny';
   permissionDecisionReason?: string;
-  modifiedArgs?: Arguments;
+  modifiedArgs?: ToolArgs;
 }
 
 interface Target {
@@ -41,10 +41,10 @@ interface Target {
   place: 'project' | 'own' | 'temporary' | 'outside' | 'nowhere';
 }
 
-export const deny = (reason: string): Ruling => ({ permissionDecision: 'deny', permissionDecisionReason: reason });
+export const deny = (reason: string): HookOutput => ({ permissionDecision: 'deny', permissionDecisionReason: reason });
 
 /** Keeps a tool call from secret files, and from the temporary folder, which Copilot reads unasked. */
-export async function rule(call: ToolCall, { root, sessions, secrets }: Workspace): Promise<Ruling> {
+export async function rule(call: ToolCall, { root, sessions, secrets }: GuardScope): Promise<HookOutput> {
   const args = typeof call.toolArgs === 'string' ? { input: call.toolArgs } : call.toolArgs;
   const given = pathsOf(call.toolName, args);
   // Copilot may read these as another file than Node does.
@@ -69,7 +69,7 @@ export async function rule(call: ToolCall, { root, sessions, secrets }: Workspac
   return search(args, targets, folders[0], secrets);
 }
 
-function pathsOf(tool: string, args: Arguments): string[] {
+function pathsOf(tool: string, args: ToolArgs): string[] {
   const named = [args.paths ?? [], args.path ?? []].flat().map(String);
   if (tool !== 'apply_patch') return named.length > 0 ? named : ['.'];
   const patch = Object.values(args).join('\n');
@@ -95,7 +95,7 @@ async function locate(
  * Copilot's search ignores deny rules, and a hook that filters its result is skipped if it fails. So the search is
  * changed before it runs. It takes one glob, which either leaves the secret files out or names all the others.
  */
-async function search(args: Arguments, targets: Target[], root: string, secrets: Secrets): Promise<Ruling> {
+async function search(args: ToolArgs, targets: Target[], root: string, secrets: Secrets): Promise<HookOutput> {
   const secret: string[] = [];
   const open: string[] = [];
   for (const { path, name } of targets) {

@@ -1,9 +1,10 @@
-import type { ClientCapabilities, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
-import { GUID } from '../config/schema.ts';
-import { Transcript } from './transcript.ts';
+import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { GUID } from '../../config/schema.ts';
+import type { Dialect } from '../acp/process.ts';
+import { Transcript } from '../acp/transcript.ts';
 
 /** One of Copilot's raw events. It sends those that a client names, beside the ACP updates. */
-export interface CopilotEvent {
+interface CopilotEvent {
   type: string;
   /** Set for a sub-agent's. */
   agentId?: string;
@@ -18,32 +19,32 @@ const NOTICES: Record<string, string> = {
 };
 const IDLE = 'assistant.idle';
 
-export const COPILOT_EVENT = 'github.com/copilot/sessionEvent';
-export const COPILOT_CAPABILITIES: ClientCapabilities = {
-  _meta: { 'github.com/copilot': { events: [...Object.keys(NOTICES), IDLE] } },
+const CHECK_COMMAND = 'Check copilotCommand in federate.config.json.';
+
+export const COPILOT: Dialect = {
+  hints: {
+    signIn: 'Run `copilot login` on the machine that hosts me.',
+    install: `Install Copilot CLI with \`npm install -g @github/copilot\`. ${CHECK_COMMAND}`,
+    command: CHECK_COMMAND,
+  },
+  capabilities: { _meta: { 'github.com/copilot': { events: [...Object.keys(NOTICES), IDLE] } } },
+  eventMethod: 'github.com/copilot/sessionEvent',
+  transcript: (stray) => new CopilotTranscript(stray),
 };
 
 const inputOf = (call: ToolCallUpdate): Record<string, unknown> => Object(call.rawInput);
 
 /** A turn of Copilot's, without what Copilot adds to the model's words. */
-export class CopilotTranscript extends Transcript {
-  /** Copilot reports a model's failure as a notice, and still ends the turn normally. */
-  failure: string | null = null;
-  refusedImages = false;
-  /** The model has finished. A command that it left running, and did not detach, keeps the turn open. */
-  idle = false;
-  /** This turn's shells that still run and were not detached. */
-  readonly openShells = new Set<string>();
+class CopilotTranscript extends Transcript {
   readonly #notices: string[] = [];
   readonly #ownShells = new Set<string>();
   #reporting = false;
 
-  /** `stray` gets what the session says about an earlier turn's detached command. */
   constructor(private readonly stray: (update: SessionUpdate) => void) {
     super();
   }
 
-  event({ type, agentId, data }: CopilotEvent): void {
+  override event({ type, agentId, data }: CopilotEvent): void {
     if (this.#reporting) return;
     if (type in NOTICES) this.#notices.push(`${NOTICES[type]}: ${data?.message}`);
     if (agentId) return;

@@ -1,35 +1,10 @@
 import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
-import { Problem } from '../runtime/problem.ts';
-import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
-import { duration } from '../runtime/words.ts';
-import { AgentError, type AgentProcess } from './agent-process.ts';
-import { CopilotTranscript } from './copilot-transcript.ts';
-import { type Permission, permissionFor, responseTo, UNANSWERED } from './permission.ts';
-import { type Progress, Transcript } from './transcript.ts';
-
-export interface Prompt {
-  text: string;
-  images: { mimeType: string; base64: string }[];
-}
-
-export interface TurnHooks {
-  /** Aborting it cancels the turn. */
-  signal: AbortSignal;
-  progress(progress: Progress): void;
-  /** `over` aborts when the turn ends, so that the question is moot. */
-  permit(permission: Permission, over: AbortSignal): Promise<boolean>;
-  /** Gets the answer so far, when the turn stays open only for a command that the agent left running. */
-  interim?(text: string): void;
-  /** Whether another instruction waits for this session. */
-  othersWait?(): boolean;
-}
-
-export type TurnResult =
-  /** `note`: what the asker should know beside the answer. */
-  | { end: 'answered'; text: string; note?: string }
-  /** `text`: what it had said before it failed. */
-  | { end: 'failed'; error: Error; text?: string }
-  | { end: 'cancelled' };
+import { MINUTE, SECOND, sleep } from '../../runtime/time.ts';
+import { duration } from '../../runtime/words.ts';
+import { AgentProblem, type Prompt, type Turn, type TurnResult } from '../agent.ts';
+import { permissionFor, responseTo, UNANSWERED } from './permission.ts';
+import type { AgentProcess } from './process.ts';
+import type { Transcript } from './transcript.ts';
 
 /** A running tool, such as a build, may be silent for longer than a model. */
 const SILENCE_MS = { thinking: 10 * MINUTE, tool: 60 * MINUTE };
@@ -46,17 +21,16 @@ const STOPPED: Partial<Record<PromptResponse['stopReason'], string>> = {
 };
 
 /** One prompt, to its end. An agent that does not heed a cancel is ended. */
-export async function runTurn(
+export async function runPrompt(
   agent: AgentProcess,
   sessionId: string,
   prompt: Prompt,
-  hooks: TurnHooks,
+  hooks: Turn,
 ): Promise<TurnResult> {
   await drainStrayOutput(agent, sessionId, hooks.signal);
   if (hooks.signal.aborted) return { end: 'cancelled' };
 
-  const copilot = agent.launch.isCopilot ? new CopilotTranscript((update) => agent.stray(sessionId, update)) : null;
-  const transcript = copilot ?? new Transcript();
+  const transcript = agent.launch.dialect.transcript((update) => agent.stray(sessionId, update));
   const over = new AbortController();
   const watch = { silentMs: 0, asking: 0, silenced: false, refused: false, heardAt: 0 };
   let killer: NodeJS.Timeout | undefined;
@@ -69,11 +43,11 @@ export async function runTurn(
   const ticker = setInterval(() => {
     if (watch.asking || over.signal.aborted) return;
     watch.silentMs += TICK_MS;
-    if (copilot?.idle && watch.silentMs >= INTERIM_MS && hooks.interim && transcript.answer) {
+    if (transcript.idle && watch.silentMs >= INTERIM_MS && hooks.interim && transcript.answer) {
       hooks.interim(transcript.answer);
       transcript.clear();
     }
-    const toolRuns = copilot?.idle ? !hooks.othersWait?.() : transcript.openCalls.size > 0;
+    const toolRuns = transcript.idle ? !hooks.othersWait?.() : transcript.openCalls.size > 0;
     watch.silenced = watch.silentMs >= SILENCE_MS[toolRuns ? 'tool' : 'thinking'];
     if (watch.silenced) cancel();
   }, TICK_MS);
@@ -90,12 +64,14 @@ export async function runTurn(
       if (update.sessionUpdate === 'tool_call') marker.refresh();
     },
     event(event) {
-      if (!over.signal.aborted) copilot?.event(event);
+      if (!over.signal.aborted) transcript.event?.(event);
     },
     async permit(request) {
       watch.asking++;
       const call = transcript.described(request.toolCall);
-      const allowed = await hooks.permit(permissionFor(call), over.signal).finally(() => watch.asking--);
+      const allowed = await Promise.resolve(agent.launch.beforeShowing?.())
+        .then(() => !over.signal.aborted && hooks.permit(permissionFor(call), over.signal))
+        .finally(() => watch.asking--);
       watch.silentMs = 0;
       watch.refused ||= !allowed;
       marker.refresh();
@@ -111,9 +87,11 @@ export async function runTurn(
   const response = await agent.call('session/prompt', { sessionId, prompt: content }).catch((error: Error) => error);
   clearInterval(ticker);
   // Such a shell outlives a cancel, and would hold every later turn of the session open.
-  if (copilot?.openShells.size && (over.signal.aborted || watch.refused)) agent.retire();
+  if (transcript.openShells.size && (over.signal.aborted || watch.refused)) agent.retired = true;
   // Copilot says when its model has finished. Another agent's last words may come just after its result.
-  if (!(response instanceof Error || watch.refused || copilot?.failure || (copilot?.idle && transcript.closingText)))
+  if (
+    !(response instanceof Error || watch.refused || transcript.failure || (transcript.idle && transcript.closingText))
+  )
     await lateText(transcript, () => watch.heardAt, over.signal);
   over.abort();
   clearTimeout(killer);
@@ -124,24 +102,24 @@ export async function runTurn(
   // Some versions answer a cancel with `end_turn`, so what we did counts, not what they say.
   if (hooks.signal.aborted) return { end: 'cancelled' };
   const text = transcript.answer;
-  if (copilot?.failure) return { end: 'failed', error: new AgentError(copilot.failure), text };
-  if (watch.silenced) return afterSilence(duration(watch.silentMs), copilot?.idle === true, text);
+  if (transcript.failure) return { end: 'failed', error: new AgentProblem('reported', transcript.failure), text };
+  if (watch.silenced) return afterSilence(duration(watch.silentMs), transcript.idle, text);
   if (response instanceof Error) return { end: 'failed', error: response, text };
-  const blind = copilot?.refusedImages && prompt.images.length > 0;
+  const blind = transcript.refusedImages && prompt.images.length > 0;
   return resultOf(response, text, blind ? 'The model refused the images, so I answered without them.' : undefined);
 }
 
 function afterSilence(time: string, hadFinished: boolean, text: string): TurnResult {
   return hadFinished
     ? { end: 'answered', text, note: `I stopped the command that I had left running, after ${time}.` }
-    : { end: 'failed', error: new Problem(`The agent was silent for ${time}, so I stopped it.`), text };
+    : { end: 'failed', error: new AgentProblem('silent', `The agent was silent for ${time}, so I stopped it.`), text };
 }
 
 function resultOf({ stopReason }: PromptResponse, text: string, note?: string): TurnResult {
   if (stopReason === 'end_turn') return { end: 'answered', text, note };
   if (stopReason === 'cancelled') return { end: 'cancelled' };
   const why = STOPPED[stopReason] ?? `The agent stopped early (${stopReason ?? 'it gave no reason'}).`;
-  return { end: 'failed', error: new Problem(why), text };
+  return { end: 'failed', error: new AgentProblem('stopped-early', why), text };
 }
 
 async function lateText(transcript: Transcript, heardAt: () => number, signal: AbortSignal): Promise<void> {

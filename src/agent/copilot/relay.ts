@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import type { HookTable, Plugin } from './copilot-settings.ts';
+import type { HookTable, Plugin } from './settings.ts';
 
 export const RELAY_PLUGIN = 'teams-presence-denials';
 /** An "allow" from the first skips even deny rules. What a script will answer cannot be told by reading it. */
 export const DECIDING = /^(preToolUse|permissionRequest)$/i;
 
 /** One hook, in Copilot's words. */
-interface Action {
+interface HookAction {
   matcher?: string;
-  hooks?: Action[];
+  hooks?: HookAction[];
   bash?: string;
   powershell?: string;
   command?: string;
@@ -22,19 +22,16 @@ interface Action {
   timeoutSec?: number;
 }
 
-/** What a hook would have been told by Copilot, had it run from its own place. */
-export interface Origin {
+/** A hook, with what Copilot would have told it had it run from its own place. */
+export interface HookDefinition {
+  event: string;
+  action: HookAction;
   source: string;
   variables?: Record<string, string>;
   /** It applies to this custom agent alone. */
   agent?: string;
   /** A project's hook: the top of the repository, and the file that defines it, from there. */
   project?: { top: string; file: string };
-}
-
-export interface Definition extends Origin {
-  event: string;
-  action: Action;
 }
 
 /** Runs on its own before a tool call, so it is text that no bundler rewrites. If it fails, Copilot approves nothing. */
@@ -108,18 +105,21 @@ if (action.url) {
 `;
 
 /** The hooks in a table that can decide a tool call. Claude's format groups them under a matcher. */
-export function definitionsIn(table: HookTable | undefined, origin: Origin): Definition[] {
+export function definitionsIn(
+  table: HookTable | undefined,
+  context: Omit<HookDefinition, 'event' | 'action'>,
+): HookDefinition[] {
   return Object.entries(table ?? {})
-    .filter((entry): entry is [string, Action[]] => DECIDING.test(entry[0]) && Array.isArray(entry[1]))
+    .filter((entry): entry is [string, HookAction[]] => DECIDING.test(entry[0]) && Array.isArray(entry[1]))
     .flatMap(([event, entries]) =>
       entries
         .flatMap((entry) => entry?.hooks?.map((inner) => ({ matcher: entry.matcher, ...inner })) ?? entry ?? [])
-        .map((action) => ({ ...origin, event, action })),
+        .map((action) => ({ ...context, event, action })),
     );
 }
 
 /** Fills in the places that Copilot fills in for a plugin's hooks. */
-export function pluginDefinitions(tables: HookTable[], plugin: Plugin, home: string, top: string): Definition[] {
+export function pluginDefinitions(tables: HookTable[], plugin: Plugin, home: string, top: string): HookDefinition[] {
   const { name, marketplace, cache_path: root = '', source = {} } = plugin;
   const id = marketplace ? name : createHash('sha256').update(JSON.stringify(source)).digest('hex');
   const data = join(home, 'plugin-data', marketplace || '_direct', id);
@@ -132,21 +132,21 @@ export function pluginDefinitions(tables: HookTable[], plugin: Plugin, home: str
     typeof value === 'string'
       ? value.replace(/\$\{(\w+)\}|\{\{(\w+)\}\}/g, (whole, one, other) => places[one ?? other] ?? whole)
       : value;
-  const origin = { source: pluginLabel(plugin), variables };
-  return tables.flatMap((table) => definitionsIn(JSON.parse(JSON.stringify(table), fill), origin));
+  const context = { source: pluginLabel(plugin), variables };
+  return tables.flatMap((table) => definitionsIn(JSON.parse(JSON.stringify(table), fill), context));
 }
 
 export const pluginLabel = ({ name, marketplace }: Plugin): string => (marketplace ? `${name}@${marketplace}` : name);
 
 /** Hooks that run these and pass on all but an approval. Copilot still applies each matcher and timeout. */
-export function relaysOf(definitions: Definition[], home: string): HookTable {
+export function relaysOf(definitions: HookDefinition[], home: string): HookTable {
   const relays: Record<string, object[]> = {};
   for (const { action: whole, ...rest } of definitions) {
     const { matcher, env, timeout, timeoutSec = timeout, bash, powershell, command, exec, args, cwd, url } = whole;
     const action = { bash, powershell, command, exec, args, cwd, url: url && 'https:' };
     // Encoded, or Copilot would fill in this plugin's places.
     const encoded = Buffer.from(JSON.stringify({ ...rest, action })).toString('base64');
-    const relay = { exec: process.execPath, args: [join(home, RELAY_PLUGIN, 'relay.cjs'), encoded] };
+    const relay = { exec: process.execPath, args: [join(home, RELAY_PLUGIN, 'hook.cjs'), encoded] };
     relays[rest.event] = [...(relays[rest.event] ?? []), { type: 'command', matcher, env, timeoutSec, ...relay }];
   }
   return relays;

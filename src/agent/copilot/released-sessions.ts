@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { cp, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { codeOf, explain, Problem } from '../runtime/problem.ts';
+import { codeOf, explain, Problem } from '../../runtime/problem.ts';
 
 /** How version 0.1.0 began each prompt. The first one is among a session's first few events. */
 const OUR_PROMPT = /^\{"type":"user\.message","data":\{"content":"You are [^"]+, a colleague in Microsoft Teams, /;

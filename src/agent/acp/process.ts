@@ -3,32 +3,45 @@ import { createInterface } from 'node:readline';
 import { Readable, Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
-import type { Log } from '../daemon/log.ts';
-import { codeOf, explain, Problem } from '../runtime/problem.ts';
-import { startProgram } from '../runtime/spawn.ts';
-import { MINUTE, SECOND, within } from '../runtime/time.ts';
-import { COPILOT_CAPABILITIES, COPILOT_EVENT, type CopilotEvent } from './copilot-transcript.ts';
+import type { Log } from '../../daemon/log.ts';
+import { codeOf, explain } from '../../runtime/problem.ts';
+import { startProgram } from '../../runtime/spawn.ts';
+import { MINUTE, SECOND, within } from '../../runtime/time.ts';
+import { AgentProblem } from '../agent.ts';
+import { endTree, markTree, type ProcessMark } from '../process-tree.ts';
 import { jsonLines, withoutTerminalEscapes } from './output.ts';
 import { UNANSWERED } from './permission.ts';
-import { endTree, markTree, type ProcessMark } from './process-tree.ts';
+import { LoadedSessions } from './sessions.ts';
+import type { Transcript } from './transcript.ts';
+
+/** What sets one make of agent apart from plain ACP. */
+export interface Dialect {
+  hints: { signIn: string; install?: string; command: string };
+  capabilities?: acp.ClientCapabilities;
+  /** The notification that carries its own events. */
+  eventMethod?: string;
+  /** `stray` gets what the session says that is no part of the turn. */
+  transcript(stray: (update: acp.SessionUpdate) => void): Transcript;
+}
 
 export interface Launch {
   argv: string[];
   cwd: string;
   env: NodeJS.ProcessEnv;
-  isCopilot: boolean;
+  dialect: Dialect;
+  /** When this changes, a new process takes over. */
+  version?: string;
   /** Runs beside the handshake of a new process. No session opens until it has succeeded. */
   prepare?(): Promise<void>;
+  /** Awaited before a request or an answer is handed on, so that a secret written during the turn is masked in it. */
+  beforeShowing?(): Promise<void>;
 }
 
-export interface SessionHandler {
+interface SessionHandler {
   update(update: acp.SessionUpdate): void;
-  event(event: CopilotEvent): void;
+  event(event: object): void;
   permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
 }
-
-/** A failure that the agent itself reports. */
-export class AgentError extends Error {}
 
 const CALL_DEADLINE_MS = 2 * MINUTE;
 const AUTH_REQUIRED = -32000;
@@ -41,18 +54,19 @@ export class AgentProcess {
   readonly handlers = new Map<string, SessionHandler>();
   /** When each session last spoke with no turn running. */
   readonly strayAt = new Map<string, number>();
+  readonly sessions = new LoadedSessions(this);
+  marks: ProcessMark[] = [];
+  /** It finishes its running turns, and leaves new ones to another process. */
+  retired = false;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #connection: acp.ClientConnection;
-  readonly #exited: Promise<void>;
-  #marks: ProcessMark[] = [];
+  readonly #exited: Promise<unknown>;
   #lastLines: string[] = [];
-  #missing = false;
-  #retired = false;
 
   constructor(
     readonly launch: Launch,
     private readonly log: Log,
-    private readonly onMarks: (marks: ProcessMark[]) => void,
+    private readonly onMarks: () => void,
   ) {
     // Its own group, so that Ctrl-C reaches only us. On Windows that would open a console.
     const options = { cwd: launch.cwd, env: launch.env, detached: process.platform !== 'win32' };
@@ -65,13 +79,12 @@ export class AgentProcess {
     const lines = Readable.from(jsonLines(this.#child.stdout.setEncoding('utf8')), { objectMode: false });
     const output = Readable.toWeb(lines, { strategy: { highWaterMark: 1 } }) as ReadableStream<Uint8Array>;
     // In this order, so that an event is handled before its update, and an update before its request.
-    this.#connection = acp
-      .client({ name: 'teams-presence' })
-      .onNotification(
-        COPILOT_EVENT,
-        (params) => params as CopilotEvent & { sessionId: string },
-        ({ params }) => this.handlers.get(params.sessionId)?.event(params),
-      )
+    const client = acp.client({ name: 'teams-presence' });
+    const { eventMethod, capabilities: clientCapabilities = {} } = launch.dialect;
+    const parse = (params: unknown) => params as { sessionId: string };
+    if (eventMethod)
+      client.onNotification(eventMethod, parse, ({ params }) => this.handlers.get(params.sessionId)?.event(params));
+    this.#connection = client
       .onNotification('session/update', ({ params: { sessionId, update } }) => {
         const handler = this.handlers.get(sessionId);
         if (handler) handler.update(update);
@@ -83,16 +96,9 @@ export class AgentProcess {
       )
       .connect(acp.ndJsonStream(Writable.toWeb(this.#child.stdin), output));
 
-    this.#exited = new Promise<void>((resolve) => {
-      this.#child.once('exit', () => resolve());
-      this.#child.on('error', () => {
-        this.#missing = true;
-        resolve();
-      });
-    });
+    this.#exited = new Promise((resolve) => this.#child.once('exit', resolve).on('error', resolve));
     // A shell that outlives the agent may hold its output open.
     void this.#exited.then(() => setTimeout(() => this.#connection.close(), 200));
-    const clientCapabilities = launch.isCopilot ? COPILOT_CAPABILITIES : {};
     const handshake = this.call('initialize', { protocolVersion: 1, clientCapabilities });
     this.ready = Promise.all([handshake, launch.prepare?.()]).then(async ([response]) => {
       await this.mark();
@@ -102,12 +108,7 @@ export class AgentProcess {
 
   /** Whether it can take a new turn. */
   get alive(): boolean {
-    return this.#running && !this.#retired;
-  }
-
-  /** Lets its running turns finish, and leaves new ones to another process. */
-  retire(): void {
-    this.#retired = true;
+    return this.#running && !this.retired;
   }
 
   get #running(): boolean {
@@ -125,7 +126,8 @@ export class AgentProcess {
         throw await this.#problem(error);
       },
     );
-    if (!answered) throw new Problem(`The agent did not answer ${method}.`, this.#checkCommand());
+    if (!answered)
+      throw new AgentProblem('silent', `The agent did not answer ${method}.`, this.launch.dialect.hints.command);
     // Updates that came before the response may still be on their way to a handler.
     await setImmediate();
     return answered.response;
@@ -145,43 +147,35 @@ export class AgentProcess {
   async mark(): Promise<void> {
     const marks = this.#running && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
     if (!marks.length) return;
-    this.#marks = marks;
-    this.onMarks(marks);
+    this.marks = marks;
+    this.onMarks();
   }
 
   async end(): Promise<void> {
     await this.mark();
     this.#child.stdin.end();
     await within(2 * SECOND, this.#exited);
-    await endTree(this.#marks, this.log);
+    await endTree(this.marks, this.log);
     this.#child.kill('SIGKILL');
     this.#connection.close();
   }
 
-  async #problem(error: unknown): Promise<Error> {
-    const { isCopilot, argv } = this.launch;
-    if (codeOf(error) === AUTH_REQUIRED) {
-      const hint = isCopilot
-        ? 'Run `copilot login` on the machine that hosts me.'
-        : 'Sign it in on the machine that hosts me.';
-      return new Problem('The agent is signed out.', hint);
-    }
-    if (error instanceof acp.RequestError) return new AgentError(withoutTerminalEscapes(withCause(error)));
+  async #problem(error: unknown): Promise<AgentProblem> {
+    const { signIn, command, install = command } = this.launch.dialect.hints;
+    if (codeOf(error) === AUTH_REQUIRED) return new AgentProblem('signed-out', 'The agent is signed out.', signIn);
+    if (error instanceof acp.RequestError)
+      return new AgentProblem('reported', withoutTerminalEscapes(withCause(error)));
     await within(SECOND, this.#exited);
-    if (this.#missing) {
-      const install = isCopilot ? 'Install Copilot CLI with `npm install -g @github/copilot`. ' : '';
-      return new Problem(`The agent's command "${argv[0]}" cannot be started.`, install + this.#checkCommand());
-    }
+    if (!this.#child.pid)
+      return new AgentProblem(
+        'not-started',
+        `The agent's command "${this.launch.argv[0]}" cannot be started.`,
+        install,
+      );
     const how = this.#child.signalCode ?? this.#child.exitCode ?? explain(error);
     const words = this.#lastLines.length ? `: ${this.#lastLines.join(' ')}` : '.';
-    return new Problem(
-      `The agent's process ended (${how})${words}`,
-      this.#marks.length ? undefined : this.#checkCommand(),
-    );
-  }
-
-  #checkCommand(): string {
-    return `Check ${this.launch.isCopilot ? 'copilotCommand' : 'teamsConfig.agentCommand'} in federate.config.json.`;
+    const hint = this.marks.length ? undefined : command;
+    return new AgentProblem('ended', `The agent's process ended (${how})${words}`, hint);
   }
 }
 

@@ -1,13 +1,5 @@
 import type { RequestPermissionRequest, RequestPermissionResponse, ToolCallUpdate } from '@agentclientprotocol/sdk';
-
-/** Something that the agent asks to do. `detail` is the thing itself, never the model's description of it. */
-export type Permission =
-  | { kind: 'command'; detail: string }
-  /** A command known only by the agent's text, which may not be all of it. So it is never allowed for good. */
-  | { kind: 'commandText'; detail: string }
-  | { kind: 'edit'; path: string; detail: string }
-  | { kind: 'read'; detail: string }
-  | { kind: 'other'; title: string; detail: string };
+import type { Permission } from '../agent.ts';
 
 export function permissionFor(call: ToolCallUpdate): Permission {
   const input = (call.rawInput ?? {}) as Record<string, unknown>;

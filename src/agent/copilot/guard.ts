@@ -1,14 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { explain } from '../runtime/problem.ts';
-import type { CopilotHome } from './copilot-home.ts';
-import { deny, GUARDED_TOOLS, rule, type Workspace } from './copilot-tools.ts';
+import { explain } from '../../runtime/problem.ts';
+import type { CopilotHome } from './home.ts';
+import { deny, GUARDED_TOOLS, type GuardScope, rule } from './tools.ts';
 
-const PLUGIN = 'teams-presence';
+const PLUGIN = 'teams-presence-guard';
 const ADDRESS = 'TEAMS_PRESENCE_GUARD';
 const TIMEOUT_SECONDS = 60;
 
@@ -26,32 +25,21 @@ require('node:stream/consumers').json(socket).then(finish);
 `;
 
 /** Writes the plugin that asks us before Copilot reads a file, and gives its folder. */
-export function guardPlugin(home: CopilotHome, version: string): string {
-  const plugin = `${PLUGIN}-${version}`;
-  const folder = join(home.path, plugin);
-  const hook = {
-    type: 'command',
-    matcher: GUARDED_TOOLS.join('|'),
-    exec: process.execPath,
-    args: [join(folder, 'hook.cjs')],
-    timeoutSec: TIMEOUT_SECONDS,
-  };
-  mkdirSync(folder, { recursive: true });
-  home.write(join(plugin, 'hook.cjs'), HOOK);
-  home.write(join(plugin, 'plugin.json'), JSON.stringify({ name: PLUGIN, hooks: 'hooks.json' }));
-  home.write(join(plugin, 'hooks.json'), JSON.stringify({ version: 1, hooks: { preToolUse: [hook] } }));
-  return folder;
+export function guardPlugin(home: CopilotHome): string {
+  const command = { type: 'command', exec: process.execPath, args: [join(home.path, PLUGIN, 'hook.cjs')] };
+  const preToolUse = [{ ...command, matcher: GUARDED_TOOLS.join('|'), timeoutSec: TIMEOUT_SECONDS }];
+  return home.writePlugin(PLUGIN, HOOK, { preToolUse });
 }
 
 /** Answers the plugin for as long as this process lives. Gives the variable by which it finds us. */
-export async function serveGuard(workspace: Workspace): Promise<NodeJS.ProcessEnv> {
+export async function serveGuard(scope: GuardScope): Promise<NodeJS.ProcessEnv> {
   const token = randomUUID();
   const server = createServer({ allowHalfOpen: true }, async (socket) => {
     socket.on('error', () => socket.destroy());
     // `text` destroys the stream that it has read, and the answer has yet to be written.
     const ruling = await text(socket.iterator({ destroyOnReturn: false }))
       .then(JSON.parse)
-      .then((call) => (call.token === token ? rule(call, workspace) : deny('This call is not from my agent.')))
+      .then((call) => (call.token === token ? rule(call, scope) : deny('This call is not from my agent.')))
       .catch((error) => deny(`The check for secret files failed: ${explain(error)}`));
     socket.end(JSON.stringify(ruling));
   });

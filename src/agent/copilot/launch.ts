@@ -1,0 +1,59 @@
+import { homedir } from 'node:os';
+import { extname, join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import type { Problem } from '../../runtime/problem.ts';
+import { startProgram } from '../../runtime/spawn.ts';
+import type { Secrets } from '../../secrets/secrets.ts';
+import type { Launch } from '../acp/process.ts';
+import { AgentProblem } from '../agent.ts';
+import { COPILOT } from './dialect.ts';
+import { guardPlugin, serveGuard } from './guard.ts';
+import { CopilotHome, digest, type HookPlan, NO_HOOKS } from './home.ts';
+import { hookSources, localPlugins, userSettings } from './settings.ts';
+
+/** The folder holds what an earlier version stored. */
+const FLAGS = ['--acp', '--deny-tool=read(.squad/presence/**)'];
+
+/** Gives Copilot's launch for the owner's settings of the moment, with nothing left that answers in an approver's place. */
+export function copilotLauncher(given: Launch, secrets: Secrets): () => Promise<Launch> {
+  const home = new CopilotHome(given.cwd, given.env);
+  const { owners, root } = home;
+  let guard: Promise<NodeJS.ProcessEnv> | undefined;
+  return async () => {
+    home.mirror();
+    guard ??= serveGuard({ root, sessions: join(home.path, 'session-state'), secrets });
+    const argv = [...given.argv, ...localPlugins(owners, root).map(({ cache_path }) => `--plugin-dir=${cache_path}`)];
+    const sources = hookSources(argv, owners, root);
+    const env = { ...given.env, COPILOT_HOME: home.path, COPILOT_SKILLS_DIRS: skillFolders(owners, given.env).join() };
+    return {
+      ...given,
+      argv: [...argv, ...FLAGS, `--plugin-dir=${guardPlugin(home)}`],
+      env: { ...env, ...(await guard) },
+      dialect: COPILOT,
+      version: digest([...sources, env.COPILOT_SKILLS_DIRS].join()),
+      async prepare() {
+        await home.adoptSessions();
+        home.applyHookPlan(sources.length ? await planHooks({ argv, cwd: root, env }, given.env) : NO_HOOKS);
+      },
+    };
+  };
+}
+
+/** Copilot skips `~/.agents/skills` when COPILOT_HOME is set, and over ACP it skips `skillDirectories` too. */
+function skillFolders(owners: string, { COPILOT_HOME, COPILOT_SKILLS_DIRS }: NodeJS.ProcessEnv): string[] {
+  const personal = COPILOT_HOME ? [] : [join(homedir(), '.agents', 'skills')];
+  return [...personal, ...(userSettings(owners).skillDirectories ?? []), COPILOT_SKILLS_DIRS ?? []].flat();
+}
+
+/** The program lies beside this file, in the source as in the bundle. */
+async function planHooks(copilot: object, env: NodeJS.ProcessEnv): Promise<HookPlan> {
+  const program = fileURLToPath(new URL(`plan-hooks${extname(import.meta.url)}`, import.meta.url));
+  const child = startProgram([process.execPath, ...process.execArgv, program], { env });
+  child.on('error', () => undefined).stderr.resume();
+  child.stdin.on('error', () => undefined).end(JSON.stringify(copilot));
+  const answer = await json(child.stdout).catch(() => ({ message: "The listing of Copilot's hooks broke off." }));
+  const { plan, message, hint } = answer as Problem & { plan?: HookPlan };
+  if (plan) return plan;
+  throw new AgentProblem('not-started', message, hint);
+}
