@@ -1,5 +1,6 @@
 import open from 'open';
-import { checkedAs, loadSignIn } from '../config/config.ts';
+import { loadSignIn } from '../config/config.ts';
+import { checkedAs } from '../config/parse.ts';
 import { findProject } from '../config/project.ts';
 import { fields } from '../config/schema.ts';
 import { ourCommand } from '../runtime/invocation.ts';

@@ -3,8 +3,8 @@ import { resolve } from 'node:path';
 import { intro, log, outro } from '@clack/prompts';
 import lockfile from 'proper-lockfile';
 import writeFileAtomic from 'write-file-atomic';
-import { type Config, checkedAs, loadSignIn } from '../config/config.ts';
-import { editableConfigText } from '../config/config-file.ts';
+import { type Config, editableConfigText, loadSignIn } from '../config/config.ts';
+import { checkedAs } from '../config/parse.ts';
 import { CONFIG_FILE, findProject, type Project, projectAt } from '../config/project.ts';
 import { fields, GUID } from '../config/schema.ts';
 import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
@@ -46,7 +46,7 @@ export async function setup(options: SetupOptions): Promise<void> {
   }
   const say: Say = (text) => (asking ? log.message(printable(text), { spacing: 0 }) : console.log(printable(text)));
   const before = editableConfigText(project.config);
-  const onFile = answersOnFile(before, project.root);
+  const onFile = answersOnFile(before);
   const answers = answersIn(options);
   const signIn = loadSignIn(project);
   await useProxy();
@@ -151,7 +151,7 @@ async function introduceEverywhere(project: Project, config: Config): Promise<bo
 /** Asks nothing and calls nothing: a bot cannot be checked until its app, which this writes, is in the team. */
 async function setupBot(project: Project, options: SetupOptions): Promise<void> {
   const before = editableConfigText(project.config);
-  const onFile = answersOnFile(before, project.root);
+  const onFile = answersOnFile(before);
   const bot = {
     appId: guid('--app-id', options.appId ?? onFile.bot?.appId),
     tenantId: guid('--tenant-id', options.tenantId ?? onFile.bot?.tenantId),

@@ -1,8 +1,9 @@
-import { closest } from 'fastest-levenshtein';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { applyEdits, modify } from 'jsonc-parser';
 import type * as z from 'zod';
-import { Problem } from '../runtime/problem.ts';
-import { splitCommand } from './command-line.ts';
-import { editableConfigText, parseConfigText, readConfigText } from './config-file.ts';
+import { explain, Problem } from '../runtime/problem.ts';
+import { checkedAs, decodeText, parseJson } from './parse.ts';
 import { CONFIG_FILE, gettingStarted, type Project } from './project.ts';
 import { configSchema, signInSchema, teamsConfigSchema } from './schema.ts';
 
@@ -32,7 +33,7 @@ export function readConfigFile(path: string): Record<string, unknown> {
 }
 
 export function parseConfig(json: unknown, root: string): Config {
-  const { federationName, copilotCommand, teamsConfig } = checked(configSchema, json);
+  const { federationName, copilotCommand, teamsConfig } = checkedAs(CONFIG_FILE, configSchema, json);
   const { teamId, channelId, agentCommand, ...settings } = teamsConfig;
   if (isExample(teamsConfig)) {
     throw new Problem(`${CONFIG_FILE} still holds the example's team and channel ids.`, gettingStarted());
@@ -48,7 +49,20 @@ export function parseConfig(json: unknown, root: string): Config {
 
 /** Only how to sign in: the rest of the file may still be waiting for `setup`. */
 export function loadSignIn(project: Project): Pick<Config, 'auth' | 'tenantId'> {
-  return checked(signInSchema, parseConfigText(editableConfigText(project.config))).teamsConfig;
+  return checkedAs(CONFIG_FILE, signInSchema, parseConfigText(editableConfigText(project.config))).teamsConfig;
+}
+
+/** The main channel, where the file names one that can be used. */
+export function channelIn(teamsConfig: unknown): Config['channels'][number] | undefined {
+  const { teamId, channelId } = Object(teamsConfig);
+  const { data } = teamsConfigSchema.pick({ teamId: true, channelId: true }).safeParse({ teamId, channelId });
+  return isExample(data) ? undefined : data;
+}
+
+/** How Copilot is started, whatever the rest of the file holds. */
+export function loadCopilotCommand({ config, root }: Project): string[] {
+  const schema = configSchema.pick({ copilotCommand: true });
+  return splitCommand(checkedAs(CONFIG_FILE, schema, readConfigFile(config)).copilotCommand, root);
 }
 
 function isExample(teamsConfig: unknown): boolean {
@@ -56,25 +70,48 @@ function isExample(teamsConfig: unknown): boolean {
   return PLACEHOLDER.test(teamId) || PLACEHOLDER.test(channelId);
 }
 
-function checked<Schema extends z.ZodType>(schema: Schema, json: unknown): z.output<Schema> {
-  const parsed = schema.safeParse(json, { reportInput: true });
-  if (parsed.success) return parsed.data;
-  throw new Problem(`${CONFIG_FILE}: ${parsed.error.issues.map(describeIssue).join(' ')}`);
-}
-
-/** A command-line option or a typed answer, held to the same rule as the key that it stands for. */
-export function checkedAs<Schema extends z.ZodType>(label: string, schema: Schema, value: unknown): z.output<Schema> {
-  const parsed = schema.safeParse(value);
-  if (parsed.success) return parsed.data;
-  throw new Problem(`${label} ${value === undefined ? 'is missing' : parsed.error.issues[0]?.message}.`);
-}
-
-function describeIssue(issue: z.core.$ZodIssue): string {
-  const path = issue.path.join('.') || 'the file';
-  if (issue.code === 'unrecognized_keys' && path === 'teamsConfig') {
-    const known = Object.keys(teamsConfigSchema.shape);
-    return issue.keys.map((key) => `${path}.${key} is not a setting: did you mean ${closest(key, known)}?`).join(' ');
+/** A configured command as program and arguments. Quotes group words; backslashes are plain, as in Windows paths. */
+function splitCommand(command: string | string[], root: string): string[] {
+  if (Array.isArray(command)) return command;
+  // A bare path with spaces, as people paste it.
+  if (/^\S*[\\/]/.test(command) && statSync(resolve(root, command), { throwIfNoEntry: false })?.isFile()) {
+    return [command];
   }
-  if (issue.input === undefined && issue.code === 'invalid_type') return `${path} is missing.`;
-  return issue.message.startsWith('must') ? `${path} ${issue.message}.` : `${path}: ${issue.message}.`;
+  const words: string[] = command.match(/(?:"[^"]*"|(?<![^\s=])'[^']*'|[^\s"])+|"/g) ?? [];
+  if (words.includes('"')) throw new Problem(`The command ${command} has a quotation mark that is never closed.`);
+  return words.map((word) => word.replace(/"([^"]*)"|(?<![^=])'([^']*)'/g, '$1$2'));
+}
+
+/** A key's path, and its new value. Undefined removes the key. */
+export type Change = [path: string[], value: unknown];
+
+function readConfigText(path: string): string {
+  try {
+    return decodeText(CONFIG_FILE, readFileSync(path));
+  } catch (error) {
+    throw error instanceof Problem ? error : new Problem(`${CONFIG_FILE} cannot be read: ${explain(error)}.`);
+  }
+}
+
+/** The text that setup starts from. A file that was only just created counts as none. */
+export function editableConfigText(path: string): string {
+  const text = existsSync(path) ? readConfigText(path) : '';
+  return text.trim() ? text : '{}\n';
+}
+
+/** Strict JSON, since the federation reads the same file. */
+export function parseConfigText(text: string): Record<string, unknown> {
+  // Of a key that is set twice, JSON would take the last in silence, and that may be the looser `allow`.
+  const json = parseJson(CONFIG_FILE, text, { disallowComments: true }, Object.keys(configSchema.shape));
+  if (json?.constructor === Object) return json as Record<string, unknown>;
+  throw new Problem(`${CONFIG_FILE} must hold one JSON object, in { and }.`);
+}
+
+/** The text with these changes, and the rest as it was written. */
+export function editConfigText(text: string, changes: Change[]): string {
+  const indent = text.match(/^[ \t]+(?=")/m)?.[0] ?? '  ';
+  const formattingOptions = { insertSpaces: !indent.includes('\t'), tabSize: indent.length };
+  return changes.reduce((edited, [path, value]) => {
+    return applyEdits(edited, modify(edited, path, value, { formattingOptions }));
+  }, text);
 }

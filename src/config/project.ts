@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import envPaths, { type Paths } from 'env-paths';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
-import { userFolders } from './user-folders.ts';
 
 export const CONFIG_FILE = 'federate.config.json';
 
@@ -23,13 +23,13 @@ export interface Project {
 }
 
 /** What a state folder says of its project. */
-interface Registration {
+interface ProjectRecord {
   root: string;
   /** The name and main channel, by which a project is known again after a move. */
   presence: string;
 }
 
-const REGISTRATION = 'project.json';
+const RECORD_FILE = 'project.json';
 
 function filesOf(root: string): Omit<Project, 'state' | 'scratch'> {
   const squad = join(root, '.squad');
@@ -55,27 +55,27 @@ export const formerStateOf = (root: string): string => join(root, '.squad', 'pre
 
 /** Makes the state folder, and notes in it where its project is now. */
 export function registerProject({ root, state }: Project): void {
-  const file = join(state, REGISTRATION);
-  const text = JSON.stringify(registrationOf(root));
+  const file = join(state, RECORD_FILE);
+  const text = JSON.stringify(recordOf(root));
   if (readIfPresent(file) === text) return;
   mkdirSync(state, { recursive: true, mode: 0o700 });
   writeFileSync(`${file}.${process.pid}`, text);
   renameSync(`${file}.${process.pid}`, file);
 }
 
-function registrationOf(root: string): Registration {
+function recordOf(root: string): ProjectRecord {
   const config = Object(tryJson(readIfPresent(join(root, CONFIG_FILE))));
   return { root: realpathSync.native(root), presence: `${config.federationName} ${config.teamsConfig?.channelId}` };
 }
 
 const projectsFolder = (): string => join(userFolders().data, 'projects');
 
-function registered(): (Registration & { state: string })[] {
+function registered(): (ProjectRecord & { state: string })[] {
   return (existsSync(projectsFolder()) ? readdirSync(projectsFolder()) : []).flatMap((name) => {
     const state = join(projectsFolder(), name);
-    const file = join(state, REGISTRATION);
-    const registration = existsSync(file) && (tryJson(readIfPresent(file)) as Registration | undefined);
-    return registration ? { ...registration, state } : [];
+    const file = join(state, RECORD_FILE);
+    const record = existsSync(file) && (tryJson(readIfPresent(file)) as ProjectRecord | undefined);
+    return record ? { ...record, state } : [];
   });
 }
 
@@ -83,9 +83,8 @@ function stateOf(folder: string): string {
   const known = registered();
   const root = realpathSync.native(folder);
   // An editor or a shell may have made the old folder again, but not the project in it.
-  const moved = (one: Registration): boolean =>
-    !['.git', CONFIG_FILE].some((mark) => existsSync(join(one.root, mark))) &&
-    one.presence === registrationOf(root).presence;
+  const moved = (one: ProjectRecord): boolean =>
+    !['.git', CONFIG_FILE].some((mark) => existsSync(join(one.root, mark))) && one.presence === recordOf(root).presence;
   const found = known.find((one) => one.root === root) ?? known.find(moved);
   if (found) return found.state;
   // A project that has moved away from here keeps the name that it was first given.
@@ -140,4 +139,16 @@ export function requireProject(): Project {
 
 export function gettingStarted(): string {
   return `Run ${ourCommand('setup')} to connect a channel, or ${ourCommand('demo')} to try it without Teams.`;
+}
+
+/** The user's own folders for us, outside any project. */
+export const userFolders = (): Paths => envPaths('teams-presence', { suffix: '' });
+
+/** Keeps our files out of git in a folder that also holds other people's. A `.gitignore` that we create hides itself. */
+export function ignoreInGit(folder: string, patterns: string[]): void {
+  const file = join(folder, '.gitignore');
+  const present = readIfPresent(file);
+  const lines = new Set(present?.split(/\r?\n/));
+  const missing = [...(present === null ? ['/.gitignore'] : []), ...patterns].filter((line) => !lines.has(line));
+  if (missing.length) appendFileSync(file, `${present && !present.endsWith('\n') ? '\n' : ''}${missing.join('\n')}\n`);
 }

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { closeSync, fstatSync, mkdirSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import type * as z from 'zod';
-import { ignoreInGit } from '../config/git-ignore.ts';
+import { ignoreInGit } from '../config/project.ts';
 import type { Log } from '../daemon/log.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 

@@ -5,9 +5,8 @@ import type { Store } from '../store/store.ts';
 import { type Address, addressKey, conversationOf } from '../teams/address.ts';
 import type { Message } from '../teams/message.ts';
 import type { Post, PostKind } from '../teams/post.ts';
-import { Claim } from './claims.ts';
 import { keyOf } from './parts.ts';
-import { type Draft, type Edit, MAX_PART_BYTES, PENDING, type PostRow } from './rows.ts';
+import { Claim, type Draft, type Edit, MAX_PART_BYTES, PENDING, type PostRow } from './rows.ts';
 
 export interface PostOptions {
   /** The id of the message that it answers. */

@@ -14,7 +14,7 @@ export type Mask = (text: string) => string;
 
 const words = (max: number): z.ZodString =>
   z
-    .string({ error: ({ input }) => (input === undefined ? 'is missing' : 'must be text') })
+    .string('must be text')
     .trim()
     .min(1, 'is empty')
     .max(max, `is over the limit of ${max.toLocaleString('en')} characters`);
@@ -26,7 +26,7 @@ export const proposalShape = z.object({ to: words(200), message: words(MAX_CHARA
 export type Proposal = z.output<typeof proposalShape>;
 
 /** A draft in the form in which it is both reviewed and sent. */
-export interface Draft {
+export interface NoteDraft {
   readonly to: string;
   readonly reason: string;
   readonly block: Block;
@@ -41,7 +41,7 @@ export function cleanText(value: string, mask: Mask): string {
 /** A link's address holds a mask in its encoded form. */
 const masksIn = (value: string): number => value.split(/\[secret\]|%5Bsecret%5D/).length;
 
-export function prepare({ to, message, reason }: Proposal, mask: Mask): Draft {
+export function prepare({ to, message, reason }: Proposal, mask: Mask): NoteDraft {
   const written = blockOf(cleanText(message, mask));
   // The outbox masks what it is given, and must find nothing left to change.
   const block = { ...written, text: mask(written.text) };
@@ -59,6 +59,6 @@ export function prepare({ to, message, reason }: Proposal, mask: Mask): Draft {
 }
 
 /** A second note says whom the first is for, so that the first can be forwarded as it stands. */
-export function labelOf({ to, reason }: Draft): Block {
+export function labelOf({ to, reason }: NoteDraft): Block {
   return text(`⬆️ For ${to}: forward the message above.\nReason: ${reason}`);
 }

@@ -7,7 +7,7 @@ import { SECOND } from '../runtime/time.ts';
 import { azToken } from '../teams/auth/az.ts';
 import { networkError } from '../teams/errors.ts';
 import { renderBlocks } from '../teams/text/render.ts';
-import { type Notes, UNCONFIRMED } from './notes.ts';
+import { type Notes, Unconfirmed } from './notes.ts';
 
 const SERVER = 'The Teams MCP server';
 /** The server's other tools reach other people, so no other is ever called. */
@@ -41,7 +41,7 @@ export async function mcpNotes(url: URL, tenantId: string | undefined, signal: A
       const result = await client
         .callTool({ name: TOOL, arguments: { content: renderBlocks([block]), contentType: 'html' } }, DEADLINE)
         .catch((error: unknown) => {
-          throw new Problem(`${SERVER} did not confirm the message: ${explain(error)}.`, UNCONFIRMED);
+          throw new Unconfirmed(`${SERVER} did not confirm the message: ${explain(error)}.`);
         });
       const texts = result.content.flatMap((part) => (part.type === 'text' ? [part.text] : []));
       const receipt: Record<string, unknown> = Object.assign({}, ...texts.map(tryJson), result.structuredContent);

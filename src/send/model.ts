@@ -7,7 +7,7 @@ import { DEFAULT_COPILOT } from '../config/schema.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { startProgram } from '../runtime/spawn.ts';
 import { SECOND } from '../runtime/time.ts';
-import type { Settings } from './settings.ts';
+import type { SendSettings } from './settings.ts';
 
 interface Program {
   name: string;
@@ -46,7 +46,7 @@ export class Model {
 
   constructor(
     private readonly copilot: string[],
-    private readonly settings: Settings,
+    private readonly settings: SendSettings,
     private readonly folder: string,
     private readonly signal: AbortSignal,
     private readonly log: (line: string) => void,

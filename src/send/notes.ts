@@ -12,7 +12,13 @@ export interface Notes {
   close(): Promise<void>;
 }
 
-export const UNCONFIRMED = 'It may have arrived: look in your notes before you send it again.';
+export const MAY_HAVE_ARRIVED = 'It may have arrived: look in your notes before you send it again.';
+
+/** A failure after which the message may stand in the notes all the same. */
+export class Unconfirmed extends Problem {
+  readonly code = 'unconfirmed';
+  override readonly hint = MAY_HAVE_ARRIVED;
+}
 
 /** Long enough for a call to time out, and for the look in the chat that follows it. */
 const TIMEOUT_MS = 75 * SECOND;
@@ -37,7 +43,7 @@ export function graphNotes(core: { outbox: Outbox; courier: Courier; close(): vo
       const { state, messageId, error, doubted } = outbox.delivery(id);
       if (state === 'sent') return messageId;
       const cause = error ?? (signal.aborted ? 'The run was interrupted.' : 'Teams did not take the message in time.');
-      throw new Problem(cause, state === 'sending' || doubted ? UNCONFIRMED : undefined);
+      throw state === 'sending' || doubted ? new Unconfirmed(cause) : new Problem(cause);
     },
     close: async () => core.close(),
   };

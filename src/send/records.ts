@@ -3,10 +3,10 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { explain, Problem } from '../runtime/problem.ts';
-import type { Draft, Mask } from './draft.ts';
+import type { Mask, NoteDraft } from './draft.ts';
 import { sendFolder } from './settings.ts';
 
-export interface History {
+export interface RunRecord {
   run_id: string;
   timestamp: string;
   intended_recipient: string | null;
@@ -25,7 +25,7 @@ const FOLDERS = ['drafts', 'reviews', 'history'] as const;
 
 /** One run's files. Its history file is there from the start, and is true at every moment at which a run can die. */
 export class Records {
-  readonly history: History;
+  readonly history: RunRecord;
   readonly #folder: string;
 
   constructor(
@@ -58,7 +58,7 @@ export class Records {
     this.update({});
   }
 
-  draft(round: number, { to, reason, html }: Draft): void {
+  draft(round: number, { to, reason, html }: NoteDraft): void {
     const page = `# For ${to}\n\nReason: ${reason}\n\n\`\`\`html\n${html}\n\`\`\`\n`;
     this.#write('drafts', `${this.history.run_id}-${round}.md`, page);
     this.update({ intended_recipient: to, message_html: html, reason, review_result: null, revisions: round - 1 });
@@ -74,7 +74,7 @@ export class Records {
     this.review(round, this.history.reviewer, `ERROR: ${explain(error)}`);
   }
 
-  update(changes: Partial<History>): void {
+  update(changes: Partial<RunRecord>): void {
     Object.assign(this.history, changes, changes.detail && { detail: this.mask(changes.detail) });
     this.#write('history', `${this.history.run_id}.json`, `${JSON.stringify(this.history, null, 2)}\n`);
   }

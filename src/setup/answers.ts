@@ -1,6 +1,6 @@
 import { tenantOfLink } from '../config/channel-link.ts';
-import { type Config, checkedAs, parseConfig } from '../config/config.ts';
-import { type Change, editConfigText, parseConfigText } from '../config/config-file.ts';
+import { type Change, type Config, channelIn, editConfigText, parseConfig, parseConfigText } from '../config/config.ts';
+import { checkedAs } from '../config/parse.ts';
 import { fields } from '../config/schema.ts';
 import { isUserId, userIdFrom } from '../gateway/ids.ts';
 import { Problem } from '../runtime/problem.ts';
@@ -64,20 +64,10 @@ export function answersIn({ name, link, teamId, channelId }: SetupOptions): Answ
 }
 
 /** The name, channel and bot that the file already holds, where they are usable. */
-export function answersOnFile(text: string, root: string): Answers {
+export function answersOnFile(text: string): Answers {
   const { federationName, teamsConfig } = parseConfigText(text);
   const name = fields.name.safeParse(federationName).data;
-  const { teamId, channelId, bot } = (teamsConfig ?? {}) as Partial<Channel> & Pick<Config, 'bot'>;
-  try {
-    return {
-      name,
-      bot,
-      channel: parseConfig({ federationName: 'any', teamsConfig: { teamId, channelId } }, root).channels[0],
-    };
-  } catch (error) {
-    if (error instanceof Problem) return { name, bot };
-    throw error;
-  }
+  return { name, bot: Object(teamsConfig).bot, channel: channelIn(teamsConfig) };
 }
 
 /** The file's text with these answers in it, and the config that it would be. */

@@ -1,6 +1,5 @@
 import { closeSync, copyFileSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
-import { formerStateOf, type Project, registerProject } from '../config/project.ts';
-import { userFolders } from '../config/user-folders.ts';
+import { formerStateOf, type Project, registerProject, userFolders } from '../config/project.ts';
 import { tryLock } from './lock.ts';
 import { databaseIn, Store } from './store.ts';
 

@@ -5,7 +5,7 @@ import { CopilotHome } from '../../src/agent/copilot/home.ts';
 import { readSettings } from '../../src/agent/copilot/settings.ts';
 import { folderWith, write } from './project.ts';
 
-vi.mock('../../src/config/user-folders.ts', () => ({ userFolders: () => ({ data }) }));
+vi.mock('env-paths', () => ({ default: () => ({ data }) }));
 let data = '';
 
 function mirrored(files) {

@@ -47,7 +47,7 @@ test('bad input is named, recorded, and never reviewed', async () => {
   const parts = ['--to', 'Alice', '--reason', 'why'];
   const cases = [
     [[], '', 'nothing to send'],
-    [['--to', 'Alice', '--message', 'Hi'], '', 'reason: is missing'],
+    [['--to', 'Alice', '--message', 'Hi'], '', 'reason is missing'],
     [[...parts, '--message', '<p> </p>'], '', 'has no text'],
     [[...parts, '--file', 'latin1.txt'], '', 'not UTF-8'],
     [[...parts, '--file', 'utf16.txt'], '', 'not UTF-8'],
@@ -56,7 +56,7 @@ test('bad input is named, recorded, and never reviewed', async () => {
     [['--to', 'Alice', 'Smith', '--reason', 'why', '--file', '-'], 'Hi', '1 word outside any option'],
     [['-'], '', 'nothing to send'],
     [['--file', 'absent.json'], '', 'absent.json cannot be read'],
-    [[], '{"to": "Alice"', 'cannot be read as JSON'],
+    [[], '{"to": "Alice"', 'The draft, line 1, column 15: this is not JSON'],
     [[], 'Hello', 'add --to and --reason'],
     [parts, 'x'.repeat(20_001), 'limit of 20,000'],
     [[...READY, '--codex-model=--oss'], '', 'codex_model'],

@@ -1,7 +1,7 @@
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
-import { findTeamsServer } from '../../src/send/mcp-config.ts';
+import { findTeamsServer } from '../../src/send/settings.ts';
 import { serveOnLoopback } from '../../src/simulator/loopback.ts';
 import { dataOf, READY, sender } from './sender.ts';
 

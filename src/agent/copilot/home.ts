@@ -3,7 +3,7 @@ import * as fs from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { userFolders } from '../../config/user-folders.ts';
+import { userFolders } from '../../config/project.ts';
 import { readIfPresent } from '../../runtime/files.ts';
 import { RELAY_PLUGIN, RELAY_SCRIPT } from './relay.ts';
 import { adoptSessions } from './released-sessions.ts';

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { userFolders } from '../../config/user-folders.ts';
+import { userFolders } from '../../config/project.ts';
 import { readIfPresent, tryJson } from '../../runtime/files.ts';
 
 export interface Registration {

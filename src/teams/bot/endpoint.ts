@@ -6,7 +6,7 @@ import { conversationOf } from '../address.ts';
 import { TeamsError } from '../errors.ts';
 import type { TeamsEvent, Verdict } from '../teams.ts';
 import type { Activity } from './activity.ts';
-import { clickSchema } from './card.ts';
+import { clickSchema } from './compose.ts';
 import { addressOf, authorOf, eventOf, type Us } from './convert.ts';
 import type { Inbox } from './inbox.ts';
 import type { Verifier } from './verify.ts';

@@ -12,7 +12,7 @@ import type { Message } from '../message.ts';
 import type { Part } from '../post.ts';
 import type { Batch, Image, Listener, Receipt } from '../teams.ts';
 import { escapeHtml } from '../text/escape.ts';
-import { CARD_TYPE, lastLineOf } from './card.ts';
+import { CARD_TYPE, lastLineOf } from './compose.ts';
 import { withOurHandle } from './mention.ts';
 
 /** How often a post in doubt is looked for while Graph is out of order. Not a time, which a sleep would use up. */

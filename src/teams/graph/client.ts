@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Client, type Context, HTTPMessageHandler, ResponseType } from '@microsoft/microsoft-graph-client';
-import { userFolders } from '../../config/user-folders.ts';
+import { userFolders } from '../../config/project.ts';
 import { SECOND, sleep } from '../../runtime/time.ts';
 import { claimsOf, type Tokens } from '../auth/tokens.ts';
 import { TeamsClock } from '../clock.ts';

@@ -1,9 +1,8 @@
 import type { Body } from '../message.ts';
 import { parseSignature } from './signature.ts';
 import { type Element, type Node, parseHtml, TOO_DEEP } from './tree.ts';
-import { CODE_PLACEHOLDER, QUOTE_PLACEHOLDER, withoutTypedMarkup } from './typed.ts';
 
-interface Reading {
+interface ReadState {
   /** Leave out all but the writer's own words. */
   prose: boolean;
   /** A bot activity's text has no markup but `<at>`, so its line breaks are real. */
@@ -14,7 +13,7 @@ interface Reading {
 
 /** Marks the edge of a block. Adjacent edges make one line break, where each `<br>` makes its own. */
 const EDGE = '\r';
-/** Mark the edges of a mention, each beside a number for whom it means. Unicode keeps these two out of all text. */
+/** CodeMark the edges of a mention, each beside a number for whom it means. Unicode keeps these two out of all text. */
 const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
 const BLOCKS = new Set([
   'p',
@@ -30,6 +29,9 @@ const BLOCKS = new Set([
   'details',
   'summary',
 ]);
+/** What stands in prose for the parts that are not the writer's own words. */
+const CODE_PLACEHOLDER = '[code]';
+const QUOTE_PLACEHOLDER = '[quote]';
 const NOT_PROSE = new Map([
   ['code', CODE_PLACEHOLDER],
   ['pre', block(CODE_PLACEHOLDER)],
@@ -87,33 +89,33 @@ function setOffMentions(text: string): string {
     .replace(/([\ufdd0\ufdd1])\d*\1/g, '');
 }
 
-function mention({ attributes }: Element, label: string, { mentioned }: Reading): string {
+function mention({ attributes }: Element, label: string, { mentioned }: ReadState): string {
   const whom = mentioned.get(attributes.get('id') ?? '');
   const number = whom ? [...mentioned.values()].indexOf(whom) : '';
   return `${OPEN}${number}${OPEN}@${label.trim().replace(/^@/, '')}${CLOSE}${number}${CLOSE}`;
 }
 
-function readAll(nodes: Node[], reading: Reading): string {
-  return nodes.map((node) => read(node, reading)).join('');
+function readAll(nodes: Node[], state: ReadState): string {
+  return nodes.map((node) => read(node, state)).join('');
 }
 
-function read(node: Node, reading: Reading): string {
-  if (typeof node === 'string') return reading.literalSpace ? fixed(node) : node.replace(/[\n\r]/g, ' ');
+function read(node: Node, state: ReadState): string {
+  if (typeof node === 'string') return state.literalSpace ? fixed(node) : node.replace(/[\n\r]/g, ' ');
   const { name, attributes } = node;
-  const placeholder = reading.prose && NOT_PROSE.get(name);
+  const placeholder = state.prose && NOT_PROSE.get(name);
   if (placeholder) return placeholder;
-  const inner = (): string => readAll(node.children, reading);
+  const inner = (): string => readAll(node.children, state);
   switch (name) {
     case 'br':
       return '\n';
     case 'at':
-      return mention(node, inner(), reading);
+      return mention(node, inner(), state);
     case 'emoji':
       return attributes.get('alt') || inner() || `:${attributes.get('title') ?? 'emoji'}:`;
     case 'customemoji':
       return `:${attributes.get('alt') ?? 'emoji'}:`;
     case 'img':
-      return image(node, reading);
+      return image(node, state);
     case 'script':
     case 'style':
       return '';
@@ -122,12 +124,12 @@ function read(node: Node, reading: Reading): string {
     case 'codeblock':
       return code(node);
   }
-  if (reading.prose) return BLOCKS.has(name) || /^(h[1-6r]|t[dh]|[ou]l)$/.test(name) ? block(inner()) : inner();
-  return formatted(node, reading, inner);
+  if (state.prose) return BLOCKS.has(name) || /^(h[1-6r]|t[dh]|[ou]l)$/.test(name) ? block(inner()) : inner();
+  return formatted(node, state, inner);
 }
 
 /** Bold and italics get no marks: they would break up a handle or a file name that is partly styled. */
-function formatted(node: Element, reading: Reading, inner: () => string): string {
+function formatted(node: Element, state: ReadState, inner: () => string): string {
   if (/^h[1-6]$/.test(node.name)) return block(`${'#'.repeat(Number(node.name[1]))} ${inner()}`);
   switch (node.name) {
     case 'a':
@@ -144,18 +146,18 @@ function formatted(node: Element, reading: Reading, inner: () => string): string
       return block(`${layOut(inner()).trimEnd().replace(/^/gm, '> ')}\n\n`);
     case 'ul':
     case 'ol':
-      return block(list(node, reading));
+      return block(list(node, state));
     case 'table':
-      return table(node, reading);
+      return table(node, state);
     default:
       return BLOCKS.has(node.name) ? block(inner()) : inner();
   }
 }
 
-function image({ attributes }: Element, reading: Reading): string {
+function image({ attributes }: Element, state: ReadState): string {
   if (attributes.get('itemtype')?.endsWith('/Emoji')) return attributes.get('alt') ?? '';
   const source = attributes.get('src');
-  if (source) reading.images.push(source);
+  if (source) state.images.push(source);
   return '[image]';
 }
 
@@ -185,12 +187,12 @@ function verbatim(node: Node): string {
   return BLOCKS.has(node.name) ? block(text) : text;
 }
 
-function list(node: Element, reading: Reading): string {
+function list(node: Element, state: ReadState): string {
   const start = Number.parseInt(node.attributes.get('start') ?? '', 10);
   let number = Number.isSafeInteger(start) ? start : 1;
   const items = node.children.map((child) => {
     const isItem = typeof child !== 'string' && child.name === 'li';
-    const text = layOut(read(child, reading)).trimEnd();
+    const text = layOut(read(child, state)).trimEnd();
     if (!isItem && !text) return '';
     const marker = !isItem ? '  ' : node.name === 'ol' ? `${number++}. ` : '- ';
     return block(fixed(marker) + text.replaceAll('\n', fixed('\n'.padEnd(marker.length + 1))));
@@ -198,10 +200,10 @@ function list(node: Element, reading: Reading): string {
   return items.join('');
 }
 
-function table(node: Element, reading: Reading): string {
+function table(node: Element, state: ReadState): string {
   const lines = rows(node).map((row) =>
     (typeof row !== 'string' && row.name === 'tr' ? row.children.filter(isContent) : [row]).map((cell) =>
-      layOut(read(cell, reading)).replaceAll('\n', ' '),
+      layOut(read(cell, state)).replaceAll('\n', ' '),
     ),
   );
   if (lines[0]) lines.splice(1, 0, new Array(lines[0].length).fill('---'));
@@ -213,4 +215,51 @@ const isContent = (node: Node): boolean => (typeof node === 'string' ? node.trim
 function rows(node: Node): Node[] {
   const isGroup = typeof node !== 'string' && /^t(able|head|body|foot)$/.test(node.name);
   return isGroup ? node.children.filter(isContent).flatMap(rows) : [node];
+}
+
+interface CodeMark {
+  start: number;
+  end: number;
+  closer: CodeMark | undefined;
+  /** A fence that starts a line runs to the end of the message if it is never closed. */
+  opensBlock: boolean;
+}
+
+/** Takes out the code and quotations that were typed as Markdown, and that Teams left as plain text. */
+function withoutTypedMarkup(text: string): string {
+  let prose = '';
+  let position = 0;
+  for (const mark of codeMarks(text)) {
+    if (mark.start < position || !(mark.closer || mark.opensBlock)) continue;
+    prose += text.slice(position, mark.start) + CODE_PLACEHOLDER;
+    position = mark.closer?.end ?? text.length;
+  }
+  return (prose + text.slice(position)).replace(/^ {0,3}>.*/gm, QUOTE_PLACEHOLDER);
+}
+
+/** Pairs the marks in one pass: searching ahead from each of them would be quadratic. */
+function codeMarks(text: string): CodeMark[] {
+  const marks: CodeMark[] = [];
+  const latest = new Map<string, CodeMark>();
+  let lineStart = 0;
+  for (const { 0: run, index: start } of text.matchAll(/\n|`+|^~{3,}/gm)) {
+    if (run === '\n') {
+      lineStart = start + 1;
+      continue;
+    }
+    const fence = run.length >= 3;
+    const mark: CodeMark = {
+      start,
+      end: start + run.length,
+      closer: undefined,
+      opensBlock: fence && start === lineStart,
+    };
+    // A stray backtick must not swallow the lines below it.
+    const kind = fence ? run : `${run}${lineStart}`;
+    const previous = latest.get(kind);
+    if (previous) previous.closer = mark;
+    latest.set(kind, mark);
+    marks.push(mark);
+  }
+  return marks;
 }

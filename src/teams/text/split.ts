@@ -10,7 +10,7 @@ interface Open {
   parent: Open | null;
 }
 
-interface Cut {
+interface Boundary {
   at: number;
   /** The part's length up to here, before `closers`. */
   length: number;
@@ -83,7 +83,7 @@ function after({ name, parent }: Open, childHtml: string): Open | null {
 }
 
 /** A part under way. `bytes` includes the closing tags that it still owes. */
-class Draft {
+class PartBuilder {
   html = '';
   bytes = 0;
   closers = '';
@@ -125,42 +125,42 @@ class Draft {
 }
 
 function slice(html: string, offset: number, maxBytes: number, open: Open[]): Slice {
-  const draft = new Draft(maxBytes);
+  const part = new PartBuilder(maxBytes);
   let leadBytes = maxBytes * LEAD_SHARE;
   for (const { tag, lead } of open) {
-    if (!draft.add(tag) || lead.length > leadBytes || size(lead) > leadBytes) continue;
-    draft.write(lead);
+    if (!part.add(tag) || lead.length > leadBytes || size(lead) > leadBytes) continue;
+    part.write(lead);
     leadBytes -= size(lead);
   }
 
-  const best: (Cut | undefined)[] = [];
-  let latest: Cut | undefined;
+  const best: (Boundary | undefined)[] = [];
+  let latest: Boundary | undefined;
   let textStart = offset;
   let latestTextStart = offset;
   const pieces = /<[^<>]*>|&\w{1,8};|./suy;
   pieces.lastIndex = offset;
   for (let piece = pieces.exec(html)?.[0]; piece; piece = pieces.exec(html)?.[0]) {
-    draft.add(piece);
-    if (latest && draft.bytes > maxBytes) {
+    part.add(piece);
+    if (latest && part.bytes > maxBytes) {
       const cut =
         best.find((candidate) => candidate && candidate.bytes >= maxBytes * FULL_ENOUGH) ??
         betweenGraphemes(html, latest, latestTextStart, offset);
-      return { html: draft.html.slice(0, cut.length) + cut.closers, next: cut.at };
+      return { html: part.html.slice(0, cut.length) + cut.closers, next: cut.at };
     }
     const at = pieces.lastIndex;
     if (/^[<&]/.test(piece)) textStart = at;
     // Neither side of a cut is left with an empty element.
     if (opens(piece) || html.startsWith('</', at)) continue;
-    latest = { at, length: draft.html.length, closers: draft.closers, bytes: draft.bytes };
+    latest = { at, length: part.html.length, closers: part.closers, bytes: part.bytes };
     latestTextStart = textStart;
     const rank = BOUNDARIES.findIndex((boundary) => boundary.test(piece));
     if (rank >= 0) best[rank] = latest;
   }
-  return { html: draft.html, next: null };
+  return { html: part.html, next: null };
 }
 
 /** Moves a cut back to the start of the character that it would break, unless that character fills the part. */
-function betweenGraphemes(html: string, cut: Cut, textStart: number, offset: number): Cut {
+function betweenGraphemes(html: string, cut: Boundary, textStart: number, offset: number): Boundary {
   const graphemes = new Intl.Segmenter('en').segment(html.slice(textStart, cut.at + 2));
   const at = textStart + (graphemes.containing(cut.at - textStart)?.index ?? 0);
   return at > offset && cut.at - at < 64 ? { ...cut, at, length: cut.length - (cut.at - at) } : cut;
