@@ -1,4 +1,4 @@
-import { pollDelayMs } from '../src/teams/graph/pace.ts';
+import { pollDelayMs } from '../src/teams/graph/poll.ts';
 import { seededRandom } from '../test/support/random.ts';
 import { mean, type Row, seconds } from './figures.ts';
 

@@ -2,22 +2,21 @@ import { serveHttp } from '../daemon/http.ts';
 import type { Log } from '../daemon/log.ts';
 import { objectionTo } from '../requests/request.ts';
 import { SECOND } from '../runtime/time.ts';
-import type { BotTeams } from '../teams/bot/bot-teams.ts';
 import { botPassword } from '../teams/bot/connector.ts';
-import type { Objection } from '../teams/bot/endpoint.ts';
+import type { ClickCheck } from '../teams/bot/inbox.ts';
 import type { Core } from './core.ts';
 import { callbackRoute } from './gateway-callback.ts';
 
 /** The daemon's one HTTP server in bot mode, which lasts as long as the process. */
 export async function serveBot(core: Core, log: Log): Promise<void> {
+  if (!core.botEndpoint) return;
   botPassword();
-  const endpoint = (core.teams as BotTeams).endpoint(objectionBy(core));
-  const { url } = await serveHttp([callbackRoute(core, log), endpoint], log);
+  const { url } = await serveHttp([callbackRoute(core, log), core.botEndpoint(objectionBy(core))], log);
   log(`The bot's endpoint is ${url}/api/messages`);
 }
 
 /** Only foretells, for the clicker's sake. The verdict is still judged like any other. */
-function objectionBy({ requests, outbox }: Core): Objection {
+function objectionBy({ requests, outbox }: Core): ClickCheck {
   return async (conversation, code, { by, at, messageId }) => {
     const found = requests.withCode(conversation, code);
     // A click can overtake Teams' word that the card is posted.

@@ -15,7 +15,7 @@ import { type Simulator, startSimulator } from '../simulator/simulator.ts';
 import { threadAsText } from '../simulator/terminal.ts';
 import { Tokens } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
-import { GraphTeams } from '../teams/graph/graph-teams.ts';
+import { graphTeams } from '../teams/graph/graph-teams.ts';
 import { runDaemon } from './daemon.ts';
 import { stopOnSignals } from './process.ts';
 
@@ -43,7 +43,7 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
       new Tokens(async () => ({ value: sim.token(), expiresAt: Date.now() + HOUR })),
       sim.url,
     );
-    const connection = { graph, teams: new GraphTeams(graph) };
+    const connection = { graph, teams: graphTeams(graph) };
     const run: Stage['run'] = (options) =>
       runDaemon({ project, config, connection }, { ...options, interval: 2, stop }).catch((error: unknown) => {
         // All else here is our own, and the agent's usual hints name a config file that the demo does not use.

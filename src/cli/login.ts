@@ -8,15 +8,14 @@ import { Problem } from '../runtime/problem.ts';
 import { useProxy } from '../runtime/proxy.ts';
 import { MINUTE, within } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
-import { checkScopes } from '../setup/access-checks.ts';
-import { consentRemedy } from '../setup/consent.ts';
+import { checkScopes, consentRemedy } from '../setup/access-checks.ts';
 import { describeFinding } from '../setup/findings.ts';
-import { type Flow, NoConsent, signIn } from '../teams/auth/entra.ts';
-import { changeLogins, keyOf, loginsFile, type Registration, savedLogin } from '../teams/auth/logins.ts';
+import { NoConsent, type SignInFlow, signIn } from '../teams/auth/entra.ts';
+import { type AppRegistration, changeLogins, keyOf, loginsFile, savedLogin } from '../teams/auth/logins.ts';
 import { FEATURES, type Feature } from '../teams/auth/scopes.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
-import { Directory } from '../teams/graph/directory.ts';
+import { GraphDirectory } from '../teams/graph/directory.ts';
 
 interface LoginOptions {
   clientId?: string;
@@ -26,8 +25,8 @@ interface LoginOptions {
   forget?: boolean;
 }
 
-const BY_CODE: Flow = { by: 'device code', show: async (sentence) => console.log(printable(sentence)) };
-const BY_BROWSER: Flow = {
+const BY_CODE: SignInFlow = { by: 'device code', show: async (sentence) => console.log(printable(sentence)) };
+const BY_BROWSER: SignInFlow = {
   by: 'browser',
   async show(url) {
     console.log(`Sign in at this address. With no browser on this machine, use --device-code.\n${url}`);
@@ -70,7 +69,7 @@ export async function login(options: LoginOptions): Promise<void> {
   });
 
   const graph = new GraphClient(graphTokens({ auth: made }));
-  const me = await new Directory(graph).me();
+  const me = await new GraphDirectory(graph).me();
   const reach = forProject
     ? 'wherever teamsConfig.auth names this registration'
     : 'in place of az, wherever no teamsConfig.auth is set';
@@ -87,7 +86,7 @@ function scopesToAsk(features: Feature[], scopes: string[]): string[] {
   return features.length ? scopes : [...scopes, ...Object.keys(FEATURES.channel.scopes)];
 }
 
-function registrationIn({ clientId, tenantId }: LoginOptions): Registration | undefined {
+function registrationIn({ clientId, tenantId }: LoginOptions): AppRegistration | undefined {
   if (clientId === undefined && tenantId === undefined) return undefined;
   return {
     clientId: checkedAs('--client-id', fields.id, clientId),
@@ -95,7 +94,7 @@ function registrationIn({ clientId, tenantId }: LoginOptions): Registration | un
   };
 }
 
-async function forget(registration: Registration | undefined): Promise<void> {
+async function forget(registration: AppRegistration | undefined): Promise<void> {
   if (!registration || !savedLogin(registration)) return console.log('No sign-in is saved.');
   await changeLogins((logins) => {
     delete logins.saved[keyOf(registration)];

@@ -15,7 +15,7 @@ import { Records, type RunRecord } from '../send/records.ts';
 import { findTeamsServer, loadProjectSettings, loadSettings } from '../send/settings.ts';
 import { graphTokens, type SignIn } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
-import { GraphTeams } from '../teams/graph/graph-teams.ts';
+import { graphTeams } from '../teams/graph/graph-teams.ts';
 import { readBody } from '../teams/text/read.ts';
 import { stopOnSignals } from './process.ts';
 
@@ -98,7 +98,7 @@ async function openGraph(signIn: SignIn, { scratch, secrets, signal, progress }:
   await useProxy();
   // With no team to look for, the run stays in the tenant where it began.
   const graph = new GraphClient(graphTokens(signIn, async () => false));
-  const home = { project: scratchProject(scratch), config: null, connection: { graph, teams: new GraphTeams(graph) } };
+  const home = { project: scratchProject(scratch), config: null, connection: { graph, teams: graphTeams(graph) } };
   const retrying = (error: Error | null): void => void (error && progress(`${explain(error)} Trying again…`));
   return graphNotes(await openCore(home, secrets, () => undefined, retrying), signal);
 }

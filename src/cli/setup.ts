@@ -29,7 +29,7 @@ import { askApprovers, askChannel, askName, askYes } from '../setup/questions.ts
 import { graphTokens } from '../teams/auth/sign-in.ts';
 import { claimsOf } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
-import { Directory } from '../teams/graph/directory.ts';
+import { GraphDirectory } from '../teams/graph/directory.ts';
 import type { Person } from '../teams/message.ts';
 import { firstPoll, startInBackground } from './background.ts';
 import { openCore } from './core.ts';
@@ -54,7 +54,7 @@ export async function setup(options: SetupOptions): Promise<void> {
     new GraphClient(graphTokens({ ...signIn, tenantId: answers.channel?.tenantId ?? signIn.tenantId }));
   const whoIsIn = async (client: GraphClient): Promise<Person | undefined> => {
     // A bot needs nobody signed in, and its checks look its people up.
-    const user = onFile.bot ? undefined : await new Directory(client).me();
+    const user = onFile.bot ? undefined : await new GraphDirectory(client).me();
     if (user) say(`Signed in as ${user.name ?? user.id}. Posts will carry that name.`);
     return user;
   };
@@ -73,7 +73,7 @@ export async function setup(options: SetupOptions): Promise<void> {
     graph = connect();
     me = await whoIsIn(graph);
   }
-  const directory = me && new Directory(graph);
+  const directory = me && new GraphDirectory(graph);
 
   const draft = withAnswers(before, project.root, answers).config;
   const present = draft.approvers ?? (me ? [me.id] : []);

@@ -5,7 +5,7 @@ import type { Address, Channel } from '../teams/address.ts';
 import { missingScopes } from '../teams/auth/scopes.ts';
 import { claimsOf } from '../teams/auth/tokens.ts';
 import { failedAs } from '../teams/errors.ts';
-import type { GraphClient, Page } from '../teams/graph/client.ts';
+import type { GraphClient } from '../teams/graph/client.ts';
 import { messagesPath, reading } from '../teams/graph/messages.ts';
 import { type NamedChannel, sameChannel } from './ids.ts';
 
@@ -75,8 +75,6 @@ export class Access {
   });
 
   async #ids(path: string, doing: string): Promise<string[]> {
-    const page = await this.graph.get<Page<{ id: string }>>(path, { doing });
-    const next = page['@odata.nextLink'];
-    return [...page.value.map(({ id }) => id), ...(next ? await this.#ids(this.graph.pathOf(next), doing) : [])];
+    return (await this.graph.list<{ id: string }>(path, { doing })).map(({ id }) => id);
   }
 }

@@ -1,9 +1,8 @@
 import { explain, Problem } from '../runtime/problem.ts';
 import { within } from '../runtime/time.ts';
 import { type Address, conversationOf } from '../teams/address.ts';
-import { type Failure, failedAs } from '../teams/errors.ts';
+import { type Failure, failedAs, withRetries } from '../teams/errors.ts';
 import type { Person } from '../teams/message.ts';
-import { withRetries } from '../teams/retries.ts';
 import { Denial } from './audit.ts';
 import type { Gateway } from './gateway.ts';
 import { channelFrom, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';

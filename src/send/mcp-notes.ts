@@ -4,7 +4,7 @@ import { tryJson } from '../runtime/files.ts';
 import { explain, Problem } from '../runtime/problem.ts';
 import { useProxy } from '../runtime/proxy.ts';
 import { SECOND } from '../runtime/time.ts';
-import { azToken } from '../teams/auth/az.ts';
+import { azToken } from '../teams/auth/sign-in.ts';
 import { networkError } from '../teams/errors.ts';
 import { renderBlocks } from '../teams/text/render.ts';
 import { type Notes, Unconfirmed } from './notes.ts';

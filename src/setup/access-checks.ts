@@ -1,21 +1,22 @@
 import type { Config } from '../config/config.ts';
+import { findProject } from '../config/project.ts';
 import { GUID } from '../config/schema.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
-import { savedLogin } from '../teams/auth/logins.ts';
+import { type AppRegistration, savedLogin } from '../teams/auth/logins.ts';
 import { FEATURES, type Feature, missingScopes } from '../teams/auth/scopes.ts';
-import { failedAs } from '../teams/errors.ts';
-import { Directory } from '../teams/graph/directory.ts';
+import { failedAs, MissingScope } from '../teams/errors.ts';
+import { GraphDirectory } from '../teams/graph/directory.ts';
 import { messagesPath, reading } from '../teams/graph/messages.ts';
-import { consentRemedy } from './consent.ts';
+import type { Directory } from '../teams/teams.ts';
 import type { Check, CheckResult, Subject } from './findings.ts';
 
 export const signInCheck: Check = {
   name: 'sign-in',
   needs: ['network', 'az'],
   async run({ graph, auth }) {
-    const me = await new Directory(graph).me();
+    const me = await new GraphDirectory(graph).me();
     const login = savedLogin(auth);
     return `${me.name ?? me.id}, through ${login ? `the app registration ${login.clientId}` : 'az'}.`;
   },
@@ -28,7 +29,7 @@ export const accessChecks: Check[] = [
   {
     name: 'people',
     needs: ['config', 'channel scopes'],
-    run: ({ config, graph }) => findPeople(config(), new Directory(graph), 'The directory'),
+    run: ({ config, graph }) => findPeople(config(), new GraphDirectory(graph), 'The directory'),
   },
   { name: 'edit scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'edit', 'warning') },
   { name: 'chat scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'chat', 'warning') },
@@ -58,7 +59,7 @@ export async function readChannels({ config, graph, auth }: Subject): Promise<Ch
         const hint = `Check that the signed-in user is in that team, or give ${ourCommand('setup')} a fresh link.`;
         throw new Problem(error.message, hint);
       }
-      if (!failedAs(error, 'forbidden') || !error.message.includes('the token lacks')) throw error;
+      if (!(error instanceof MissingScope)) throw error;
       const remedy = consentRemedy(['channel'], ['ChannelMessage.Read.All'], savedLogin(auth));
       return { status: 'failed', detail: error.message, ...remedy };
     }
@@ -81,4 +82,32 @@ export async function findPeople(
   const status = unknown.some((entry) => !GUID.test(entry)) ? 'failed' : 'warning';
   const hint = 'Correct that in teamsConfig.approvers or teamsConfig.allow.';
   return { status, detail: `${source} knows nobody as ${unknown.join(', ')}.`, hint };
+}
+
+export interface Remedy {
+  hint: string;
+  /** Text for an administrator. */
+  forward: string;
+}
+
+/** How to get scopes that the token lacks. Without a registration the token is az's, whose scopes are fixed. */
+export function consentRemedy(wanted: Feature[], lacking: string[], registration?: AppRegistration): Remedy {
+  // A new registration takes az's place for everything, so in a project it must serve the channel too.
+  const features = registration || !findProject() ? wanted : [...new Set<Feature>(['channel', ...wanted])];
+  const purpose = features.map((feature) => FEATURES[feature].purpose).join('; and to ');
+  const least = features.flatMap((feature) => Object.keys(FEATURES[feature].scopes));
+  const scopes = [...new Set(registration ? lacking : ['User.Read', ...least])].join(', ');
+  const request = registration
+    ? `For the app registration ${registration.clientId} in tenant ${registration.tenantId}, please add`
+    : 'Please register a single-tenant app in Microsoft Entra (a public client with the desktop redirect URI ' +
+      'http://localhost and no secret), send me its client id and tenant id, and add';
+  return {
+    hint: registration
+      ? `Forward the text below, or consent yourself, if you may, with ${ourCommand(`login --for ${features.join(' ')}`)}.`
+      : `The scopes of az are fixed. Get an app registration with the text below, then run ${ourCommand('login --client-id <id> --tenant-id <id>')}.`,
+    forward:
+      `I run Teams Presence, which connects a coding agent on my machine to Teams. It needs to ${purpose}. ` +
+      `${request} these delegated Microsoft Graph permissions, with admin consent: ${scopes}. ` +
+      'They reach only what the signed-in account can already reach in Teams.',
+  };
 }

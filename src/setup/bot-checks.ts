@@ -4,18 +4,17 @@ import { serveHttp } from '../daemon/http.ts';
 import { isRunning } from '../daemon/lifetime.ts';
 import { explain, Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
-import { Connector } from '../teams/bot/connector.ts';
-import type { Registration } from '../teams/bot/registration.ts';
+import { type BotRegistration, Connector } from '../teams/bot/connector.ts';
+import { Verifier } from '../teams/bot/endpoint.ts';
 import { Roster } from '../teams/bot/roster.ts';
-import { Verifier } from '../teams/bot/verify.ts';
 import { failedAs } from '../teams/errors.ts';
 import { findPeople, readChannels } from './access-checks.ts';
 import type { Check, CheckResult, Subject } from './findings.ts';
 
 /** What a bot needs, in place of what a signed-in user would. */
-export function botChecks(config: Config, registration: Registration): Check[] {
+export function botChecks(config: Config, registration: BotRegistration): Check[] {
   const connector = new Connector(registration);
-  const roster = new Roster(connector, registration.tenantId, config.channels);
+  const roster = new Roster(connector, config);
   return [
     {
       name: 'bot sign-in',
@@ -25,8 +24,7 @@ export function botChecks(config: Config, registration: Registration): Check[] {
     {
       name: 'bot keys',
       needs: ['network'],
-      run: () =>
-        new Verifier(registration, connector).loadKeys().then(() => 'The keys that sign activities can be read.'),
+      run: () => new Verifier(connector).loadKeys().then(() => 'The keys that sign activities can be read.'),
     },
     {
       name: 'bot channel',

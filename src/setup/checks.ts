@@ -11,7 +11,7 @@ import { count } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { savedLogin } from '../teams/auth/logins.ts';
 import { networkError } from '../teams/errors.ts';
-import { GRAPH_ORIGIN, loopbackOverride } from '../teams/graph/origin.ts';
+import { GRAPH_ORIGIN, loopbackOverride } from '../teams/http.ts';
 import { accessChecks, signInCheck } from './access-checks.ts';
 import { botChecks } from './bot-checks.ts';
 import { copilotChecks } from './copilot-checks.ts';

@@ -3,17 +3,16 @@ import { ourCommand } from '../runtime/invocation.ts';
 import { explain, Problem } from '../runtime/problem.ts';
 import { SECOND } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
-import type { Registration } from '../teams/auth/logins.ts';
-import { failedAs } from '../teams/errors.ts';
+import type { AppRegistration } from '../teams/auth/logins.ts';
+import { failedAs, withRetries } from '../teams/errors.ts';
 import type { GraphClient } from '../teams/graph/client.ts';
-import { withRetries } from '../teams/retries.ts';
 
 /** What is being checked. */
 export interface Subject {
   root: string;
   /** Throws what is wrong with the config. */
   config(): Config;
-  auth: Registration | undefined;
+  auth: AppRegistration | undefined;
   graph: GraphClient;
 }
 

@@ -3,7 +3,7 @@ import { explain, Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import type { Channel } from '../teams/address.ts';
 import { TeamsError } from '../teams/errors.ts';
-import type { GraphClient, Page } from '../teams/graph/client.ts';
+import type { GraphClient } from '../teams/graph/client.ts';
 import { channelFrom, type LinkedChannel, nameFrom, peopleFrom } from './answers.ts';
 
 export function askName(current?: string): Promise<string> {
@@ -59,12 +59,9 @@ async function ask<T>(message: string, placeholder: string, read: (typed: string
 }
 
 async function pick(graph: GraphClient, what: string, firstPage: string): Promise<string> {
-  const options: { value: string; label: string }[] = [];
-  for (let path: string | undefined = `${firstPage}?$select=id,displayName`; path; ) {
-    const page: Page<{ id: string; displayName: string }> = await graph.get(path, { doing: `list your ${what}s` });
-    options.push(...page.value.map(({ id, displayName }) => ({ value: id, label: printable(displayName) })));
-    path = page['@odata.nextLink'] && graph.pathOf(page['@odata.nextLink']);
-  }
+  const call = { doing: `list your ${what}s` };
+  const found = await graph.list<{ id: string; displayName: string }>(`${firstPage}?$select=id,displayName`, call);
+  const options = found.map(({ id, displayName }) => ({ value: id, label: printable(displayName) }));
   if (!options.length) throw new TeamsError('gone', `The signed-in user has no ${what}.`);
   options.sort((a, b) => a.label.localeCompare(b.label));
   const validate = (value: unknown): string | undefined => (value ? undefined : `No ${what} matches that.`);

@@ -1,5 +1,7 @@
 import { tryJson } from '../runtime/files.ts';
+import { TeamsError } from './errors.ts';
 import type { Quote } from './message.ts';
+import type { Image } from './teams.ts';
 import { adaptiveCardText, olderCardText } from './text/card.ts';
 
 /** Graph gives the content as JSON text, and a bot's activity as an object. */
@@ -36,3 +38,21 @@ export function cardIn(attachment: Attachment): Quote | null {
 
 /** What to call an attachment that we cannot read. */
 export const nameOf = ({ name }: Attachment): string => name || 'a card';
+
+const MAX_BYTES = 5 << 20;
+
+/** An image for the agent, if it is one that we pass on. No `format` means one that we do not take. */
+export function checkedImage(bytes: Buffer, format: string | undefined): Image {
+  if (!format) throw new TeamsError('refused', 'Its format is not supported.');
+  if (bytes.length > MAX_BYTES) throw new TeamsError('too-big', 'It is over 5 MB.');
+  return { mimeType: `image/${format}`, base64: bytes.toString('base64') };
+}
+
+const MARKS = { png: /^\x89PNG/, jpeg: /^\xff\xd8\xff/, gif: /^GIF8/, webp: /^RIFF.{4}WEBP/s };
+
+/** The connector calls every image `image/*`, so its first bytes must tell the format. */
+export function imageOf(bytes: Buffer): Image {
+  const start = bytes.toString('latin1', 0, 12);
+  const [format] = Object.entries(MARKS).find(([, mark]) => mark.test(start)) ?? [];
+  return checkedImage(bytes, format);
+}

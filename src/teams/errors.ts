@@ -1,6 +1,6 @@
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { configuredProxy } from '../runtime/proxy.ts';
-import { SECOND } from '../runtime/time.ts';
+import { SECOND, sleep } from '../runtime/time.ts';
 
 export type Failure =
   | 'throttled'
@@ -29,6 +29,9 @@ export class TeamsError extends Problem {
     return !['throttled', 'unsent', 'unconfirmed'].includes(this.failure);
   }
 }
+
+/** Graph refused a call because the token lacks a scope, and not because the user lacks access. */
+export class MissingScope extends TeamsError {}
 
 export function failedAs(error: unknown, ...failures: Failure[]): error is TeamsError {
   return error instanceof TeamsError && failures.includes(error.failure);
@@ -84,11 +87,24 @@ export function networkError(service: string, error: unknown): TeamsError {
 /** How long to rest after this many failed reads or sign-ins in a row. */
 export const backOffMs = (failures: number): number => Math.min(SECOND * 2 ** failures, 30 * SECOND);
 
-/**
- * How long to rest after this many 429s in a row. Refused calls count too, so clients that all came back at
- * `Retry-After` would keep a shared limit empty for good.
- */
-export function throttleRestMs({ retryAfterMs }: TeamsError, throttles: number): number {
-  const spreadMs = SECOND * 2 ** Math.min(throttles, 5);
-  return (retryAfterMs ?? spreadMs) + (0.25 + Math.random() * 0.75) * spreadMs;
+/** MCP clients give up after a minute, and delivery has a wait of its own. */
+const RETRIES_TIMEOUT_MS = 25 * SECOND;
+
+/** Repeats work that is safe to repeat while it fails in one of these ways. Out of time, it throws the last failure. */
+export async function withRetries<T>(
+  work: (leftMs: number) => Promise<T>,
+  failures: Failure[],
+  { signal, leastRestMs = 0 }: { signal?: AbortSignal; leastRestMs?: number },
+): Promise<T> {
+  const end = performance.now() + RETRIES_TIMEOUT_MS;
+  for (;;) {
+    try {
+      return await work(end - performance.now());
+    } catch (error) {
+      if (!failedAs(error, ...failures)) throw error;
+      const restMs = Math.max(leastRestMs, error.retryAfterMs ?? 2 * SECOND);
+      if (performance.now() + restMs > end) throw error;
+      await sleep(restMs, signal);
+    }
+  }
 }

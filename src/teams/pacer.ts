@@ -20,7 +20,8 @@ export class Pacer {
   #ledger: Ledger | undefined;
 
   constructor(
-    private readonly gapMs: number,
+    /** After `burst` calls at once, one each `gapMs`. */
+    private readonly limit: { gapMs: number; burst: number },
     /** Pacers that name the same file share their allowances. */
     private readonly file = ':memory:',
   ) {}
@@ -36,11 +37,12 @@ export class Pacer {
 
   /** Takes the next place in line, and waits for it. A hold that comes meanwhile sends it to the back. */
   async take(keys: string[]): Promise<void> {
+    const { gapMs, burst } = this.limit;
     while (keys.length) {
       const waitMs = this.#using((ledger) =>
         ledger.change(keys, (now, all) => {
           const at = Math.max(now, ...all.map(({ nextAt }) => nextAt));
-          for (const allowance of all) allowance.nextAt = at + this.gapMs;
+          for (const one of all) one.nextAt = Math.max(one.nextAt, at - (burst - 1) * gapMs) + gapMs;
           return at - now;
         }),
       );

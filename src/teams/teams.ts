@@ -42,13 +42,16 @@ export interface Watch {
   since: number;
 }
 
+/** How far a channel has been heard, and below which nothing is new. */
+export type Cursor = { watermark: number; floor: number };
+
 export interface Listener {
   /** The channels in which everything is heard. Elsewhere, only what is watched. */
   channels: Channel[];
   /** The pace of an idle conversation, for a transport that polls. */
   intervalMs: number;
-  /** How far a channel has been heard, and below which nothing is new. Null at its first start. */
-  cursor(conversation: string): { watermark: number; floor: number } | null;
+  /** Null at a channel's first start. */
+  cursor(conversation: string): Cursor | null;
   watches(): Watch[];
   /** How long a conversation has been quiet: 0 while something is going on. */
   quietMs(conversation: string): number;

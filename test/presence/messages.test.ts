@@ -1,8 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { promptFor } from '../../src/presence/jobs/context.ts';
 import { readReply } from '../../src/requests/rulings.ts';
-import { activitySchema } from '../../src/teams/bot/activity.ts';
-import { eventOf } from '../../src/teams/bot/convert.ts';
+import { activitySchema, eventOf } from '../../src/teams/bot/activity.ts';
 import { TeamsError } from '../../src/teams/errors.ts';
 import { toMessage } from '../../src/teams/graph/convert.ts';
 import { isAddressed } from '../../src/teams/text/handle.ts';

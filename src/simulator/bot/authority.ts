@@ -1,7 +1,7 @@
 import { generateKeyPairSync, type KeyObject, randomBytes, sign } from 'node:crypto';
 import { Hono } from 'hono';
 import { guid } from '../directory.ts';
-import { Refusal } from '../graph/refusal.ts';
+import { Refusal } from '../graph/request.ts';
 
 const TOKEN_SECONDS = 3599;
 

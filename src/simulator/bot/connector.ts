@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import { z } from 'zod';
 import { type Person, principalName } from '../directory.ts';
-import { Refusal } from '../graph/refusal.ts';
+import { Refusal } from '../graph/request.ts';
 import type { Simulator } from '../simulator.ts';
 import type { Installation } from './installation.ts';
 import { readActivity } from './posted.ts';

@@ -1,6 +1,6 @@
 import { type ChatPlace, Conversation, type StoredMessage } from '../conversation.ts';
 import type { Person } from '../directory.ts';
-import { Refusal } from '../graph/refusal.ts';
+import { Refusal } from '../graph/request.ts';
 import type { Simulator } from '../simulator.ts';
 import type { Card, Posted } from './posted.ts';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Draft } from '../conversation.ts';
-import { Refusal } from '../graph/refusal.ts';
+import { Refusal } from '../graph/request.ts';
 import { escapeHtml, rewriteHtml } from '../html.ts';
 
 const CARD = 'application/vnd.microsoft.card.adaptive';

@@ -3,7 +3,7 @@ import { Hono } from 'hono';
 import type { StoredMessage } from '../conversation.ts';
 import type { Person } from '../directory.ts';
 import { Faults, strike } from '../graph/faults.ts';
-import { Refusal } from '../graph/refusal.ts';
+import { Refusal } from '../graph/request.ts';
 import { type Listening, serveOnLoopback } from '../loopback.ts';
 import { picked } from '../mentions.ts';
 import type { Simulator } from '../simulator.ts';

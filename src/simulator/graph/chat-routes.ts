@@ -4,9 +4,7 @@ import type { ChatPlace } from '../conversation.ts';
 import { NOTES, type Tenant } from '../tenant.ts';
 import { findChat, messageRoutes } from './message-routes.ts';
 import { collection, type Payload, timestamp } from './payload.ts';
-import { Refusal } from './refusal.ts';
-import { allowQuery, type GraphEnv, readBody } from './request.ts';
-import type { Throttle } from './throttle.ts';
+import { allowQuery, type GraphEnv, Refusal, readBody, type Throttle } from './request.ts';
 import { requireScope } from './tokens.ts';
 
 const LIST_SCOPES = ['Chat.ReadBasic', 'Chat.Read', 'Chat.ReadWrite'];

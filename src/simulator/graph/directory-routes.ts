@@ -4,8 +4,7 @@ import { type Person, principalName } from '../directory.ts';
 import type { Tenant } from '../tenant.ts';
 import { findChannel } from './message-routes.ts';
 import { collection, type Payload } from './payload.ts';
-import { Refusal } from './refusal.ts';
-import { allowQuery, type GraphContext, type GraphEnv } from './request.ts';
+import { allowQuery, type GraphContext, type GraphEnv, Refusal } from './request.ts';
 import { requireScope } from './tokens.ts';
 
 const FULL_PROFILE = ['User.Read.All', 'User.ReadWrite.All', 'Directory.Read.All', 'Directory.AccessAsUser.All'];

@@ -1,4 +1,4 @@
-import { Refusal } from './refusal.ts';
+import { Refusal } from './request.ts';
 
 export interface Fault {
   method?: string;

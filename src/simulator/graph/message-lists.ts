@@ -2,8 +2,7 @@ import type { Conversation, StoredMessage } from '../conversation.ts';
 import { messagePath, type Tenant } from '../tenant.ts';
 import { readPage, takePage } from './paging.ts';
 import { collection, messagePayload, type Payload } from './payload.ts';
-import { Refusal } from './refusal.ts';
-import { allowQuery, type GraphContext } from './request.ts';
+import { allowQuery, type GraphContext, Refusal } from './request.ts';
 
 export function listThreads(tenant: Tenant, c: GraphContext, channel: Conversation): Payload {
   allowQuery(c, ['$top', '$expand', '$skiptoken']);

@@ -4,9 +4,7 @@ import type { Tenant } from '../tenant.ts';
 import { listChat, listReplies, listThreads } from './message-lists.ts';
 import { messagePayload } from './payload.ts';
 import { readPosted } from './posted.ts';
-import { Refusal } from './refusal.ts';
-import { allowQuery, type GraphContext, type GraphEnv } from './request.ts';
-import type { Throttle } from './throttle.ts';
+import { allowQuery, type GraphContext, type GraphEnv, Refusal, type Throttle } from './request.ts';
 import { requireScope } from './tokens.ts';
 
 type Action = 'list' | 'get' | 'post' | 'edit';

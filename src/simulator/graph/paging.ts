@@ -1,7 +1,7 @@
 import type { StoredMessage } from '../conversation.ts';
 import type { Tenant } from '../tenant.ts';
 import type { Position, Timeline } from '../timeline.ts';
-import { Refusal } from './refusal.ts';
+import { Refusal } from './request.ts';
 
 /** With `shortPages`, the share of `$top` that successive pages hold. */
 const SHORT_PAGES = [0.5, 0, 1, 0.1];

@@ -2,8 +2,7 @@ import { z } from 'zod';
 import type { Draft } from '../conversation.ts';
 import { escapeHtml, rewriteHtml } from '../html.ts';
 import type { Tenant } from '../tenant.ts';
-import { Refusal } from './refusal.ts';
-import { type GraphContext, readBody } from './request.ts';
+import { type GraphContext, Refusal, readBody } from './request.ts';
 
 const postedMessage = z.object({
   subject: z.string().nullish(),

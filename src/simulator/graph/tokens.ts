@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { type Person, principalName } from '../directory.ts';
 import type { Tenant } from '../tenant.ts';
-import { Refusal } from './refusal.ts';
+import { Refusal } from './request.ts';
 
 /** The fixed set that the Azure CLI is given for Graph. */
 export const AZ_SCOPES = [

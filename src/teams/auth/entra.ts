@@ -1,24 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import {
   type AuthenticationResult,
-  type NetworkRequestOptions,
+  type INetworkModule,
   type NetworkResponse,
   PublicClientApplication,
 } from '@azure/msal-node';
 import { tryJson } from '../../runtime/files.ts';
 import { ourCommand } from '../../runtime/invocation.ts';
 import { explain } from '../../runtime/problem.ts';
-import { SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
-import { networkError, TeamsError } from '../errors.ts';
-import { GRAPH_ORIGIN, loopbackOverride } from '../graph/origin.ts';
-import { changeLogins, keyOf, type Login, type Registration } from './logins.ts';
+import { TeamsError } from '../errors.ts';
+import { exchange, GRAPH_ORIGIN, loopbackOverride, type TeamsClock } from '../http.ts';
+import { type AppRegistration, changeLogins, keyOf, type Login } from './logins.ts';
 import type { Token } from './tokens.ts';
 
-const AUTHORITY = 'https://login.microsoftonline.com';
+export const AUTHORITY = 'https://login.microsoftonline.com';
 
 /** How a person proves who they are. `show` gets the sign-in page's address, or the sentence with the code. */
-export interface Flow {
+export interface SignInFlow {
   by: 'browser' | 'device code';
   show(text: string): Promise<void>;
 }
@@ -26,15 +25,18 @@ export interface Flow {
 /** Entra refused because a scope has no consent. */
 export class NoConsent extends TeamsError {}
 
-/** Signs in with a person's help. Nothing is saved. */
-export async function signIn(registration: Registration, scopes: string[], flow: Flow): Promise<Login> {
+/**
+ * Signs in with a person's help. Nothing is saved. This uses MSAL itself, because @azure/identity hands out no refresh
+ * token: it keeps one only through a native plug-in, which has an install script and cannot open our saved logins.
+ */
+export async function signIn(registration: AppRegistration, scopes: string[], flow: SignInFlow): Promise<Login> {
   const { cache } = await withMsal(registration, (app) =>
     flow.by === 'browser'
       ? app.acquireTokenInteractive({
           scopes,
           // The browser's own account is often not the one that should be the agent.
           prompt: 'select_account',
-          openBrowser: (url) => flow.show(located(url)),
+          openBrowser: (url) => flow.show(located(url, authorityOverride())),
           successTemplate: 'Teams Presence has your answer. Close this tab and return to the terminal.',
           errorTemplate: 'The sign-in did not work. The terminal says why.',
         })
@@ -57,50 +59,52 @@ export async function renew(login: Login): Promise<Token> {
   return { value: result.accessToken, expiresAt: result.expiresOn?.getTime() ?? 0 };
 }
 
-function located(url: string): string {
-  const origin = loopbackOverride('TEAMS_PRESENCE_AUTHORITY_URL');
-  return origin ? url.replace(new URL(url).origin, origin) : url;
-}
+const authorityOverride = (): string | undefined => loopbackOverride('TEAMS_PRESENCE_AUTHORITY_URL');
+const located = (url: string, origin?: string): string => (origin ? url.replace(new URL(url).origin, origin) : url);
 
-async function withMsal(
-  { clientId, tenantId }: Registration,
+function withMsal(
+  { clientId, tenantId }: AppRegistration,
   acquire: (app: PublicClientApplication) => Promise<AuthenticationResult | null>,
 ): Promise<{ result: AuthenticationResult; cache: string }> {
-  // MSAL's own client has no deadline, and its errors drop both the network's cause and Entra's words.
-  let failure: unknown;
-  const send = <T>(method: string, url: string, options?: NetworkRequestOptions): Promise<NetworkResponse<T>> =>
-    callEntra<T>(method, url, options).catch((error: unknown) => {
-      failure = error;
-      throw error;
-    });
-  const app = new PublicClientApplication({
-    auth: { clientId, authority: `${AUTHORITY}/${tenantId}` },
-    system: {
-      networkClient: {
-        sendGetRequestAsync: (url, options) => send('GET', url, options),
-        sendPostRequestAsync: (url, options) => send('POST', url, options),
-      },
-    },
-  });
-  try {
+  return withEntra({ origin: authorityOverride() }, async (send) => {
+    const networkClient: INetworkModule = {
+      sendGetRequestAsync: (url, options) => send(url, { headers: options?.headers }),
+      sendPostRequestAsync: (url, options) => send(url, { method: 'POST', ...options }),
+    };
+    const auth = { clientId, authority: `${AUTHORITY}/${tenantId}` };
+    const app = new PublicClientApplication({ auth, system: { networkClient } });
     const result = await acquire(app);
     if (!result) throw new Error('No token came back.');
     return { result, cache: app.getTokenCache().serialize() };
-  } catch (error) {
-    throw failure ?? refusal(explain(error));
-  }
+  });
 }
 
-async function callEntra<T>(method: string, url: string, options?: NetworkRequestOptions): Promise<NetworkResponse<T>> {
-  const request = { method, headers: options?.headers, body: options?.body, signal: AbortSignal.timeout(20 * SECOND) };
-  const [response, text] = await fetch(located(url), request)
-    .then(async (answer) => [answer, await answer.text()] as const)
-    .catch((error: unknown) => {
-      // Whatever became of this call, no post has left the machine.
-      const { message, hint } = networkError('Microsoft Entra', error);
-      throw new TeamsError('unsent', message, hint);
-    });
-  const body = tryJson(text) as { error?: string; error_description?: string } | null | undefined;
+/**
+ * Lends a library our way to Entra. The libraries' own have no deadline and take no loopback `origin`, and their errors
+ * drop both the network's cause and Entra's words.
+ */
+export async function withEntra<Result>(
+  { origin, clock }: { origin?: string; clock?: TeamsClock },
+  work: (send: <T>(url: string, init: RequestInit) => Promise<NetworkResponse<T>>) => Promise<Result>,
+): Promise<Result> {
+  let failure: unknown;
+  return work(<T>(url: string, init: RequestInit) =>
+    callEntra<T>(located(url, origin), init, clock).catch((error: unknown) => {
+      failure = error;
+      throw error;
+    }),
+  ).catch((error: unknown) => {
+    throw failure ?? refusal(explain(error));
+  });
+}
+
+async function callEntra<T>(url: string, init: RequestInit, clock?: TeamsClock): Promise<NetworkResponse<T>> {
+  const request = (signal: AbortSignal): Promise<Response> => fetch(url, { ...init, redirect: 'manual', signal });
+  const { response, body: bytes } = await exchange('Microsoft Entra', request, clock).catch((error: TeamsError) => {
+    // Whatever became of this call, no post has left the machine.
+    throw new TeamsError('unsent', error.message, error.hint);
+  });
+  const body = tryJson(bytes.toString()) as { error?: string; error_description?: string } | null | undefined;
   if (!body || response.status === 429 || response.status >= 500) {
     const hint = 'If that lasts, check the network or proxy.';
     throw new TeamsError('unsent', `Microsoft Entra gave no usable answer (${response.status}).`, hint);

@@ -3,13 +3,13 @@ import { dirname, join } from 'node:path';
 import { userFolders } from '../../config/project.ts';
 import { readIfPresent, tryJson } from '../../runtime/files.ts';
 
-export interface Registration {
+export interface AppRegistration {
   clientId: string;
   tenantId: string;
 }
 
 /** A sign-in through an app registration. */
-export interface Login extends Registration {
+export interface Login extends AppRegistration {
   /** New at each `login`, and the same across renewals. */
   id: string;
   /** MSAL's cache, which holds the refresh token. */
@@ -23,10 +23,10 @@ interface Logins {
 }
 
 export const loginsFile = (): string => join(userFolders().data, 'logins.json');
-export const keyOf = ({ tenantId, clientId }: Registration): string => `${tenantId}/${clientId}`;
+export const keyOf = ({ tenantId, clientId }: AppRegistration): string => `${tenantId}/${clientId}`;
 
 /** The login for this registration, or with none the user's standing one. */
-export function savedLogin(registration: Registration | undefined): Login | undefined {
+export function savedLogin(registration: AppRegistration | undefined): Login | undefined {
   const { standing = '', saved } = readLogins();
   return saved[registration ? keyOf(registration) : standing];
 }

@@ -67,7 +67,7 @@ export class Tokens {
   }
 }
 
-/** A token's tenant and scopes, unverified. Empty where the token is not a JWT. */
-export function claimsOf(token: string): { tid?: string; scp?: string } {
+/** A token's tenant, user and scopes, unverified. Empty where the token is not a JWT. */
+export function claimsOf(token: string): { tid?: string; oid?: string; scp?: string } {
   return tryJson(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()) ?? {};
 }

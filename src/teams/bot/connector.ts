@@ -1,21 +1,23 @@
 import { tryJson } from '../../runtime/files.ts';
 import { ourCommand } from '../../runtime/invocation.ts';
-import { SECOND, sleep } from '../../runtime/time.ts';
+import { SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
-import { type Token, Tokens } from '../auth/tokens.ts';
-import { TeamsClock } from '../clock.ts';
-import { failedAs, failureOf, networkError, retryAfterMs, TeamsError } from '../errors.ts';
-import { type Endpoints, endpointsOf, type Registration } from './registration.ts';
+import { Tokens } from '../auth/tokens.ts';
+import { failureOf, retryAfterMs, TeamsError } from '../errors.ts';
+import { exchange, type HttpCall, HttpPolicy, type HttpReply, jsonFrom, loopbackOverride } from '../http.ts';
+import { Pacer } from '../pacer.ts';
 
-const DEADLINE_MS = 20 * SECOND;
+/** Teams allows a thread 8 writes in 2 s and 60 in 30 s. This stays within both, and an acknowledgment never waits. */
+const LIMIT = { gapMs: 600, burst: 4 };
 const CLOCK_GAP_MS = 5 * SECOND;
-const READ_ATTEMPTS = 3;
-const READ_TIMEOUT_MS = 3 * SECOND;
 
-interface Answer {
-  response: Response;
-  body: Buffer;
+/** A bot as Microsoft knows it. */
+export interface BotRegistration {
+  appId: string;
+  tenantId: string;
 }
+
+type Created = { id?: string; activityId?: string };
 
 export function botPassword(): string {
   const password = process.env.TEAMS_APP_PASSWORD?.trim();
@@ -24,123 +26,91 @@ export function botPassword(): string {
   throw new TeamsError('signed-out', 'teamsConfig.bot needs TEAMS_APP_PASSWORD in the environment.', hint);
 }
 
-/** Calls to the Bot Framework's connector: signed in as the bot, with a deadline. Only reads are ever repeated. */
+/** Where a bot's keys and connector are. The override moves both, so left on by accident it accepts nothing from Teams. */
+export function botUrls(): { keys: string; service: string; override?: string } {
+  const override = loopbackOverride('TEAMS_PRESENCE_BOT_URL');
+  const keys = `${override ?? 'https://login.botframework.com'}/v1/.well-known/keys`;
+  return { keys, service: `${override ?? 'https://smba.trafficmanager.net'}/teams`, override };
+}
+
+/** Calls to the Bot Framework's connector, as the bot. Paths are below `/v3/conversations`. */
 export class Connector {
-  readonly tokens = new Tokens(() => this.#signIn());
-  readonly #endpoints: Endpoints;
-  readonly clock = new TeamsClock();
-  #clockRead: { at: number; done: Promise<void> } | undefined;
+  readonly urls = botUrls();
+  readonly tokens = this.tokensFor('https://api.botframework.com');
+  readonly http = new HttpPolicy('Teams', this.tokens, new Pacer(LIMIT), refusal);
+  #clockRead: { at: number; done: Promise<unknown> } | undefined;
 
   constructor(
-    private readonly registration: Registration,
-    /** The service URL of the last verified activity. */
+    readonly registration: BotRegistration,
+    /** The service URL of the last verified activity, which is the tenant's own. */
     private readonly verifiedUrl: () => string | undefined = () => undefined,
-  ) {
-    this.#endpoints = endpointsOf(registration);
+  ) {}
+
+  tokensFor(resource: string): Tokens {
+    return new Tokens(async () => {
+      const { botToken } = await import('../auth/bot-token.ts');
+      const route = { origin: this.urls.override, clock: this.http.clock };
+      return botToken({ ...this.registration, password: botPassword() }, resource, route);
+    });
   }
 
   now(): number {
-    return this.clock.now();
+    return this.http.clock.now();
   }
 
   /** A bot may make no call for hours, so it asks for the time. Anyone can cause this, hence the gap. */
-  readClock(): Promise<void> {
+  async readClock(): Promise<void> {
     if (!this.#clockRead || performance.now() - this.#clockRead.at > CLOCK_GAP_MS) {
-      const done = this.#fetch('Teams', this.#endpoints.keys, {}).then(
-        () => undefined,
-        () => undefined,
+      const read = exchange(
+        'Teams',
+        (signal) => fetch(this.urls.keys, { redirect: 'manual', signal }),
+        this.http.clock,
       );
-      this.#clockRead = { at: performance.now(), done };
+      this.#clockRead = { at: performance.now(), done: read.catch(() => undefined) };
     }
-    return this.#clockRead.done;
+    await this.#clockRead.done;
   }
 
-  /** `path` is below `/v3/conversations`, and `doing` is for an error message. */
   async get<T>(path: string, doing: string): Promise<T> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        const value = tryJson((await this.#send('GET', this.#urlOf(path), doing)).toString());
-        if (value) return value as T;
-        throw new TeamsError(
-          'unconfirmed',
-          'Teams answered with something other than JSON.',
-          'Check the network or proxy.',
-        );
-      } catch (error) {
-        if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'unconfirmed')) throw error;
-        await sleep(Math.min(error.retryAfterMs ?? attempt * 500, READ_TIMEOUT_MS));
-      }
-    }
+    return jsonFrom('Teams', (await this.#send('GET', this.#urlOf(path), { doing })).toString());
   }
 
-  async write(
-    method: 'POST' | 'PUT',
-    path: string,
-    content: unknown,
-    doing: string,
-  ): Promise<{ id?: string; activityId?: string }> {
-    return tryJson((await this.#send(method, this.#urlOf(path), doing, content)).toString()) ?? {};
+  async write(method: 'POST' | 'PUT', path: string, content: object, call: HttpCall): Promise<Created> {
+    return tryJson((await this.#send(method, this.#urlOf(path), call, content)).toString()) ?? {};
+  }
+
+  /** Starts a chat, or a thread in a channel. */
+  open(parameters: object, where: object, call: HttpCall): Promise<Created> {
+    const { tenantId } = this.registration;
+    return this.write(
+      'POST',
+      '',
+      { ...parameters, tenantId, channelData: { ...where, tenant: { id: tenantId } } },
+      call,
+    );
   }
 
   /** Null for a link that leads anywhere but to the connector's attachments: the token never follows it. */
   async attachment(link: string): Promise<Buffer | null> {
     const url = URL.parse(link);
     const ours = url?.origin === new URL(this.#urlOf('')).origin && url.pathname.includes('/v3/attachments/');
-    return ours ? this.#send('GET', url.href, 'give an image') : null;
+    return ours ? this.#send('GET', url.href, { doing: 'give an image' }) : null;
   }
 
   #urlOf(path: string): string {
-    return `${(this.verifiedUrl() ?? this.#endpoints.service).replace(/\/$/, '')}/v3/conversations${path}`;
+    return `${(this.verifiedUrl() ?? this.urls.service).replace(/\/$/, '')}/v3/conversations${path}`;
   }
 
-  async #send(method: string, url: string, doing: string, content?: unknown, mayRenew = true): Promise<Buffer> {
-    const token = await this.tokens.get();
-    const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
-    const answer = await this.#fetch('Teams', url, { method, headers, body: JSON.stringify(content) });
-    if (answer.response.ok) return answer.body;
-    if (answer.response.status !== 401) throw refusal(answer, doing);
-    this.tokens.refused(token);
-    if (mayRenew) return this.#send(method, url, doing, content, false);
-    throw refusal(answer, doing);
-  }
-
-  async #signIn(): Promise<Token> {
-    const form = new URLSearchParams({
-      grant_type: 'client_credentials',
-      client_id: this.registration.appId,
-      client_secret: botPassword(),
-      scope: 'https://api.botframework.com/.default',
-    });
-    const { response, body } = await this.#fetch("Microsoft's sign-in", this.#endpoints.token, {
-      method: 'POST',
-      body: form,
-    }).catch((error: TeamsError) => {
-      // Whatever became of this call, the post that needs the token has not left.
-      throw new TeamsError('unsent', error.message, error.hint);
-    });
-    const said = (tryJson(body.toString()) ?? {}) as Partial<Record<string, string>>;
-    if (said.access_token)
-      return { value: said.access_token, expiresAt: Date.now() + Number(said.expires_in) * SECOND };
-    if (!said.error || ![400, 401].includes(response.status)) {
-      throw new TeamsError('unsent', `Microsoft's sign-in gave the bot no token: ${response.status}.`);
-    }
-    const why = shorten((said.error_description ?? said.error).split(/\.\s/)[0] ?? '', 200).replace(/\.$/, '');
-    const hint = "Check teamsConfig.bot, and that TEAMS_APP_PASSWORD is the secret's value and has not expired.";
-    throw new TeamsError('signed-out', `Microsoft refused the bot's sign-in (${why}).`, hint);
-  }
-
-  async #fetch(service: string, url: string, init: RequestInit): Promise<Answer> {
-    try {
-      const response = await fetch(url, { ...init, redirect: 'manual', signal: AbortSignal.timeout(DEADLINE_MS) });
-      this.clock.observe(response);
-      return { response, body: Buffer.from(await response.arrayBuffer()) };
-    } catch (error) {
-      throw networkError(service, error);
-    }
+  async #send(method: string, url: string, call: HttpCall, content?: object): Promise<Buffer> {
+    const init = { method, body: JSON.stringify(content), redirect: 'manual' } as const;
+    const { body } = await this.http.send(method, call, ({ headers, signal }) =>
+      fetch(url, { ...init, headers: { ...headers, 'content-type': 'application/json' }, signal }),
+    );
+    return body;
   }
 }
 
-function refusal({ response, body }: Answer, doing: string): TeamsError {
+function refusal({ response, body }: HttpReply, doing: string): TeamsError {
   const said = (tryJson(body.toString()) as { error?: { code?: string } } | undefined)?.error?.code;
   // Someone who has blocked the bot is out of reach for good, which a 403 would not say.
   const blocked = response.status === 403 && /MessageWritesBlocked|ConversationBlockedByUser/.test(body.toString());

@@ -1,95 +1,111 @@
 import { Hono } from 'hono';
-import type { Log } from '../../daemon/log.ts';
+import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
 import { tryJson } from '../../runtime/files.ts';
 import { explain } from '../../runtime/problem.ts';
-import { conversationOf } from '../address.ts';
-import { TeamsError } from '../errors.ts';
-import type { TeamsEvent, Verdict } from '../teams.ts';
-import type { Activity } from './activity.ts';
-import { clickSchema } from './compose.ts';
-import { addressOf, authorOf, eventOf, type Us } from './convert.ts';
-import type { Inbox } from './inbox.ts';
-import type { Verifier } from './verify.ts';
+import { HOUR, SECOND } from '../../runtime/time.ts';
+import { asTeamsError, networkError, TeamsError } from '../errors.ts';
+import { type Activity, activitySchema } from './activity.ts';
+import type { Connector } from './connector.ts';
+import type { Receiver } from './inbox.ts';
 
-/** Why a click on the request with this code will not count, in words for whoever clicked. Null if it will. */
-export type Objection = (conversation: string, code: string, verdict: Verdict) => Promise<string | null>;
-
-interface Parts {
-  us: Us;
-  verifier: Verifier;
-  inbox: Inbox;
-  log: Log;
-  now(): number;
-  keepServiceUrl(url: string): void;
-  objection: Objection;
-}
-
-/** `/api/messages`: verifies an activity, stores what it means, and answers without waiting for it to be heard. */
-export function botEndpoint(parts: Parts): Hono {
-  const { us, verifier, inbox } = parts;
-  const logged = new Set<string>();
-  // Anyone can reach this address, so each cause is logged once.
-  const logOnce = (line: string): void => {
-    if (!logged.has(line)) parts.log(line);
-    logged.add(line);
-  };
-
+/** `/api/messages`, the route by which Teams pushes activities over HTTPS. Anyone can reach it. */
+export function botEndpoint(connector: Connector, receiver: Receiver): Hono {
+  const verifier = new Verifier(connector);
+  // Now, so that the first activity does not wait for them.
+  verifier.loadKeys().catch((error: unknown) => receiver.logOnce(explain(error)));
   return new Hono().post('/api/messages', async (c) => {
-    const body = tryJson(await c.req.text());
-    const verified = await verifier.verify(c.req.header('authorization'), body).catch((error: unknown) => {
-      if (error instanceof TeamsError) return error;
-      throw error;
-    });
+    const verified = await verifier
+      .verify(c.req.header('authorization'), tryJson(await c.req.text()))
+      .catch(asTeamsError);
     if (verified instanceof TeamsError) {
-      logOnce(`An activity could not be verified. ${explain(verified)}`);
+      receiver.logOnce(`An activity could not be verified. ${explain(verified)}`);
       return c.json({ detail: 'The token cannot be checked now.' }, 503);
     }
     if ('refused' in verified) {
-      logOnce(`An activity was refused: ${verified.refused}.`);
+      receiver.logOnce(`An activity was refused: ${verified.refused}.`);
       return c.json({ detail: 'Unauthorized.' }, 401);
     }
-
-    const { activity } = verified;
-    const { type, id, timestamp, conversation } = activity;
-    parts.keepServiceUrl(activity.serviceUrl);
-    const at = Date.parse(timestamp ?? '') || parts.now();
-    const address = addressOf(activity, us);
-    // An edit or a deletion bears the id of its message.
-    const key = JSON.stringify([type, conversation.id, id, type === 'message' ? null : at]);
-    const keep = (event: TeamsEvent): void => inbox.add(key, { conversation: conversationOf(address), event });
-
-    if (type === 'invoke') {
-      if (activity.name !== 'adaptiveCard/action') return c.body(null, 501);
-      const value = await click(activity, at, parts, keep);
-      return c.json({ statusCode: 200, type: 'application/vnd.microsoft.activity.message', value });
-    }
-    const event = eventOf(activity, us, at);
-    if (event) keep(event);
-    if (event && address.kind === 'channel' && !us.channels.some((one) => one.channelId === address.channelId)) {
-      logOnce(`${address.channelId} is not in teamsConfig, so instructions there are not taken.`);
-    }
-    return c.body(null, 200);
+    const { status, body } = await receiver.receive(verified.activity, connector.now());
+    return body ? c.json(body, status) : c.body(null, status);
   });
 }
 
-/** Resolves to words that only the person who clicked will see. Everyone sees the card change afterwards. */
-async function click(activity: Activity, at: number, parts: Parts, keep: (event: Verdict) => void): Promise<string> {
-  const action = clickSchema.safeParse(activity.value).data?.action;
-  const by = authorOf(activity);
-  if (!action || !activity.replyToId) return 'I do not know this button.';
-  if (!by) return 'I cannot tell who you are, so that does not count.';
-  const { verb, data } = action;
-  if (verb === 'answer' && !data.answer) return 'Write your answer in the box first.';
-  const verdict: Verdict = {
-    type: 'verdict',
-    messageId: activity.replyToId,
-    by: { id: by.id, name: by.name },
-    approve: verb !== 'reject' && verb !== 'answer',
-    scope: verb === 'turn' || verb === 'always' ? verb : 'once',
-    text: data.answer,
-    at,
+const ISSUER = 'https://api.botframework.com';
+const CHANNEL = 'msteams';
+const SKEW_SECONDS = 300;
+
+/** `refused` is in our own words, so that it can be logged. */
+type Verified = { activity: Activity } | { refused: string };
+
+const plain = (url: string): string => url.replace(/\/$/, '').toLowerCase();
+
+/** Decides whether a request is an activity that Teams sent to this bot, from this tenant. */
+export class Verifier {
+  readonly #keys: ReturnType<typeof createRemoteJWKSet>;
+
+  constructor(private readonly connector: Connector) {
+    this.#keys = createRemoteJWKSet(new URL(connector.urls.keys), {
+      cacheMaxAge: 12 * HOUR,
+      timeoutDuration: 10 * SECOND,
+    });
+  }
+
+  async loadKeys(): Promise<void> {
+    await this.#keys.reload().catch((error: unknown) => {
+      throw networkError("The Bot Framework's key server", error);
+    });
+  }
+
+  /** Rejects with a `TeamsError` only if the keys cannot be had. */
+  async verify(authorization: string | undefined, body: unknown, clockRead = false): Promise<Verified> {
+    const token = /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1];
+    if (!token) return { refused: 'it has no token' };
+    try {
+      const { payload, protectedHeader } = await jwtVerify(token, this.#key, {
+        algorithms: ['RS256'],
+        issuer: ISSUER,
+        audience: this.connector.registration.appId,
+        requiredClaims: ['exp'],
+        clockTolerance: SKEW_SECONDS,
+        currentDate: new Date(this.connector.now()),
+      });
+      const { data: activity } = activitySchema.safeParse(body);
+      if (!activity) return { refused: 'its body is not an activity' };
+      const refused = this.#objection(activity, payload.serviceurl, protectedHeader.kid);
+      return refused ? { refused } : { activity };
+    } catch (error) {
+      if (error instanceof TeamsError) throw error;
+      // The signature holds, so our idea of the time is the likelier fault.
+      if (!clockRead && ['exp', 'nbf'].includes((error as errors.JWTExpired).claim)) {
+        await this.connector.readClock();
+        return this.verify(authorization, body, true);
+      }
+      if (error instanceof errors.JWTExpired) return { refused: 'its token has expired' };
+      if (!(error instanceof errors.JWTClaimValidationFailed)) return { refused: "its token is not Microsoft's" };
+      if (error.claim === 'aud') return { refused: 'its token is not for teamsConfig.bot.appId' };
+      return { refused: `its token has a wrong "${error.claim}"` };
+    }
+  }
+
+  readonly #key: JWTVerifyGetKey = async (header, token) => {
+    if (!this.#keys.fresh) await this.loadKeys();
+    return this.#keys(header, token);
   };
-  const objection = await parts.objection(conversationOf(addressOf(activity, parts.us)), data.code, verdict);
-  if (!objection) keep(verdict);
-  return objection ?? 'Thanks, I have your answer.';
+
+  #objection({ channelId, serviceUrl, conversation, channelData }: Activity, signedUrl: unknown, kid?: string): string {
+    if (typeof signedUrl !== 'string' || plain(signedUrl) !== plain(serviceUrl)) {
+      return 'its token is for another service URL';
+    }
+    const reachable = this.connector.urls.override
+      ? /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\]):\d+(\/|$)/
+      : /^https:\/\//;
+    if (!reachable.test(serviceUrl)) return 'its service URL is not safe for our token';
+    // In the Bot Framework's other channels, such as Web Chat, the sender can claim any tenant and user.
+    const key = this.#keys.jwks()?.keys.find((one) => one.kid === kid) as { endorsements?: string[] } | undefined;
+    const endorsed = !key?.endorsements?.length || key.endorsements.includes(CHANNEL);
+    if (channelId !== CHANNEL || !endorsed) return 'it did not come through Teams';
+    const tenants = [channelData?.tenant?.id, conversation.tenantId].flatMap((id) => id?.toLowerCase() ?? []);
+    const ours = tenants.length > 0 && tenants.every((id) => id === this.connector.registration.tenantId);
+    return ours ? '' : 'it is not from teamsConfig.bot.tenantId';
+  }
 }

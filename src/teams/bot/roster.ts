@@ -1,7 +1,9 @@
 import { cached } from '../../runtime/cache.ts';
-import type { Channel } from '../address.ts';
-import { failedAs } from '../errors.ts';
-import type { Person } from '../message.ts';
+import { type Address, conversationOf } from '../address.ts';
+import { failedAs, TeamsError } from '../errors.ts';
+import type { Author, Person } from '../message.ts';
+import type { Directory } from '../teams.ts';
+import { accountOf, type Us } from './activity.ts';
 import type { Connector } from './connector.ts';
 
 interface Member {
@@ -18,11 +20,10 @@ interface Member {
 const LOOK_UP = 'look up a person';
 
 /** Who people are, as the bot sees them: only the members of the channels that it is in. */
-export class Roster {
+export class Roster implements Directory {
   constructor(
     private readonly connector: Connector,
-    private readonly tenantId: string,
-    private readonly channels: Channel[],
+    private readonly us: Us,
   ) {}
 
   /** By the path that names them. */
@@ -47,10 +48,22 @@ export class Roster {
     }
   });
 
+  readonly chatWith = cached(async (userId): Promise<Address> => {
+    const chat = { isGroup: false, members: [{ id: userId }], bot: accountOf(this.connector.registration, this.us) };
+    const { id } = await this.connector.open(chat, {}, { doing: 'open a chat' });
+    if (!id) throw new TeamsError('unconfirmed', 'Teams gave the chat no id.', 'Check the network or proxy.');
+    return { kind: 'chat', chatId: id };
+  });
+
+  /** Whoever is signed in to Graph only lends their eyes: they get no say by that. */
+  async me(): Promise<null> {
+    return null;
+  }
+
   /** A channel that cannot be asked matters only if no other knows them. */
   async person(idOrAddress: string): Promise<Person | null> {
     let failure: unknown;
-    for (const { channelId } of this.channels) {
+    for (const { channelId } of this.us.channels) {
       const member = await this.#find(channelId, idOrAddress.toLowerCase()).catch((error: unknown) => {
         failure = error;
       });
@@ -61,8 +74,8 @@ export class Roster {
     return null;
   }
 
-  async isMember(userId: string, conversation: string): Promise<boolean> {
-    const member = await this.#find(conversation, userId);
+  async isMember(author: Author, where: Address): Promise<boolean> {
+    const member = !author.external && (await this.#find(conversationOf(where), author.id));
     if (!member || !this.#inTenant(member) || !(member.userRole || member.userPrincipalName)) return false;
     return (member.userRole ?? 'user').toLowerCase() === 'user' && !/#EXT#/i.test(member.userPrincipalName ?? '');
   }
@@ -78,6 +91,6 @@ export class Roster {
   }
 
   #inTenant({ tenantId }: Member): boolean {
-    return !tenantId || tenantId.toLowerCase() === this.tenantId;
+    return !tenantId || tenantId.toLowerCase() === this.connector.registration.tenantId;
   }
 }

@@ -1,14 +1,13 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { LruMap } from '../../runtime/cache.ts';
 import { MINUTE } from '../../runtime/time.ts';
-import { type Address, addressKey, type Channel } from '../address.ts';
+import { type Address, addressKey, type Channel, conversationOf } from '../address.ts';
 import { failedAs, TeamsError } from '../errors.ts';
-import type { Listener, TeamsEvent, Watch } from '../teams.ts';
+import type { Batch, Cursor, TeamsEvent, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
-import type { GraphClient, Page } from './client.ts';
-import { createdAt, toEvents, versionOf } from './convert.ts';
-import { messagesPath, PAGE_SIZE, readBack, reading } from './messages.ts';
-import { readWatched, watchedEvents } from './watched.ts';
+import type { GraphClient, GraphPage } from './client.ts';
+import { createdAt, toEvents, verdictsOn, versionOf } from './convert.ts';
+import { isDeleted, messagesPath, PAGE_SIZE, readBack, reading, readThread } from './messages.ts';
 
 type Root = ChatMessage & { 'replies@odata.count'?: number; 'replies@odata.nextLink'?: string };
 
@@ -19,7 +18,8 @@ const OVERLAP_MS = 2 * MINUTE;
 const POLLS_PER_SWEEP = 4;
 const INLINE_REPLIES = 200;
 
-export interface Reading {
+/** What one read of a conversation found. */
+export interface Changes {
   events: TeamsEvent[];
   readAt: number;
   /** Why a watched thread could not be read. */
@@ -27,7 +27,7 @@ export interface Reading {
 }
 
 /** One poll's progress. Nothing of it is remembered unless the whole poll succeeds. */
-interface Poll extends Reading {
+interface Poll extends Changes {
   /** The watched threads that no page has shown yet. */
   unread: Map<string, Watch>;
   versions: Map<string, Version>;
@@ -53,35 +53,35 @@ export class ChannelReader {
   constructor(
     private readonly graph: GraphClient,
     private readonly channel: Channel,
-    private readonly listener: Listener,
+    private readonly intervalMs: number,
   ) {
     this.#address = { kind: 'channel', ...channel };
   }
 
-  async read(watches: Watch[]): Promise<Reading> {
-    const cursor = this.listener.cursor(this.channel.channelId);
-    const first = await this.#page(`${messagesPath(this.#address)}?$top=${PAGE_SIZE}&$expand=replies`);
-    const readAt = this.graph.now();
+  async read(watches: Watch[], cursor: Cursor | null): Promise<Changes> {
     const unread = new Map(watches.map((watch) => [addressKey(watch.address), watch]));
+    const pages = this.#pages(`${messagesPath(this.#address)}?$top=${PAGE_SIZE}&$expand=replies`);
+    let page = await pages.next();
+    const readAt = this.graph.now();
     const poll: Poll = { events: [], readAt, unread, versions: new Map(), floor: cursor?.floor ?? readAt };
     const back = (this.#readAt ?? cursor?.watermark ?? readAt) - OVERLAP_MS;
-    const away = readAt - (this.#readAt ?? 0) > Math.max(5 * MINUTE, 3 * this.listener.intervalMs);
+    const away = readAt - (this.#readAt ?? 0) > Math.max(5 * MINUTE, 3 * this.intervalMs);
     const sweepAll = cursor !== null && away;
 
     let depth = 0;
     let next: string | undefined;
-    for (let page = first; ; page = await this.#page(next)) {
-      for (const root of page.value) await this.#take(root, poll);
-      depth += page.value.length;
-      next = page['@odata.nextLink'] && this.graph.pathOf(page['@odata.nextLink']);
-      const last = page.value.at(-1);
+    for (; !page.done; page = await pages.next()) {
+      for (const root of page.value.items) await this.#take(root, poll);
+      depth += page.value.items.length;
+      next = page.value.next;
+      const last = page.value.items.at(-1);
       const behind = !last || lastActivity(last) >= back;
       // A page costs less than reading several watched threads one by one.
-      if (!next || !(behind || (depth < HORIZON && (sweepAll || unread.size > 2)))) break;
+      if (!(behind || (depth < HORIZON && (sweepAll || unread.size > 2)))) break;
     }
 
     if (sweepAll || this.#readAt === null) this.#sweptAt = readAt;
-    if (next && readAt - this.#sweptAt >= POLLS_PER_SWEEP * this.listener.intervalMs) {
+    if (next && readAt - this.#sweptAt >= POLLS_PER_SWEEP * this.intervalMs) {
       await this.#sweepOnce(this.#sweep ?? { path: next, depth }, poll);
     }
     for (const watch of unread.values()) {
@@ -92,8 +92,8 @@ export class ChannelReader {
     return poll;
   }
 
-  #page(path: string): Promise<Page<Root>> {
-    return this.graph.get(path, reading(this.#address));
+  #pages(path: string): AsyncGenerator<GraphPage<Root>> {
+    return this.graph.pages(path, reading(this.#address));
   }
 
   async #sweepOnce({ path, depth }: { path: string; depth: number }, poll: Poll): Promise<void> {
@@ -101,11 +101,11 @@ export class ChannelReader {
     // If this fails, as on a page link that has expired, the next sweep starts from the top.
     this.#sweep = null;
     await tolerating(poll, async () => {
-      const page = await this.#page(path);
-      for (const root of page.value) await this.#take(root, poll);
-      const link = page['@odata.nextLink'];
-      const reached = depth + page.value.length;
-      if (link && reached < HORIZON) this.#sweep = { path: this.graph.pathOf(link), depth: reached };
+      for await (const { items, next } of this.#pages(path)) {
+        for (const root of items) await this.#take(root, poll);
+        if (next && depth + items.length < HORIZON) this.#sweep = { path: next, depth: depth + items.length };
+        break;
+      }
     });
   }
 
@@ -154,4 +154,57 @@ function lastActivity(root: Root): number {
 function mayBeCut(root: Root): boolean {
   const inline = root.replies?.length ?? 0;
   return 'replies@odata.nextLink' in root || inline >= INLINE_REPLIES || (root['replies@odata.count'] ?? 0) !== inline;
+}
+
+/** The reactions to a watch's messages, and the deletion of those that a whole read no longer shows. */
+function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent[] {
+  return watch.messageIds.flatMap((messageId): TeamsEvent[] => {
+    const raw = messages.find((one) => one.id === messageId);
+    return raw && !raw.deletedDateTime ? verdictsOn(raw) : [{ type: 'deletion', messageId }];
+  });
+}
+
+/** Reads one watched thread or chat through its own endpoint. */
+async function readWatched(graph: GraphClient, watch: Watch): Promise<TeamsEvent[]> {
+  const messages = await readThread(graph, watch.address, watch.since).catch(async (error: unknown) => {
+    if (!failedAs(error, 'gone')) throw error;
+    if (await isDeleted(graph, watch.address)) return [];
+    throw new TeamsError('unconfirmed', error.message);
+  });
+  return [...toEvents(messages, watch.address), ...watchedEvents(watch, messages)];
+}
+
+/** A conversation's watches: one for each thread or chat, so that each is read once. */
+export function watchesIn(conversation: string, watches: Watch[]): Watch[] {
+  const merged = new Map<string, Watch>();
+  for (const { address, messageIds, since } of watches) {
+    if (conversationOf(address) !== conversation) continue;
+    const watch = merged.get(addressKey(address)) ?? { address, messageIds: [], since };
+    watch.messageIds.push(...messageIds);
+    watch.since = Math.min(watch.since, since);
+    merged.set(addressKey(address), watch);
+  }
+  return [...merged.values()];
+}
+
+/** Reads what is watched in a chat, or in a channel that we do not listen in. */
+export async function readElsewhere(graph: GraphClient, watches: Watch[]): Promise<Changes> {
+  const events: TeamsEvent[] = [];
+  let readAt = Infinity;
+  for (const watch of watches) {
+    events.push(...(await readWatched(graph, watch)));
+    readAt = Math.min(readAt, graph.now());
+  }
+  return { events, readAt };
+}
+
+export function batchOf(conversation: string, { events, readAt, error }: Changes): Batch {
+  return { conversation, events: events.sort(inOrder), readAt, complete: !error };
+}
+
+function inOrder(a: TeamsEvent, b: TeamsEvent): number {
+  const time = (event: TeamsEvent): number =>
+    event.type === 'message' ? event.message.createdAt : event.type === 'verdict' ? event.at : 0;
+  const id = (event: TeamsEvent): string => (event.type === 'message' ? event.message.id : '');
+  return time(a) - time(b) || id(a).localeCompare(id(b));
 }

@@ -1,155 +1,155 @@
 import { join } from 'node:path';
-import { Client, type Context, HTTPMessageHandler, ResponseType } from '@microsoft/microsoft-graph-client';
+import {
+  Client,
+  type Context,
+  GraphClientError,
+  type GraphRequest,
+  HTTPMessageHandler,
+  ResponseType,
+} from '@microsoft/microsoft-graph-client';
 import { userFolders } from '../../config/project.ts';
-import { SECOND, sleep } from '../../runtime/time.ts';
-import { claimsOf, type Tokens } from '../auth/tokens.ts';
-import { TeamsClock } from '../clock.ts';
-import { failedAs, networkError, TeamsError, throttleRestMs } from '../errors.ts';
+import { tryJson } from '../../runtime/files.ts';
+import { ourCommand } from '../../runtime/invocation.ts';
+import { shorten } from '../../runtime/words.ts';
+import type { Tokens } from '../auth/tokens.ts';
+import { failedAs, failureOf, MissingScope, retryAfterMs, TeamsError } from '../errors.ts';
+import {
+  GRAPH_ORIGIN,
+  type HttpCall,
+  HttpPolicy,
+  type HttpReply,
+  jsonFrom,
+  loopbackOverride,
+  WRITES,
+} from '../http.ts';
 import { Pacer } from '../pacer.ts';
-import { GRAPH_ORIGIN, loopbackOverride } from './origin.ts';
-import { refusal } from './refusal.ts';
 
 /** Graph allows one Teams call a second on each allowance, and sustains about 83% of that. */
-const GAP_MS = 1250;
-const DEADLINE_MS = 20 * SECOND;
-/** A read is not held longer than this for a `Retry-After`: it fails, so that other reads go on. */
-const READ_TIMEOUT_MS = 10 * SECOND;
-const READ_ATTEMPTS = 3;
-const WRITES = ['write'];
+const LIMIT = { gapMs: 1250, burst: 1 };
 
-export interface Call {
-  /** For an error message: "read the channel". */
-  doing: string;
-  /** The allowances that it draws on. A 429 holds the first. */
-  allowances?: string[];
+export interface GraphPage<Item> {
+  items: Item[];
+  /** The path of the page after it. */
+  next?: string;
 }
 
-export interface Page<Item> {
-  value: Item[];
-  '@odata.nextLink'?: string;
+/** The client hands a request's options to its middleware by their class. */
+class CallOptions {
+  constructor(readonly call: HttpCall) {}
 }
 
-/** Calls to Graph: signed in, paced, with a deadline. Only reads are ever repeated. */
+/** Microsoft's Graph client, with our HTTP policy in place of its default middleware, which resends POSTs. */
 export class GraphClient {
-  readonly #pacer: Pacer;
-  readonly #clock = new TeamsClock();
+  readonly http: HttpPolicy;
   readonly #client: Client;
-  private readonly origin: string;
-  /** Whose allowances the calls draw on. */
-  #user = '';
-  #throttles = 0;
+  readonly #origin: string;
 
   constructor(
     readonly tokens: Tokens,
     /** A simulator's, whose limits no other process shares. */
     ownOrigin?: string,
   ) {
-    this.origin = ownOrigin ?? loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN;
-    this.#pacer = new Pacer(GAP_MS, ownOrigin ? undefined : join(userFolders().data, 'pace.db'));
-    const http = new HTTPMessageHandler();
-    // The default chain resends POSTs, and the client's own errors lose their cause.
-    const execute = (context: Context): Promise<void> =>
-      http.execute(context).catch((error: unknown) => {
-        context.response = Object.assign(Response.error(), { cause: error });
-      });
-    this.#client = Client.initWithMiddleware({ baseUrl: this.origin, middleware: { execute } });
+    this.#origin = ownOrigin ?? loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN;
+    const pacer = new Pacer(LIMIT, ownOrigin ? undefined : join(userFolders().data, 'pace.db'));
+    this.http = new HttpPolicy('Graph', tokens, pacer, refusal);
+    this.#client = Client.initWithMiddleware({ baseUrl: this.#origin, middleware: new PolicyHandler(this.http) });
   }
 
   now(): number {
-    return this.#clock.now();
+    return this.http.clock.now();
   }
 
-  writable(signal: AbortSignal): Promise<void> {
-    return this.#pacer.free(this.#keys(WRITES), signal);
+  async get<T>(path: string, call: HttpCall): Promise<T> {
+    return jsonFrom('Graph', await (await this.download(path, call)).text());
   }
 
-  async get<T>(path: string, call: Call): Promise<T> {
-    return this.#json((await this.download(path, call)).body);
-  }
-
-  async download(path: string, call: Call): Promise<{ body: ArrayBuffer; type: string }> {
-    for (let attempt = 1; ; attempt++) {
-      const delayMs = this.#pacer.delayMs(this.#keys(call.allowances));
-      if (delayMs > READ_TIMEOUT_MS) throw new TeamsError('throttled', 'Graph asks us to wait.', undefined, delayMs);
-      try {
-        return await this.#send('get', path, call);
-      } catch (error) {
-        if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'unconfirmed')) throw error;
-        if ((error.retryAfterMs ?? 0) > READ_TIMEOUT_MS) throw error;
-        await sleep(error.retryAfterMs ?? attempt * 500);
-      }
+  /** A collection, page by page. Each is read only when the loop asks for it. */
+  async *pages<T>(first: string, call: HttpCall): AsyncGenerator<GraphPage<T>> {
+    for (let next: string | undefined = first; next; ) {
+      const page: { value: T[]; '@odata.nextLink'?: string } = await this.get(next, call);
+      next = page['@odata.nextLink'] && this.pathOf(page['@odata.nextLink']);
+      yield { items: page.value, next };
     }
   }
 
+  async list<T>(path: string, call: HttpCall): Promise<T[]> {
+    const all: T[] = [];
+    for await (const { items } of this.pages<T>(path, call)) all.push(...items);
+    return all;
+  }
+
+  download(path: string, call: HttpCall): Promise<Response> {
+    return this.#send(path, call, (request) => request.get());
+  }
+
   async post<T>(path: string, body: unknown, doing: string): Promise<T> {
-    return this.#json((await this.#send('post', path, { doing, allowances: WRITES }, body)).body);
+    const response = await this.#send(path, { doing, allowances: [WRITES] }, (request) => request.post(body));
+    return jsonFrom('Graph', await response.text());
   }
 
   async patch(path: string, body: unknown, doing: string): Promise<void> {
-    await this.#send('patch', path, { doing, allowances: WRITES }, body);
+    await this.#send(path, { doing, allowances: [WRITES] }, (request) => request.patch(body));
   }
 
   /** A link from a payload as a path of ours, so that the token never follows it elsewhere. */
   pathOf(link: string): string {
     const url = URL.parse(link);
-    if (!url || ![this.origin, GRAPH_ORIGIN].includes(url.origin)) {
+    if (!url || ![this.#origin, GRAPH_ORIGIN].includes(url.origin)) {
       throw new TeamsError('refused', 'The link does not lead to Graph.');
     }
     return url.pathname.replace(/^\/(v1\.0|beta)/, '') + url.search;
   }
 
-  #keys(allowances: string[] = []): string[] {
-    return allowances.map((allowance) => `${this.#user} ${allowance}`);
+  #send(path: string, call: HttpCall, send: (request: GraphRequest) => Promise<Response>): Promise<Response> {
+    // The client takes any path that holds "https://" for an absolute URL.
+    const request = this.#client.api(path.replaceAll('://', '%3A%2F%2F'));
+    return send(request.middlewareOptions([new CallOptions(call)]).responseType(ResponseType.RAW)).catch(
+      (error: GraphClientError) => {
+        if (failedAs(error.customError, 'forbidden', 'gone')) this.tokens.suspect();
+        throw error.customError ?? error;
+      },
+    );
+  }
+}
+
+class PolicyHandler extends HTTPMessageHandler {
+  constructor(private readonly http: HttpPolicy) {
+    super();
   }
 
-  #json<T>(body: ArrayBuffer): T {
+  override async execute(context: Context): Promise<void> {
+    const { options, middlewareControl } = context as Required<Context>;
+    const { call } = middlewareControl.getMiddlewareOptions(CallOptions) as CallOptions;
     try {
-      return JSON.parse(new TextDecoder().decode(body));
-    } catch {
-      throw new TeamsError(
-        'unconfirmed',
-        'Graph answered with something other than JSON.',
-        'Check the network or proxy.',
-      );
+      const { response, body } = await this.http.send(options.method ?? '', call, async ({ headers, signal }) => {
+        context.options = { ...options, headers: { ...options.headers, ...headers }, signal };
+        await super.execute(context);
+        return context.response as Response;
+      });
+      context.response = new Response(body, { headers: response.headers });
+    } catch (error) {
+      // The client rewrites an error of any other class, and loses its cause.
+      throw Object.assign(new GraphClientError(), { customError: error });
     }
   }
+}
 
-  async #send(
-    method: 'get' | 'post' | 'patch',
-    path: string,
-    call: Call,
-    content?: unknown,
-    mayRenew = true,
-  ): Promise<{ body: ArrayBuffer; type: string }> {
-    const token = await this.tokens.get();
-    this.#user = (claimsOf(token) as { oid?: string }).oid ?? '';
-    await this.#pacer.take(this.#keys(call.allowances));
-    const request = this.#client
-      // The client takes any path that holds "https://" for an absolute URL.
-      .api(path.replaceAll('://', '%3A%2F%2F'))
-      // It strips a capitalised Authorization header from a call to a loopback origin.
-      .header('authorization', `Bearer ${token}`)
-      .option('signal', AbortSignal.timeout(DEADLINE_MS))
-      .responseType(ResponseType.RAW);
-    const response: Response = await (method === 'get' ? request.get() : request[method](content));
-    if ('cause' in response) throw networkError('Graph', response.cause);
-    const body = await response.arrayBuffer().catch((error: unknown) => {
-      throw networkError('Graph', error);
-    });
-    if (response.ok) {
-      this.#clock.observe(response);
-      this.#throttles = 0;
-      return { body, type: response.headers.get('content-type') ?? '' };
-    }
+function refusal({ response, body }: HttpReply, doing: string): TeamsError {
+  const failure = failureOf(response.status);
+  const said = (tryJson(body.toString()) as { error?: { message?: string } } | undefined)?.error?.message ?? '';
+  const scope = said.match(/API requires one of '([\w.]+)/)?.[1];
+  const refused = `Graph refused to ${doing}`;
 
-    const error = refusal(response, new TextDecoder().decode(body), call.doing);
-    if (response.status === 401) this.tokens.refused(token);
-    if ([403, 404].includes(response.status)) this.tokens.suspect();
-    if (response.status === 401 && mayRenew) return this.#send(method, path, call, content, false);
-    const [allowance] = this.#keys(call.allowances);
-    if (allowance && (error.retryAfterMs || error.failure === 'throttled')) {
-      this.#pacer.hold(allowance, throttleRestMs(error, ++this.#throttles));
-    }
-    throw error;
+  if (failure === 'forbidden' && scope) {
+    const hint = `Sign in through your own app registration with ${ourCommand('login')}; ${ourCommand('doctor')} has the text for your administrator.`;
+    return new MissingScope(failure, `${refused}: the token lacks ${scope}.`, hint);
   }
+  const hints: Partial<Record<typeof failure, string>> = {
+    // Until it is signed out, az hands out the same token, revoked or not.
+    'signed-out': `Run \`az logout\` and then \`az login --allow-no-subscriptions\`, or ${ourCommand('login')} if you use your own app registration.`,
+    forbidden: `Check that the signed-in user has access there, and run ${ourCommand('doctor')}.`,
+    gone: 'Check the ids, and that the signed-in user is a member.',
+  };
+  const detail = said ? ` (${shorten(said, 200).replace(/\.$/, '')})` : '';
+  return new TeamsError(failure, `${refused}: ${response.status}${detail}.`, hints[failure], retryAfterMs(response));
 }

@@ -10,13 +10,13 @@ import { tryJson } from '../../runtime/files.ts';
 import { type Address, addressKey } from '../address.ts';
 import { cardIn, nameOf } from '../attachment.ts';
 import type { Author, Message, Quote } from '../message.ts';
-import type { TeamsEvent } from '../teams.ts';
+import type { Receipt, TeamsEvent } from '../teams.ts';
 import { readBody } from '../text/read.ts';
 
 /** Timestamps drop trailing zeros, so they are never compared as text. */
 export const createdAt = (raw: ChatMessage): number => Date.parse(raw.createdDateTime ?? '') || 0;
 
-export const oldestFirst = (a: ChatMessage, b: ChatMessage): number => createdAt(a) - createdAt(b);
+export const receiptOf = (raw: ChatMessage): Receipt => ({ id: raw.id ?? '', at: createdAt(raw) });
 
 export function toMessage(raw: ChatMessage, address: Address): Message {
   const mentioned = new Map(raw.mentions?.map((one) => [String(one.id), whomOf(one)]));
@@ -91,7 +91,7 @@ function authorOf(from: IdentitySet | null | undefined): Author | null {
   };
 }
 
-interface Reference {
+interface MessageReference {
   messageId?: string;
   messagePreview?: string;
   messageSender?: IdentitySet;
@@ -99,8 +99,8 @@ interface Reference {
   originalMessageSender?: IdentitySet;
 }
 
-function referenceIn({ contentType, content }: ChatMessageAttachment): Reference | undefined {
-  return /^(forwardedM|m)essageReference$/.test(contentType ?? '') ? (tryJson(content) as Reference) : undefined;
+function referenceIn({ contentType, content }: ChatMessageAttachment): MessageReference | undefined {
+  return /^(forwardedM|m)essageReference$/.test(contentType ?? '') ? (tryJson(content) as MessageReference) : undefined;
 }
 
 function quoteIn(attachment: ChatMessageAttachment): Quote | null {

@@ -3,9 +3,10 @@ import { cached } from '../../runtime/cache.ts';
 import type { Address } from '../address.ts';
 import { claimsOf } from '../auth/tokens.ts';
 import { failedAs } from '../errors.ts';
+import { GRAPH_ORIGIN } from '../http.ts';
 import type { Author, Person } from '../message.ts';
-import type { GraphClient, Page } from './client.ts';
-import { GRAPH_ORIGIN } from './origin.ts';
+import type { Directory } from '../teams.ts';
+import type { GraphClient } from './client.ts';
 
 const SELECT = '$select=id,displayName,userType,userPrincipalName,mail';
 const LOOK_UP = { doing: 'look up a person' };
@@ -15,8 +16,8 @@ export const NOTES: Address = { kind: 'chat', chatId: '48:notes' };
 
 const toPerson = (user: User): Person => ({ id: (user.id ?? '').toLowerCase(), name: user.displayName ?? null });
 
-/** Who people are, and how to reach them. */
-export class Directory {
+/** People as the signed-in user sees them. */
+export class GraphDirectory implements Directory {
   readonly #chats = new Map<string, Address>();
   #me?: { token: string; person: Person };
 
@@ -31,7 +32,7 @@ export class Directory {
     if (!key.includes('@')) return null;
     // Someone's mail address often differs from their sign-in name, and a guest's always does.
     const filter = encodeURIComponent(`mail eq '${key.replaceAll("'", "''")}'`);
-    const found = await this.graph.get<Page<User>>(`/users?$filter=${filter}&${SELECT}`, LOOK_UP);
+    const found = await this.graph.get<{ value: User[] }>(`/users?$filter=${filter}&${SELECT}`, LOOK_UP);
     return found.value[0] ?? null;
   });
 

@@ -1,10 +1,18 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { DAY, MINUTE } from '../../runtime/time.ts';
 import { type Address, conversationOf } from '../address.ts';
-import { failedAs } from '../errors.ts';
-import type { Call, GraphClient, Page } from './client.ts';
-import { createdAt } from './convert.ts';
+import { checkedImage } from '../attachment.ts';
+import { failedAs, TeamsError } from '../errors.ts';
+import type { HttpCall } from '../http.ts';
+import type { Message } from '../message.ts';
+import type { Image, Receipt } from '../teams.ts';
+import type { GraphClient } from './client.ts';
+import { createdAt, receiptOf, toMessage } from './convert.ts';
 
 export const PAGE_SIZE = 50;
+/** The sender chooses the link and we read it with the owner's rights, so it may lead nowhere but into a message. */
+const HOSTED_CONTENT =
+  /^\/(teams|chats)(\/([\w:@.-]|%3a|%40)+)+\/hostedContents\/([\w=+-]|%3d|%2b|%2f)+\/(\$|%24)value$/i;
 
 /** The collection that holds an address's messages, and takes posts to it. */
 export function messagesPath(address: Address): string {
@@ -14,7 +22,7 @@ export function messagesPath(address: Address): string {
 }
 
 /** Listing a conversation draws on its allowance. Any other read draws on the user's too. */
-export function reading(address: Address): Call {
+export function reading(address: Address): HttpCall {
   const conversation = conversationOf(address);
   return address.kind === 'channel' && address.threadId
     ? { doing: 'read the thread', allowances: ['read', conversation] }
@@ -25,15 +33,13 @@ export function reading(address: Address): Call {
 export async function readBack(graph: GraphClient, address: Address, since: () => number): Promise<ChatMessage[]> {
   const messages: ChatMessage[] = [];
   const order = address.kind === 'chat' ? '&$orderby=createdDateTime%20desc' : '';
-  let path: string | undefined = `${messagesPath(address)}?$top=${PAGE_SIZE}${order}`;
-  while (path) {
-    const page: Page<ChatMessage> = await graph.get(path, reading(address));
-    messages.push(...page.value);
-    const times = page.value.map(createdAt);
+  const path = `${messagesPath(address)}?$top=${PAGE_SIZE}${order}`;
+  for await (const { items } of graph.pages<ChatMessage>(path, reading(address))) {
+    messages.push(...items);
+    const times = items.map(createdAt);
     // Newest first is usual, but not promised: stop early only on a page that shows it.
     const descending = times.length > 1 && times.every((time, index) => time <= (times[index - 1] ?? time));
     if (descending && Math.min(...times) < since()) break;
-    path = page['@odata.nextLink'] && graph.pathOf(page['@odata.nextLink']);
   }
   return messages;
 }
@@ -61,4 +67,41 @@ export async function isDeleted(graph: GraphClient, thread: Address): Promise<bo
 
 function readRoot(graph: GraphClient, thread: Address): Promise<ChatMessage> {
   return graph.get(messagesPath(thread).replace(/\/replies$/, ''), reading(thread));
+}
+
+/** A thread's root and replies, or a chat's last day, oldest first. */
+export async function messagesIn(graph: GraphClient, address: Address): Promise<Message[]> {
+  const messages = await readThread(graph, address, address.kind === 'chat' ? graph.now() - DAY : 0);
+  return messages
+    .filter((raw) => !raw.deletedDateTime)
+    .sort((a, b) => createdAt(a) - createdAt(b))
+    .map((raw) => toMessage(raw, address));
+}
+
+/** Looks for a post of ours that may have been made `ageMs` ago. `since` is the earliest that it can be dated. */
+export async function findPost(
+  graph: GraphClient,
+  address: Address,
+  ageMs: number,
+  matches: (raw: ChatMessage, since: number) => boolean,
+): Promise<Receipt | 'absent'> {
+  const since = (): number => graph.now() - ageMs - MINUTE;
+  const found = (await readBack(graph, address, since)).find((raw) => matches(raw, since()));
+  return found ? receiptOf(found) : 'absent';
+}
+
+export async function readImage(graph: GraphClient, src: string): Promise<Image> {
+  const response = await hostedContent(graph, src, 'read an image');
+  const format = /^image\/(png|jpeg|gif|webp)\b/.exec(response.headers.get('content-type') ?? '')?.[1];
+  return checkedImage(Buffer.from(await response.arrayBuffer()), format);
+}
+
+export async function readSnippet(graph: GraphClient, src: string): Promise<string> {
+  return (await hostedContent(graph, src, 'read a code snippet')).text();
+}
+
+function hostedContent(graph: GraphClient, src: string, doing: string): Promise<Response> {
+  const path = graph.pathOf(src);
+  if (!HOSTED_CONTENT.test(path)) throw new TeamsError('refused', 'It was not pasted.');
+  return graph.download(path, { doing, allowances: ['read'] });
 }

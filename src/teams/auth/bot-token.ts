@@ -1,0 +1,30 @@
+import { createHttpHeaders, type HttpClient } from '@azure/core-rest-pipeline';
+import { ClientSecretCredential } from '@azure/identity';
+import { failedAs, TeamsError } from '../errors.ts';
+import type { TeamsClock } from '../http.ts';
+import { AUTHORITY, withEntra } from './entra.ts';
+import type { Token } from './tokens.ts';
+
+/** A token for the bot itself, and not for a user. */
+export function botToken(
+  { tenantId, appId, password }: { tenantId: string; appId: string; password: string },
+  resource: string,
+  route: { origin?: string; clock: TeamsClock },
+): Promise<Token> {
+  return withEntra(route, async (send) => {
+    const httpClient: HttpClient = {
+      async sendRequest(request) {
+        const init = { method: request.method, headers: request.headers.toJSON(), body: request.body as string };
+        const { status, headers, body } = await send(request.url, init);
+        return { request, status, headers: createHttpHeaders(headers), bodyAsText: JSON.stringify(body) };
+      },
+    };
+    // A new credential each time, since one that is kept hands out a refused token again.
+    const options = { authorityHost: AUTHORITY, httpClient, retryOptions: { maxRetries: 0 } };
+    const got = await new ClientSecretCredential(tenantId, appId, password, options).getToken(`${resource}/.default`);
+    return { value: got.token, expiresAt: got.expiresOnTimestamp };
+  }).catch((error: unknown) => {
+    const hint = "Check teamsConfig.bot, and that TEAMS_APP_PASSWORD is the secret's value and has not expired.";
+    throw failedAs(error, 'signed-out') ? new TeamsError('signed-out', error.message, hint) : error;
+  });
+}
