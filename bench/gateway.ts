@@ -118,14 +118,14 @@ function fill(store: Store, count: number, chatId: string): void {
       const live = n % 10 > 0;
       const post = live
         ? store.run(
-            `INSERT INTO posts (uid, conversation, lane, urgent, draft, owner, state, max_bytes, message_id, sent_at, touched_at)
-             VALUES (?, ?, ?, 1, ?, 'gone', 'sent', 1, ?, ?, ?)`,
-            ...[`post ${n}`, chatId, chatId, draft, String(n), at, at],
+            `INSERT INTO posts (uid, conversation, lane, urgent, kind, address, draft, owner, state, max_bytes, message_id, sent_at, touched_at)
+             VALUES (?, ?, ?, 1, 'request', ?, ?, 'gone', 'sent', 1, ?, ?, ?)`,
+            ...[`post ${n}`, chatId, chatId, JSON.stringify(address), draft, String(n), at, at],
           ).id
         : null;
       store.run(
-        `INSERT INTO requests (id, code, conversation, post, state, detail, expires_at, created_at, closed_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+        `INSERT INTO requests (id, code, requester, conversation, post, state, detail, expires_at, created_at, closed_at)
+         VALUES (?, ?, 'client', ?, ?, ?, ?, ?, ?, ?)`,
         ...[`request ${n}`, newCode(), live ? chatId : null, post, live ? 'answered' : 'open', detail],
         ...[at + DAY, at, live ? at : null],
       );

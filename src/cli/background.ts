@@ -52,7 +52,10 @@ export async function firstPoll(project: Project, hint: string, earlierPid?: num
     if (lastGoodPoll && running) return;
     if ((lastError && !running) || performance.now() - began > 2 * MINUTE) {
       const cause = [lastError?.message, lastError?.cure].filter(Boolean).join(' ');
-      throw new Problem(`The daemon has not read the channel. ${cause}`.trim(), hint);
+      const state = running
+        ? 'is running and keeps trying, but has not read the channel yet'
+        : 'has not read the channel';
+      throw new Problem(`The daemon ${state}. ${cause}`.trim(), hint);
     }
   }
 }

@@ -5,65 +5,74 @@ import { Access } from '../gateway/access.ts';
 import { AuditLog } from '../gateway/audit.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import { ReplyPoller } from '../gateway/reply-poller.ts';
-import { parseSettings, readDotenv, secretsWith, variablesWith } from '../gateway/settings.ts';
+import { type GatewaySettings, parseSettings, readDotenv, secretsWith, variablesWith } from '../gateway/settings.ts';
 import { HOUR, SECOND, sleep } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
-import { type Core, findHome, openCore } from './core.ts';
+import { readStore } from '../store/location.ts';
+import { type Core, findHome, type Home, openCore } from './core.ts';
 import { stopOnSignals } from './process.ts';
 
 /** What a stop may spend on its last posts. The next process delivers the rest. */
 const LAST_POSTS_MS = 3 * SECOND;
 
-export async function serveMcp(): Promise<void> {
-  const [{ serveStdio }, { mcpServer }] = await Promise.all([
-    import('@modelcontextprotocol/server/stdio'),
-    import('../gateway/mcp.ts'),
-  ]);
-  const stop = stopOnSignals();
-  const gateway = await openGateway(stop.signal);
-  process.stdin.on('end', () => stop.abort());
-  serveStdio(() => mcpServer(gateway, manifest.version));
-  await work(gateway, stop.signal);
+export function serveMcp(): Promise<void> {
+  return runGateway(async (gateway, stop) => {
+    const [{ serveStdio }, { mcpServer }] = await Promise.all([
+      import('@modelcontextprotocol/server/stdio'),
+      import('../gateway/mcp.ts'),
+    ]);
+    process.stdin.on('end', () => stop.abort());
+    serveStdio(() => mcpServer(gateway, manifest.version));
+  });
 }
 
-export async function serveCallback(): Promise<void> {
-  const [{ serveHttp }, { callback }] = await Promise.all([
-    import('../daemon/http.ts'),
-    import('../gateway/callback.ts'),
-  ]);
+/** Opens the gateway, lets `serve` offer it, and works until it is stopped. */
+export async function runGateway(serve: (gateway: Gateway, stop: AbortController) => Promise<void>): Promise<void> {
   const stop = stopOnSignals();
-  const gateway = await openGateway(stop.signal);
-  const { settings, log } = gateway;
-  const server = await serveHttp([callback(gateway, { shared: false })], log);
-  console.log(`Listening on ${server.url}`);
-  if (!settings.requireSecret)
-    log('MSTEAMS_REQUIRE_INBOUND_AUTH is off: whoever reaches this port can answer for anyone.');
-  else if (!settings.secret) log('MSTEAMS_INBOUND_SHARED_SECRET is not set, so every callback gets 401.');
-  stop.signal.addEventListener('abort', server.close);
-  await work(gateway, stop.signal);
-}
-
-async function openGateway(stop: AbortSignal): Promise<Gateway & Core> {
-  const dotenv = readDotenv();
-  const variables = variablesWith(dotenv);
+  const variables = variablesWith(readDotenv());
   const settings = parseSettings(variables);
   // Only these: the rest of a project's .env is not meant for us, or for the az that we start.
   for (const name of ['SERVER_HOST', 'SERVER_PORT', 'TEAMS_APP_PASSWORD']) process.env[name] = variables[name] ?? '';
   const home = findHome();
+  const earlier = home.project && new EarlierRequests(settings, stop.signal);
+  const gateway = { ...(await openGateway(home, settings, stop.signal)), earlier };
+  await serve(gateway, stop);
+  await work(gateway, stop.signal);
+  await earlier?.working;
+}
+
+/** What was asked before the project had a config stays in the user's own store, which other folders share. */
+export class EarlierRequests {
+  working: Promise<void> | undefined;
+  #gateway: Promise<Gateway> | undefined;
+
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly stop: AbortSignal,
+  ) {}
+
+  async holderOf(id: string): Promise<Gateway | undefined> {
+    if (!readStore(null, (store) => store.get('SELECT 1 FROM requests WHERE id = ?', id))) return undefined;
+    this.#gateway ??= openGateway({ project: null, config: null }, this.settings, this.stop).then((gateway) => {
+      this.working = work(gateway, this.stop);
+      return gateway;
+    });
+    return this.#gateway;
+  }
+}
+
+async function openGateway(home: Home, settings: GatewaySettings, stop: AbortSignal): Promise<Gateway & Core> {
   const { project, config } = home;
-  const secrets = await secretsWith(dotenv, stop);
+  const secrets = await secretsWith(readDotenv(), stop);
   // Stdout is the protocol's.
   const log: Log = (line) => {
     if (!settings.quiet) console.error(printable(secrets.mask(line)));
   };
   const core = await openCore(home, secrets, log);
-  const access = new Access(
-    core.graph,
-    config?.channels ?? [],
-    project && config?.bot ? () => isRunning(project) : null,
-  );
+  const daemonRuns = project && config?.bot ? () => isRunning(project) : null;
+  const access = new Access(core.graph, config?.channels ?? [], daemonRuns);
   const audit = new AuditLog(settings.auditPath, secrets);
-  return { ...core, settings, log, access, audit, secrets, poller: new ReplyPoller(core, log) };
+  return { ...core, settings, log, access, audit, secrets, poller: new ReplyPoller(core, log), earlier: null };
 }
 
 /** Posts, listens and prunes, until a stop is asked for or one of them cannot go on. */

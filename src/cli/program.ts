@@ -52,7 +52,7 @@ export function program(): Command {
     if (options.stop) return (await import('./background.ts')).stop();
     if (options.detach) return (await import('./background.ts')).detach(options.interval);
     if (options.mcp) return (await import('./gateway.ts')).serveMcp();
-    if (options.http) return (await import('./gateway.ts')).serveCallback();
+    if (options.http) return (await import('./gateway-callback.ts')).serveCallback();
     return (await import('./run.ts')).run(options);
   });
 

@@ -103,7 +103,7 @@ export async function setup(options: SetupOptions): Promise<void> {
   await save(project, answers);
   say(`Saved ${project.config}.`);
   say(await bringOnline(project));
-  await firstPoll(project, 'Run setup again once it has, for the introduction.');
+  await firstPoll(project, `Once ${ourCommand('--status')} shows a good poll, run setup again for the introduction.`);
   say((await introduceEverywhere(project, config)) ? 'Posted the introduction.' : 'It was introduced before.');
   const next = `@${config.name} is online: write "@${config.name} help" in the channel.`;
   say(`To have it start whenever you sign in, run ${ourCommand('service install')}.`);

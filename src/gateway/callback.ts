@@ -13,12 +13,13 @@ import {
   findQuestion,
   type Gateway,
   type GatewayRequest,
+  holding,
   noSuchApproval,
   noSuchQuestion,
   wasPutTo,
 } from './gateway.ts';
 
-type Answering = Pick<Gateway, 'requests' | 'teams' | 'store' | 'settings' | 'audit' | 'log'>;
+type Answering = Pick<Gateway, 'requests' | 'teams' | 'store' | 'settings' | 'audit' | 'log' | 'earlier'>;
 
 const PATH = '/api/messages';
 const HEADER = 'X-MSTEAMS-MCP-SECRET';
@@ -55,7 +56,7 @@ export function callback(core: Answering, { shared }: { shared: boolean }): Rout
     if (!body) return c.json({ detail: attempt.fail(new Problem('The body must be a JSON object.')).reason }, 400);
     try {
       const take = { approval_callback: takeDecision, reply_callback: takeReply, callback: () => receipt(body) }[event];
-      const result = take(core, attempt);
+      const result = await take(core, attempt);
       attempt.end('success');
       return c.json({ status: 'received', ...result });
     } catch (error) {
@@ -84,8 +85,9 @@ function receipt(body: Record<string, unknown>): object {
   return { message_id: typeof body.id === 'string' ? body.id : null, timestamp: new Date() };
 }
 
-function takeDecision(core: Answering, attempt: Attempt): object {
+async function takeDecision(given: Answering, attempt: Attempt): Promise<object> {
   const { approval_id, decision, sender_user_id, reason } = attempt.parse(decisionBody);
+  const core = await holding(given, approval_id);
   const request = findApproval(core.requests, approval_id);
   if (!request) throw new Problem(noSuchApproval(core.store));
   attempt.subject = request.id;
@@ -94,8 +96,9 @@ function takeDecision(core: Answering, attempt: Attempt): object {
   return { approval_id, decision };
 }
 
-function takeReply(core: Answering, attempt: Attempt): object {
+async function takeReply(given: Answering, attempt: Attempt): Promise<object> {
   const reply = attempt.parse(replyBody);
+  const core = await holding(given, reply.reply_to);
   const request = findQuestion(core.requests, reply.reply_to, reply);
   if (!request) throw new Problem(noSuchQuestion(core.store));
   attempt.subject = request.id;

@@ -1,4 +1,3 @@
-import { CONFIG_FILE } from '../config/project.ts';
 import type { Log } from '../daemon/log.ts';
 import type { Outbox } from '../outbox/outbox.ts';
 import type { Request } from '../requests/request.ts';
@@ -25,6 +24,8 @@ export interface Gateway {
   audit: AuditLog;
   secrets: Secrets;
   log: Log;
+  /** In a project: gives the gateway over the user's own store, if a request is there. */
+  earlier: { holderOf(id: string): Promise<Gateway | undefined> } | null;
 }
 
 /** One call of a tool. */
@@ -46,6 +47,14 @@ export type GatewayRequest = Request & { origin: ClientDetail };
 
 type QuestionKey = Record<keyof typeof questionKey, string>;
 
+/** The same parts, over whichever store holds this request. */
+export async function holding<Parts extends Pick<Gateway, 'requests' | 'earlier'>>(
+  parts: Parts,
+  id: string,
+): Promise<Parts> {
+  return parts.requests.get(id) ? parts : { ...parts, ...(await parts.earlier?.holderOf(id)) };
+}
+
 function find(requests: Requests, id: string, type: 'question' | 'approval'): GatewayRequest | undefined {
   const request = requests.get(id);
   return request?.requester.type === 'client' && request.type === type ? (request as GatewayRequest) : undefined;
@@ -66,9 +75,9 @@ export function wasPutTo({ origin, responders }: GatewayRequest, user: string): 
   return [origin.target, ...responders.map(({ id }) => id)].includes(userIdFrom(user));
 }
 
-/** The store changes with the folder that a server starts in, and when `setup` adds a config there. */
+/** The store depends on the folder that a server starts in, and on where it takes the data folder to be. */
 const searched = ({ folder }: Store): string =>
-  `The store in ${folder} was searched. A request made in another project, or before this one had a ${CONFIG_FILE}, is in another.`;
+  `The store in ${folder} was searched. A request made in another project, or with another XDG_DATA_HOME, is in another.`;
 
 export const noSuchQuestion = (store: Store): string =>
   `No question has this id, target_user_id, tool_name and requester_agent_id. ${searched(store)}`;

@@ -4,6 +4,7 @@ import {
   findApproval,
   findQuestion,
   type GatewayRequest,
+  holding,
   noSuchApproval,
   noSuchQuestion,
   type ToolCall,
@@ -14,10 +15,11 @@ import { DRY_RUN, underWay } from './sending.ts';
 const CATCH_UP_MS = 15 * SECOND;
 
 export async function getReply(
-  call: ToolCall,
+  given: ToolCall,
   input: ToolInput<typeof GET_REPLY>,
 ): Promise<ToolOutput<typeof GET_REPLY>> {
   const { request_id, wait_seconds } = input;
+  const call = await holding(given, request_id);
   const found = findQuestion(call.requests, request_id, input);
   if (!found) {
     call.attempt.event = 'reply_lookup_denied';
@@ -35,10 +37,11 @@ export async function getReply(
 }
 
 export async function getApproval(
-  call: ToolCall,
+  given: ToolCall,
   input: ToolInput<typeof GET_APPROVAL>,
 ): Promise<ToolOutput<typeof GET_APPROVAL>> {
   const { approval_id, wait_seconds } = input;
+  const call = await holding(given, approval_id);
   const found = findApproval(call.requests, approval_id);
   if (!found) return { status: 'success', approval_id, state: 'not_found', reason: noSuchApproval(call.store) };
   const request = await latest(call, found, wait_seconds);

@@ -14,9 +14,10 @@ export function openStore(project: Project | null): Store {
   return new Store(stays ? former : project.state, { sharedWithFormat1: stays });
 }
 
-/** Reads a project's store, without making one where there is none. */
-export function readStore<T>(project: Project, read: (store: Store) => T): T | undefined {
-  if (![project.state, formerStateOf(project.root)].some((folder) => existsSync(databaseIn(folder)))) return undefined;
+/** Reads a store, without making one where there is none. */
+export function readStore<T>(project: Project | null, read: (store: Store) => T): T | undefined {
+  const folders = project ? [project.state, formerStateOf(project.root)] : [userFolders().data];
+  if (!folders.some((folder) => existsSync(databaseIn(folder)))) return undefined;
   const store = openStore(project);
   try {
     return read(store);

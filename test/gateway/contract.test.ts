@@ -252,17 +252,31 @@ test('the audit log holds no secret, and git ignores it but not its neighbours',
   expect(git('status', '--porcelain', '--untracked-files=all')).toBe('?? data/prices.csv\n');
 });
 
-test('a request made before there was a config is not found, and the store that was searched is named', async () => {
+test('requests made before there was a config are still answered, in Teams and through the callback', async () => {
   const world = await gatewayWorld();
-  const before = await world.connect({ MSTEAMS_NOTIFICATION_DRY_RUN: 'true' });
-  const [asked, approval] = [await before.ask('Well?'), await before.request('Deploy')];
-  expect((await before.call('health_check')).checks.store).toContain(world.env.HOME);
+  const before = await world.connect();
+  const [asked, approval] = [await before.ask('Which region?'), await before.request('Deploy')];
+  await before.close();
   world.configure();
   const after = await world.connect();
-  const store = world.state();
-  expect((await after.call('health_check')).checks.store).toBe(store);
-  for (const result of [await after.reply(asked), await after.decision(approval)])
-    expect(result).toMatchObject({ state: 'not_found', reason: expect.stringContaining(store) });
+  expect((await after.call('health_check')).checks.store).toBe(world.state());
+  expect(await after.reply(asked)).toMatchObject({ state: 'pending', reason: null });
+  expect(await after.reply(asked, 0, { tool_name: 'another' })).toMatchObject({ state: 'not_found' });
+
+  const { code } = world.asked('Which region?');
+  world.reply(`${code} Norway`);
+  expect(await settled(() => after.reply(asked, 50))).toMatchObject({ state: 'answered', reply: 'Norway' });
+  await world.posted(`${code}: ✅`);
+  const decision = { approval_id: approval.approval_id, decision: 'rejected', sender_user_id: world.ravi.id };
+  expect(await (await world.serve()).post(decision)).toMatchObject({ status: 'received' });
+  expect(await after.decision(approval)).toMatchObject({ state: 'rejected' });
+});
+
+test('an unknown request names the store that was searched', async () => {
+  const world = await gatewayWorld();
+  world.configure();
+  const result = await (await world.connect()).decision({ approval_id: 'app-0' });
+  expect(result).toMatchObject({ state: 'not_found', reason: expect.stringContaining(world.state()) });
 });
 
 test('the health check names entries that match nobody, which a dry run still takes', async () => {

@@ -3,6 +3,7 @@ import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { setUp } from '../support/setup.ts';
+import { until } from '../support/world.ts';
 import { startProxy } from './proxy.ts';
 
 const realAz = process.env.PATH.split(delimiter).find((folder) => existsSync(join(folder, 'az')));
@@ -122,6 +123,18 @@ test('setup goes on past a throttled check, and its daemon waits out the same pa
   world.sim.fault({ method: 'GET', path: /messages$/, retryAfter: 55 });
   const setup = await world.run(['setup', '--yes']);
   expect(setup).toMatchObject({ code: 0, stdout: expect.stringMatching(/! channel .*few minutes.*is online/s) });
+});
+
+test('a pause that outlasts setup leaves the daemon running, and setup says how to finish', async () => {
+  const world = await setUp({ speed: 20 });
+  const setup = world.spawn(['setup', '--yes']);
+  await until(() => setup.output.stdout.includes('channel read'));
+  world.sim.fault({ method: 'GET', path: /messages$/, retryAfter: 200 });
+  const told = /is running and keeps trying.*429.*--status.*run setup again/s;
+  expect(await setup.ended).toMatchObject({ code: 1, stderr: expect.stringMatching(told) });
+  await until(async () => (await world.status()).lastGoodPoll);
+  const again = await world.run(['setup', '--yes']);
+  expect(again).toMatchObject({ code: 0, stdout: expect.stringContaining('Posted the introduction') });
 });
 
 test("beside a daemon in a live conversation, doctor gets its turn at the channel's limit", async () => {
