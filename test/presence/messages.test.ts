@@ -288,7 +288,7 @@ describe('the agent also gets', () => {
     const snippet = (codeSnippetUrl) => card('card.codesnippet', { language: 'Python', codeSnippetUrl });
     const { text, told } = await prompt(asking(snippet('here')), [message(1, RAVI, 'Mine', snippet('gone'))]);
     expect(text).toContain('A code snippet (Python):\n> code at\n> here');
-    expect(told).toBe('⚠️ I could not read: a code snippet (It is gone).');
+    expect(told).toBe('I could not read: a code snippet (It is gone).');
   });
 
   test.each(['teams.messaging-announcementBanner', 'card.announcement'])('the headline in a %s', async (type) => {
