@@ -12,7 +12,7 @@ import { checkScopes, consentRemedy } from '../setup/access-checks.ts';
 import { describeFinding } from '../setup/findings.ts';
 import { NoConsent, type SignInFlow, signIn } from '../teams/auth/entra.ts';
 import { type AppRegistration, changeLogins, keyOf, loginsFile, savedLogin } from '../teams/auth/logins.ts';
-import { FEATURES, type Feature } from '../teams/auth/scopes.ts';
+import { type Feature, scopesFor } from '../teams/auth/scopes.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { GraphDirectory } from '../teams/graph/directory.ts';
@@ -49,15 +49,12 @@ export async function login(options: LoginOptions): Promise<void> {
   await useProxy();
   // One scope without consent fails a whole sign-in, so only those are asked for that the user names.
   const features = options.for ?? [];
-  const scopes = [...new Set(['User.Read', ...features.flatMap((one) => Object.keys(FEATURES[one].scopes))])];
-  const signingIn = signIn(registration, scopes, options.deviceCode ? BY_CODE : BY_BROWSER);
+  const signingIn = signIn(registration, scopesFor(features), options.deviceCode ? BY_CODE : BY_BROWSER);
   const made = await within(15 * MINUTE, signingIn).catch((error: unknown) => {
     if (!(error instanceof NoConsent)) throw error;
-    const { forward } = consentRemedy(
-      features.length ? features : ['channel'],
-      scopesToAsk(features, scopes),
-      registration,
-    );
+    // An administrator is asked once, so a bare sign-in that is refused asks for what presence needs too.
+    const wanted: Feature[] = features.length ? features : ['channel'];
+    const { forward } = consentRemedy(wanted, scopesFor(wanted), registration);
     throw new Problem(error.message, `\n\nFor your administrator: ${forward}`);
   });
   if (!made) throw new Problem('Nobody signed in within 15 minutes.');
@@ -79,11 +76,6 @@ export async function login(options: LoginOptions): Promise<void> {
     const outcome = await checkScopes({ graph, auth: made }, feature, 'warning');
     console.log(describeFinding({ name: `${feature} scopes`, ...outcome }));
   }
-}
-
-/** An administrator is asked once, so a bare sign-in that is refused asks for what presence needs too. */
-function scopesToAsk(features: Feature[], scopes: string[]): string[] {
-  return features.length ? scopes : [...scopes, ...Object.keys(FEATURES.channel.scopes)];
 }
 
 function registrationIn({ clientId, tenantId }: LoginOptions): AppRegistration | undefined {

@@ -56,15 +56,16 @@ export class Access {
   readonly #search = cached(async (channelId): Promise<Channel> => {
     const unknown = (cause: string): Problem =>
       new Problem(`The team of ${channelId} is not known. ${cause}`, LINK_HINT);
-    const teams = await this.#ids('/me/joinedTeams', 'list your teams').catch((error: unknown) => {
+    const list = (path: string, doing: string): Promise<{ id: string }[]> => this.graph.list(path, { doing });
+    const teams = await list('/me/joinedTeams', 'list your teams').catch((error: unknown) => {
       throw failedAs(error, 'forbidden') ? unknown(error.message) : error;
     });
     let cause = 'None of your teams has this channel.';
-    for (const teamId of teams) {
+    for (const { id: teamId } of teams) {
       try {
-        const ids = await this.#ids(`/teams/${encodeURIComponent(teamId)}/channels?$select=id`, 'list channels');
-        const found = ids.find((id) => sameChannel({ channelId: id }, { channelId }));
-        if (found) return { teamId, channelId: found };
+        const channels = await list(`/teams/${encodeURIComponent(teamId)}/channels?$select=id`, 'list channels');
+        const found = channels.find(({ id }) => sameChannel({ channelId: id }, { channelId }));
+        if (found) return { teamId, channelId: found.id };
       } catch (error) {
         // One closed or archived team must not hide the others.
         if (!failedAs(error, 'forbidden', 'gone')) throw error;
@@ -73,8 +74,4 @@ export class Access {
     }
     throw unknown(cause);
   });
-
-  async #ids(path: string, doing: string): Promise<string[]> {
-    return (await this.graph.list<{ id: string }>(path, { doing })).map(({ id }) => id);
-  }
 }

@@ -5,7 +5,7 @@ import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
 import { type AppRegistration, savedLogin } from '../teams/auth/logins.ts';
-import { FEATURES, type Feature, missingScopes } from '../teams/auth/scopes.ts';
+import { FEATURES, type Feature, missingScopes, scopesFor } from '../teams/auth/scopes.ts';
 import { failedAs, MissingScope } from '../teams/errors.ts';
 import { GraphDirectory } from '../teams/graph/directory.ts';
 import { messagesPath, reading } from '../teams/graph/messages.ts';
@@ -84,19 +84,16 @@ export async function findPeople(
   return { status, detail: `${source} knows nobody as ${unknown.join(', ')}.`, hint };
 }
 
-export interface Remedy {
-  hint: string;
-  /** Text for an administrator. */
-  forward: string;
-}
-
 /** How to get scopes that the token lacks. Without a registration the token is az's, whose scopes are fixed. */
-export function consentRemedy(wanted: Feature[], lacking: string[], registration?: AppRegistration): Remedy {
+export function consentRemedy(
+  wanted: Feature[],
+  lacking: string[],
+  registration?: AppRegistration,
+): Pick<CheckResult, 'hint' | 'forward'> {
   // A new registration takes az's place for everything, so in a project it must serve the channel too.
   const features = registration || !findProject() ? wanted : [...new Set<Feature>(['channel', ...wanted])];
   const purpose = features.map((feature) => FEATURES[feature].purpose).join('; and to ');
-  const least = features.flatMap((feature) => Object.keys(FEATURES[feature].scopes));
-  const scopes = [...new Set(registration ? lacking : ['User.Read', ...least])].join(', ');
+  const scopes = (registration ? lacking : scopesFor(features)).join(', ');
   const request = registration
     ? `For the app registration ${registration.clientId} in tenant ${registration.tenantId}, please add`
     : 'Please register a single-tenant app in Microsoft Entra (a public client with the desktop redirect URI ' +

@@ -58,8 +58,8 @@ async function checkEndpoint({ root }: Subject): Promise<string> {
 async function checkCatchUp(subject: Subject): Promise<CheckResult | string> {
   const read = await readChannels(subject).catch((error: unknown): CheckResult => {
     if (failedAs(error, 'throttled')) throw error;
-    const detail = error instanceof Problem ? error.message : explain(error);
-    return { status: 'failed', detail, hint: error instanceof Problem ? error.hint : undefined };
+    const { message, hint } = error instanceof Problem ? error : new Problem(explain(error));
+    return { status: 'failed', detail: message, hint };
   });
   if (typeof read === 'string') return 'Graph can be read, for what is missed and for the context of threads.';
   const detail = `Without Graph, what is written while the bot is down is lost, and threads have no context. ${read.detail}`;

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { guid, type Person, principalName } from './directory.ts';
-import type { Tokens } from './graph/tokens.ts';
+import type { TokenIssuer } from './graph/tokens.ts';
 
 export interface AzState {
   runs: number;
@@ -45,7 +45,7 @@ function finish({ stdout, stderr }) {
 }
 
 /** What the Azure CLI would print for these arguments. */
-export function runAz(args: string[], state: AzState, tokens: Tokens): AzOutput {
+export function runAz(args: string[], state: AzState, tokens: TokenIssuer): AzOutput {
   state.runs++;
   const text = { type: 'string' } as const;
   const { values, positionals } = parseArgs({

@@ -4,7 +4,7 @@ import type { Channel, Conversation, Mention, StoredMessage } from './conversati
 import { type Directory, guid, type Person } from './directory.ts';
 import type { Fault } from './graph/faults.ts';
 import { GraphServer, type LoggedRequest } from './graph/server.ts';
-import { AZ_SCOPES, type TokenRequest, Tokens } from './graph/tokens.ts';
+import { AZ_SCOPES, TokenIssuer, type TokenRequest } from './graph/tokens.ts';
 import { type Listening, serveOnLoopback } from './loopback.ts';
 import { picked, withMentions } from './mentions.ts';
 import { defaultOptions, type SimulatorOptions } from './options.ts';
@@ -38,14 +38,14 @@ export class Simulator {
   readonly posts: StoredMessage[];
   readonly requests: LoggedRequest[];
   private readonly tenant: Tenant;
-  private readonly tokens: Tokens;
+  private readonly tokens: TokenIssuer;
   private readonly graph: GraphServer;
   private readonly azPath = `/az/${randomBytes(24).toString('hex')}`;
   private server?: Listening;
 
   constructor(readonly options: SimulatorOptions) {
     this.tenant = new Tenant(options);
-    this.tokens = new Tokens(this.tenant);
+    this.tokens = new TokenIssuer(this.tenant);
     this.graph = new GraphServer(this.tenant, this.tokens);
     this.tenantId = this.tenant.directory.tenantId;
     this.people = this.tenant.directory.people;

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { crc32, inflateSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { startProxy } from '../setup/proxy.ts';
 import { until } from '../support/world.ts';
 import { setUpBot } from './setup.ts';
 
@@ -88,4 +89,15 @@ test("doctor names each of a bot's faults once, with its cure", async () => {
   expect(await findings(world)).toEqual(only(/^failed people.*dnaa@/));
   world.bot.app.channelIds.clear();
   expect(await findings(world)).toEqual(only(/^failed bot channel.*Add the app to the team/));
+});
+
+test('the bot signs in through the proxy, whatever other programs have left in the environment', async () => {
+  const world = await setUpBot();
+  expect(await findings(world, { ALL_PROXY: '127.0.0.1:9', AZURE_AUTHORITY_HOST: 'nonsense' })).toEqual([0]);
+  const proxy = await startProxy();
+  const env = { HTTP_PROXY: `http://${proxy.host}` };
+  world.bot.requests.length = 0;
+  expect(await findings(world, env)).toEqual([0]);
+  expect(world.bot.requests.map(({ path }) => path)).toContainEqual(expect.stringMatching(/token$/));
+  expect(proxy.tunnels).toContain(new URL(world.bot.url).host);
 });

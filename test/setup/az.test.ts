@@ -54,7 +54,7 @@ test('a token that Graph finds nothing with is replaced by the present one, at m
   const tokens = new Tokens(fetchToken);
   const failFor = async (seconds) => {
     for (let second = 0; second < seconds; second++) {
-      if ((await tokens.get()) === 'other') tokens.suspect();
+      if ((await tokens.get()) === 'other') tokens.refresh();
       await vi.advanceTimersByTimeAsync(1000);
     }
   };

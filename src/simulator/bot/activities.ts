@@ -5,13 +5,13 @@ import { accountOf } from './connector.ts';
 
 export type Activity = Record<string, unknown>;
 
-export interface Sender {
+export interface ActivitySender {
   appId: string;
   tenantId: string;
   serviceUrl: string;
 }
 
-interface Attachment {
+interface StoredAttachment {
   contentType: string;
   content?: unknown;
 }
@@ -29,7 +29,7 @@ const LAG_MS = 30;
 
 /** What every activity about a message, or in its thread, has. */
 export function envelope(
-  sender: Sender,
+  sender: ActivitySender,
   { conversation, threadId }: StoredMessage,
   from: Person,
   at: number,
@@ -54,14 +54,14 @@ export function envelope(
 }
 
 /** A bot gets a card as an object, and quotes and forwards in other ways than as attachments. */
-function forBot(attachment: Attachment): Attachment[] {
+function forBot(attachment: StoredAttachment): StoredAttachment[] {
   const { contentType, content } = attachment;
   if (contentType.endsWith('essageReference')) return [];
   return [{ ...attachment, content: typeof content === 'string' ? JSON.parse(content) : content }];
 }
 
 /** A message as it now stands: new, edited or deleted. */
-export function messageActivity(sender: Sender, message: StoredMessage, from: Person): Activity {
+export function messageActivity(sender: ActivitySender, message: StoredMessage, from: Person): Activity {
   const { id, createdAt, editedAt, deletedAt, html } = message;
   const base = envelope(sender, message, from, deletedAt ?? editedAt ?? createdAt);
   const change = (type: string, eventType: string): Activity => ({
@@ -69,7 +69,7 @@ export function messageActivity(sender: Sender, message: StoredMessage, from: Pe
     channelData: { ...(base.channelData as object), eventType },
   });
   if (deletedAt) return { ...base, id, ...change('messageDelete', 'softDeleteMessage') };
-  const attachments = (message.attachments ?? []) as Attachment[];
+  const attachments = (message.attachments ?? []) as StoredAttachment[];
   const referred = (type: string): Reference[] =>
     attachments.filter(({ contentType }) => contentType === type).map(({ content }) => JSON.parse(String(content)));
   const quotes = referred('messageReference');

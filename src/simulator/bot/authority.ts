@@ -1,7 +1,7 @@
 import { generateKeyPairSync, type KeyObject, randomBytes, sign } from 'node:crypto';
 import { Hono } from 'hono';
 import { guid } from '../directory.ts';
-import { Refusal } from '../graph/request.ts';
+import { HttpError } from '../graph/request.ts';
 
 const TOKEN_SECONDS = 3599;
 
@@ -41,7 +41,7 @@ export class Authority {
 
   admit(authorization: string | undefined): void {
     const expiry = this.#expiries.get(authorization?.replace(/^Bearer /, '') ?? '') ?? 0;
-    if (expiry <= this.now()) throw new Refusal(401, 'Authorization has been denied for this request.');
+    if (expiry <= this.now()) throw new HttpError(401, 'Authorization has been denied for this request.');
   }
 
   routes(): Hono {

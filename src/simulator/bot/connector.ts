@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import { z } from 'zod';
 import { type Person, principalName } from '../directory.ts';
-import { Refusal } from '../graph/request.ts';
+import { HttpError } from '../graph/request.ts';
 import type { Simulator } from '../simulator.ts';
 import type { Installation } from './installation.ts';
 import { readActivity } from './posted.ts';
@@ -39,7 +39,7 @@ export function conversationRoutes(sim: Simulator, app: Installation): Hono {
     const times = [...(writes.get(conversationId) ?? []).slice(-60), now];
     writes.set(conversationId, times);
     if (sim.options.throttle && LIMITS.some(([most, ms]) => times.filter((at) => now - at < ms).length > most)) {
-      throw new Refusal(429, 'API calls quota exceeded.', { code: 'Throttled', retryAfter: 2 });
+      throw new HttpError(429, 'API calls quota exceeded.', { code: 'Throttled', retryAfter: 2 });
     }
   }
   const membersOf = (conversationId: string): Person[] => {
@@ -48,7 +48,7 @@ export function conversationRoutes(sim: Simulator, app: Installation): Hono {
   };
   const among = (people: Person[], key = ''): Person => {
     const person = people.find((one) => [one.id, `29:${one.id}`, principalName(one)].includes(key));
-    if (!person) throw new Refusal(404, 'No such member.', { code: 'MemberNotFoundInConversation' });
+    if (!person) throw new HttpError(404, 'No such member.', { code: 'MemberNotFoundInConversation' });
     return person;
   };
 
@@ -56,7 +56,7 @@ export function conversationRoutes(sim: Simulator, app: Installation): Hono {
     .post('/', async (c) => {
       const { data } = opening.safeParse(await c.req.json());
       if (data?.bot.id !== `28:${app.appId}` || data.tenantId !== sim.tenantId) {
-        throw new Refusal(400, 'The bot or its tenant is not named.', { code: 'BadArgument' });
+        throw new HttpError(400, 'The bot or its tenant is not named.', { code: 'BadArgument' });
       }
       const channelId = data.channelData?.channel?.id;
       if (!channelId) return c.json({ id: app.chatWith(among(app.members, data.members[0]?.id)).place.chatId }, 201);

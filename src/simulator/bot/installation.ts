@@ -1,6 +1,6 @@
 import { type ChatPlace, Conversation, type StoredMessage } from '../conversation.ts';
 import type { Person } from '../directory.ts';
-import { Refusal } from '../graph/request.ts';
+import { HttpError } from '../graph/request.ts';
 import type { Simulator } from '../simulator.ts';
 import type { Card, Posted } from './posted.ts';
 
@@ -39,11 +39,14 @@ export class Installation {
     if (chat) return { chat };
     const [channelId = '', rootId] = conversationId.split(';messageid=');
     if (!this.channelIds.has(channelId)) {
-      throw new Refusal(403, 'The bot is not part of the conversation roster.', { code: 'BotNotInConversationRoster' });
+      throw new HttpError(403, 'The bot is not part of the conversation roster.', {
+        code: 'BotNotInConversationRoster',
+      });
     }
     if (!rootId) return { channelId };
     const root = this.sim.messages({ ...this.sim.channel, channelId }).findLast(({ id }) => id === rootId);
-    if (root?.threadId !== rootId) throw new Refusal(404, 'Conversation not found.', { code: 'ConversationNotFound' });
+    if (root?.threadId !== rootId)
+      throw new HttpError(404, 'Conversation not found.', { code: 'ConversationNotFound' });
     return { channelId, root };
   }
 
@@ -66,7 +69,7 @@ export class Installation {
   edit(spot: Spot, id: string, posted: Posted): void {
     const message = ('chat' in spot ? spot.chat : spot.root?.conversation)?.find(id);
     if (!message || !this.sim.posts.includes(message)) {
-      throw new Refusal(404, 'The bot has no such post there.', { code: 'ActivityNotFoundInConversation' });
+      throw new HttpError(404, 'The bot has no such post there.', { code: 'ActivityNotFoundInConversation' });
     }
     this.#keep(message, posted);
     this.sim.edit(message, posted.html);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Draft } from '../conversation.ts';
-import { Refusal } from '../graph/request.ts';
+import { HttpError } from '../graph/request.ts';
 import { escapeHtml, rewriteHtml } from '../html.ts';
 
 const CARD = 'application/vnd.microsoft.card.adaptive';
@@ -64,22 +64,22 @@ export interface Posted extends Required<Pick<Draft, 'html' | 'mentions' | 'atta
 /** What Teams keeps of an activity that a bot sends, if the connector accepts it. `html` is what a reader sees. */
 export function readActivity(json: unknown, maxBytes: number): Posted {
   if (JSON.stringify(json ?? null).length * 2 > maxBytes) {
-    throw new Refusal(413, 'Message size too large.', { code: 'MessageSizeTooBig' });
+    throw new HttpError(413, 'Message size too large.', { code: 'MessageSizeTooBig' });
   }
   const parsed = activitySchema.safeParse(json);
-  if (!parsed.success) throw new Refusal(400, z.prettifyError(parsed.error), { code: 'BadSyntax' });
+  if (!parsed.success) throw new HttpError(400, z.prettifyError(parsed.error), { code: 'BadSyntax' });
   const { text, textFormat, entities, attachments } = parsed.data;
   if (attachments.length + Number(text !== '') !== 1) {
-    throw new Refusal(400, 'An activity must make exactly one message.', { code: 'BadSyntax' });
+    throw new HttpError(400, 'An activity must make exactly one message.', { code: 'BadSyntax' });
   }
   const card = attachments[0]?.content;
   if (!card && (textFormat !== 'xml' || text.includes('<codeblock'))) {
-    throw new Refusal(400, "Only a bot's subset of HTML is simulated.", { code: 'BadSyntax' });
+    throw new HttpError(400, "Only a bot's subset of HTML is simulated.", { code: 'BadSyntax' });
   }
   const listed = card?.msteams?.entities ?? entities;
   const mentioning = card ? card.body.map((one) => (one.type === 'TextBlock' ? one.text : '')).join() : text;
   if (listed.some((one) => !mentioning.includes(one.text))) {
-    throw new Refusal(400, 'A mention is not in the text.', { code: 'BadArgument' });
+    throw new HttpError(400, 'A mention is not in the text.', { code: 'BadArgument' });
   }
   const mentions = listed.map(({ mentioned: { id, name } }, index) => ({
     id: index,

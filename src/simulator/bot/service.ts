@@ -3,11 +3,11 @@ import { Hono } from 'hono';
 import type { StoredMessage } from '../conversation.ts';
 import type { Person } from '../directory.ts';
 import { Faults, strike } from '../graph/faults.ts';
-import { Refusal } from '../graph/request.ts';
+import { HttpError } from '../graph/request.ts';
 import { type Listening, serveOnLoopback } from '../loopback.ts';
 import { picked } from '../mentions.ts';
 import type { Simulator } from '../simulator.ts';
-import { type Activity, envelope, messageActivity, type Sender } from './activities.ts';
+import { type Activity, type ActivitySender, envelope, messageActivity } from './activities.ts';
 import { Authority } from './authority.ts';
 import { conversationRoutes } from './connector.ts';
 import { Installation } from './installation.ts';
@@ -36,7 +36,7 @@ export class BotService {
     return this.#server?.url ?? '';
   }
 
-  get sender(): Sender {
+  get sender(): ActivitySender {
     return { appId: this.app.appId, tenantId: this.sim.tenantId, serviceUrl: `${this.url}/amer/` };
   }
 
@@ -49,7 +49,7 @@ export class BotService {
       })
       .route('/:region/v3/conversations', conversationRoutes(this.sim, this.app))
       .get('/:region/v3/attachments/:id/views/original', (c) => new Response(this.#images.get(c.req.param('id'))))
-      .onError((error) => (error instanceof Refusal ? error : new Refusal(500, error.message)).toResponse());
+      .onError((error) => (error instanceof HttpError ? error : new HttpError(500, error.message)).toResponse());
     this.#server = await serveOnLoopback(async (request) => {
       const { method } = request;
       const path = decodeURIComponent(new URL(request.url).pathname);

@@ -4,7 +4,7 @@ import type { ChatPlace } from '../conversation.ts';
 import { NOTES, type Tenant } from '../tenant.ts';
 import { findChat, messageRoutes } from './message-routes.ts';
 import { collection, type Payload, timestamp } from './payload.ts';
-import { allowQuery, type GraphEnv, Refusal, readBody, type Throttle } from './request.ts';
+import { allowQuery, type GraphEnv, HttpError, readBody, type Throttle } from './request.ts';
 import { requireScope } from './tokens.ts';
 
 const LIST_SCOPES = ['Chat.ReadBasic', 'Chat.Read', 'Chat.ReadWrite'];
@@ -36,11 +36,11 @@ export function chatRoutes(tenant: Tenant, throttle: Throttle): Hono<GraphEnv> {
       const members = (await readBody(c, newChat)).members.map((member) => {
         const [, quoted, bare] = /\/users(?:\('(.+)'\)|\/(.+))$/.exec(member['user@odata.bind']) ?? [];
         const person = tenant.directory.find(decodeURIComponent(quoted?.replaceAll("''", "'") ?? bare ?? ''));
-        if (!person) throw new Refusal(404, 'Failed to find a user among the members.');
+        if (!person) throw new HttpError(404, 'Failed to find a user among the members.');
         return person;
       });
-      if (!members.includes(grant.user)) throw new Refusal(400, 'The caller must be one of the members.');
-      if (members[0] === members[1]) throw new Refusal(400, 'Duplicate chat members are specified.');
+      if (!members.includes(grant.user)) throw new HttpError(400, 'The caller must be one of the members.');
+      if (members[0] === members[1]) throw new HttpError(400, 'Duplicate chat members are specified.');
       return c.json(chatPayload(tenant.chatBetween(members).place), 201);
     })
     .get('/:chat', (c) => {

@@ -4,7 +4,7 @@ import { type Person, principalName } from '../directory.ts';
 import type { Tenant } from '../tenant.ts';
 import { findChannel } from './message-routes.ts';
 import { collection, type Payload } from './payload.ts';
-import { allowQuery, type GraphContext, type GraphEnv, Refusal } from './request.ts';
+import { allowQuery, type GraphContext, type GraphEnv, HttpError } from './request.ts';
 import { requireScope } from './tokens.ts';
 
 const FULL_PROFILE = ['User.Read.All', 'User.ReadWrite.All', 'Directory.Read.All', 'Directory.AccessAsUser.All'];
@@ -16,11 +16,11 @@ function profile(c: GraphContext, person: Person | undefined, query = ['$select'
   const full = person === user ? ['User.Read', ...FULL_PROFILE] : FULL_PROFILE;
   const readsAll = full.some((scope) => scopes.includes(scope));
   if (!readsAll && !scopes.includes('User.ReadBasic.All')) {
-    throw new Refusal(403, 'Insufficient privileges to complete the operation.', {
+    throw new HttpError(403, 'Insufficient privileges to complete the operation.', {
       code: 'Authorization_RequestDenied',
     });
   }
-  if (!person) throw new Refusal(404, 'The user does not exist.', { code: 'Request_ResourceNotFound' });
+  if (!person) throw new HttpError(404, 'The user does not exist.', { code: 'Request_ResourceNotFound' });
   const [givenName = null, surname = null] = person.name?.split(' ') ?? [];
   const { id, name: displayName, mail } = person;
   const basic = { id, displayName, givenName, surname, mail, userPrincipalName: principalName(person) };
@@ -55,7 +55,7 @@ export function directoryRoutes(tenant: Tenant): Hono<GraphEnv> {
     .get('/me', (c) => c.json(profile(c, c.var.grant.user)))
     .get('/users', (c) => {
       const mail = c.req.query('$filter')?.match(/^mail eq '((?:[^']|'')*)'$/)?.[1];
-      if (mail === undefined) throw new Refusal(400, 'The simulator lists users only by mail address.');
+      if (mail === undefined) throw new HttpError(400, 'The simulator lists users only by mail address.');
       const found = tenant.directory.withMail(mail.replaceAll("''", "'"));
       return c.json(collection(found.map((person) => profile(c, person, ['$select', '$filter']))));
     })
@@ -66,13 +66,13 @@ export function directoryRoutes(tenant: Tenant): Hono<GraphEnv> {
     })
     .get('/teams/:team', (c) => {
       const team = teams(c).find(({ id }) => id === c.req.param('team').toLowerCase());
-      if (!team) throw new Refusal(404, 'No such team was found.');
+      if (!team) throw new HttpError(404, 'No such team was found.');
       return c.json(team);
     })
     .get('/teams/:team/channels', (c) => {
       admitChannels(c);
       const found = channels().filter(({ teamId }) => teamId === c.req.param('team').toLowerCase());
-      if (found.length === 0) throw new Refusal(404, 'No such team was found.');
+      if (found.length === 0) throw new HttpError(404, 'No such team was found.');
       return c.json(collection(found.map(channelPayload)));
     })
     .get('/teams/:team/channels/:channel', (c) => {

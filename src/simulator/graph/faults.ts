@@ -1,4 +1,4 @@
-import { Refusal } from './request.ts';
+import { HttpError } from './request.ts';
 
 export interface Fault {
   method?: string;
@@ -45,7 +45,7 @@ export async function strike(fault: Fault, carryOut: () => Promise<Response>): P
   if (stored) await carryOut();
   if (hang || reset) return null;
   const status = fault.status ?? (retryAfter === undefined ? 503 : 429);
-  if (!htmlBody) return new Refusal(status, 'The simulator was told to fail.', { retryAfter }).toResponse();
+  if (!htmlBody) return new HttpError(status, 'The simulator was told to fail.', { retryAfter }).toResponse();
   return new Response(`<html><body><h1>${status}</h1></body></html>`, {
     status,
     headers: { 'content-type': 'text/html' },

@@ -1,10 +1,11 @@
 import { Hono } from 'hono';
-import type { ChannelPlace, ChatPlace, Conversation, StoredMessage } from '../conversation.ts';
+import { z } from 'zod';
+import type { ChannelPlace, ChatPlace, Conversation, Draft, StoredMessage } from '../conversation.ts';
+import { escapeHtml, rewriteHtml } from '../html.ts';
 import type { Tenant } from '../tenant.ts';
 import { listChat, listReplies, listThreads } from './message-lists.ts';
 import { messagePayload } from './payload.ts';
-import { readPosted } from './posted.ts';
-import { allowQuery, type GraphContext, type GraphEnv, Refusal, type Throttle } from './request.ts';
+import { allowQuery, type GraphContext, type GraphEnv, HttpError, readBody, type Throttle } from './request.ts';
 import { requireScope } from './tokens.ts';
 
 type Action = 'list' | 'get' | 'post' | 'edit';
@@ -20,14 +21,14 @@ function acceptedScopes(tenant: Tenant, inChat: boolean, action: Action): string
 export function findChannel(tenant: Tenant, c: GraphContext): Conversation<ChannelPlace> {
   const channel = tenant.channels.get(c.req.param('channel') ?? '');
   if (channel && channel.place.teamId === c.req.param('team')?.toLowerCase()) return channel;
-  throw new Refusal(404, 'No such team or channel was found.');
+  throw new HttpError(404, 'No such team or channel was found.');
 }
 
 export function findChat(tenant: Tenant, c: GraphContext): Conversation<ChatPlace> {
   const { user } = c.var.grant;
   const chat = tenant.chat(c.req.param('chat') ?? '', user);
-  if (!chat) throw new Refusal(404, 'No such chat was found.');
-  if (!chat.place.members.includes(user)) throw new Refusal(403, 'The caller is not a member of the chat.');
+  if (!chat) throw new HttpError(404, 'No such chat was found.');
+  if (!chat.place.members.includes(user)) throw new HttpError(403, 'The caller is not a member of the chat.');
   return chat;
 }
 
@@ -48,7 +49,7 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
     const message = admit(c, action).find(reply ?? root);
     // A writer may use an id that it was just given, although no list shows it yet.
     const found = message && (action === 'get' ? tenant.shows(message) : message.deletedAt === null);
-    if (!found || message.threadId !== root) throw new Refusal(404, 'No such message was found.');
+    if (!found || message.threadId !== root) throw new HttpError(404, 'No such message was found.');
     return message;
   }
 
@@ -76,7 +77,7 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
     });
     routes.patch(path, async (c) => {
       const message = find(c, 'edit');
-      if (message.from !== c.var.grant.user) throw new Refusal(403, 'Only its sender can edit a message.');
+      if (message.from !== c.var.grant.user) throw new HttpError(403, 'Only its sender can edit a message.');
       const { html, mentions, attachments } = await readPosted(tenant, c);
       tenant.edit(Object.assign(message, { mentions, attachments }), html);
       return c.body(null, 204);
@@ -85,9 +86,53 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
       const id = c.req.param('image') ?? '';
       const { html, attachments } = find(c, 'get');
       const image = JSON.stringify([html, attachments]).includes(id) && tenant.images.get(id);
-      if (!image) throw new Refusal(404, 'No such hosted content was found.');
+      if (!image) throw new HttpError(404, 'No such hosted content was found.');
       return c.body(new Uint8Array(image.bytes), 200, { 'content-type': image.type });
     });
   }
   return routes;
+}
+
+const postedMessage = z.object({
+  subject: z.string().nullish(),
+  body: z.object({ contentType: z.enum(['html', 'text']).default('text'), content: z.string() }),
+  mentions: z
+    .array(
+      z.object({
+        id: z.int(),
+        mentionText: z.string(),
+        mentioned: z.looseObject({ user: z.looseObject({ id: z.string() }).nullish() }),
+      }),
+    )
+    .default([]),
+  attachments: z.array(z.looseObject({ id: z.string() })).default([]),
+  hostedContents: z
+    .array(z.object({ '@microsoft.graph.temporaryId': z.string(), contentBytes: z.base64(), contentType: z.string() }))
+    .default([]),
+});
+
+/** What Teams keeps of the message in a POST or PATCH, if Graph accepts it. */
+async function readPosted(
+  tenant: Tenant,
+  c: GraphContext,
+): Promise<Pick<Draft, 'html' | 'subject' | 'mentions' | 'attachments'>> {
+  const { body, subject, mentions, attachments, hostedContents } = await readBody(c, postedMessage);
+  if (!body.content.trim()) throw new HttpError(400, 'Missing body content.');
+  const size = [...mentions, ...attachments].reduce((sum, item) => sum + JSON.stringify(item).length, 0);
+  if ((body.content.length + size) * 2 > tenant.options.maxBytes) throw new HttpError(413, 'The message is too large.');
+
+  let html = body.contentType === 'html' ? rewriteHtml(body.content) : escapeHtml(body.content);
+  const marked = [...html.matchAll(/<at(?: id="([^"]*)")?>(.*?)<\/at>/gs)].map(([, id, name]) => `${id} ${name}`);
+  const listed = mentions.map((mention) => `${mention.id} ${escapeHtml(mention.mentionText)}`);
+  if (marked.sort().join() !== listed.sort().join()) {
+    throw new HttpError(400, 'The mention markers in the body do not match the mentions.');
+  }
+  const unmarked = attachments.find(({ id }) => !html.includes(`<attachment id="${escapeHtml(id)}">`));
+  if (unmarked) throw new HttpError(400, `Body does not contain marker for attachment with Id '${unmarked.id}'.`);
+
+  for (const image of hostedContents) {
+    const src = tenant.addImage(Buffer.from(image.contentBytes, 'base64'), image.contentType);
+    html = html.replaceAll(`../hostedContents/${image['@microsoft.graph.temporaryId']}/$value`, () => src);
+  }
+  return { html, subject, mentions, attachments };
 }

@@ -16,18 +16,18 @@ export function allowQuery(c: GraphContext, allowed: string[]): void {
   const refused = Object.keys(c.req.query()).find((name) => !allowed.includes(name));
   if (refused === undefined) return;
   const name = refused.replace(/^\$(.)/, (_, first: string) => first.toUpperCase());
-  throw new Refusal(400, `Parameter '${name}' not supported`);
+  throw new HttpError(400, `Parameter '${name}' not supported`);
 }
 
 export async function readBody<T>(c: GraphContext, schema: z.ZodType<T>): Promise<T> {
   if (!c.req.header('content-type')?.includes('application/json')) {
-    throw new Refusal(400, 'The Content-Type header must be application/json.');
+    throw new HttpError(400, 'The Content-Type header must be application/json.');
   }
   const json = await c.req.json().catch(() => {
-    throw new Refusal(400, 'Unable to read JSON request payload.');
+    throw new HttpError(400, 'Unable to read JSON request payload.');
   });
   const parsed = schema.safeParse(json);
-  if (!parsed.success) throw new Refusal(400, z.prettifyError(parsed.error));
+  if (!parsed.success) throw new HttpError(400, z.prettifyError(parsed.error));
   return parsed.data;
 }
 
@@ -44,7 +44,7 @@ const CODES: Record<number, string> = {
 };
 
 /** An error in Graph's own shape. Routes throw it. */
-export class Refusal extends Error {
+export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -75,7 +75,7 @@ export class Throttle {
     if (!this.options.throttle) return;
     const lowest = Math.min(...keys.map((key) => this.take(key)));
     if (lowest >= 0) return;
-    throw new Refusal(429, 'Please retry again later.', { retryAfter: Math.ceil((1 - lowest) / PER_SECOND) });
+    throw new HttpError(429, 'Please retry again later.', { retryAfter: Math.ceil((1 - lowest) / PER_SECOND) });
   }
 
   /** A refused call counts too, so a client that keeps trying stays refused. */

@@ -9,8 +9,8 @@ import { chatRoutes } from './chat-routes.ts';
 import { directoryRoutes } from './directory-routes.ts';
 import { Faults, strike } from './faults.ts';
 import { messageRoutes } from './message-routes.ts';
-import { type GraphEnv, Refusal, Throttle } from './request.ts';
-import type { Tokens } from './tokens.ts';
+import { type GraphEnv, HttpError, Throttle } from './request.ts';
+import type { TokenIssuer } from './tokens.ts';
 
 export interface LoggedRequest {
   method: string;
@@ -33,7 +33,7 @@ export class GraphServer {
 
   constructor(
     private readonly tenant: Tenant,
-    tokens: Tokens,
+    tokens: TokenIssuer,
   ) {
     this.app = graphApp(tenant, tokens);
   }
@@ -58,7 +58,7 @@ export class GraphServer {
   }
 }
 
-function graphApp(tenant: Tenant, tokens: Tokens): Hono<GraphEnv> {
+function graphApp(tenant: Tenant, tokens: TokenIssuer): Hono<GraphEnv> {
   const throttle = new Throttle(tenant.options);
   const chats = chatRoutes(tenant, throttle);
   return new Hono<GraphEnv>()
@@ -70,6 +70,6 @@ function graphApp(tenant: Tenant, tokens: Tokens): Hono<GraphEnv> {
     .route('/v1.0/teams/:team/channels/:channel/messages', messageRoutes(tenant, throttle, 'channel'))
     .route('/v1.0/chats', chats)
     .route('/v1.0/me/chats', chats)
-    .notFound((c) => new Refusal(400, `Resource not found for the segment '${c.req.path}'.`).toResponse())
-    .onError((error) => (error instanceof Refusal ? error : new Refusal(500, String(error))).toResponse());
+    .notFound((c) => new HttpError(400, `Resource not found for the segment '${c.req.path}'.`).toResponse())
+    .onError((error) => (error instanceof HttpError ? error : new HttpError(500, String(error))).toResponse());
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { type Person, principalName } from '../directory.ts';
 import type { Tenant } from '../tenant.ts';
-import { Refusal } from './request.ts';
+import { HttpError } from './request.ts';
 
 /** The fixed set that the Azure CLI is given for Graph. */
 export const AZ_SCOPES = [
@@ -33,7 +33,7 @@ export interface Grant {
   expiresOn: number;
 }
 
-export class Tokens {
+export class TokenIssuer {
   private readonly grants = new Map<string, Grant>();
 
   constructor(private readonly tenant: Tenant) {}
@@ -65,20 +65,20 @@ export class Tokens {
   }
 
   verify(authorization: string | undefined): Grant {
-    if (!authorization) throw new Refusal(401, 'Access token is empty.');
+    if (!authorization) throw new HttpError(401, 'Access token is empty.');
     const grant = this.grants.get(/^Bearer (.+)$/i.exec(authorization)?.[1] ?? '');
-    if (!grant) throw new Refusal(401, 'Access token validation failure.');
+    if (!grant) throw new HttpError(401, 'Access token validation failure.');
     if (grant.expiresOn * 1000 <= this.tenant.now()) {
-      throw new Refusal(401, 'Lifetime validation failed, the token is expired.');
+      throw new HttpError(401, 'Lifetime validation failed, the token is expired.');
     }
     return grant;
   }
 }
 
 export function requireScope({ scopes, foreign }: Grant, accepted: string[]): void {
-  if (foreign) throw new Refusal(404, 'Not found in this tenant.');
+  if (foreign) throw new HttpError(404, 'Not found in this tenant.');
   if (accepted.some((scope) => scopes.includes(scope))) return;
-  throw new Refusal(
+  throw new HttpError(
     403,
     `Missing scope permissions on the request. API requires one of '${accepted.join(', ')}'. ` +
       `Scopes on the request '${scopes.join(', ')}'`,

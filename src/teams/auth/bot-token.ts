@@ -19,8 +19,10 @@ export function botToken(
         return { request, status, headers: createHttpHeaders(headers), bodyAsText: JSON.stringify(body) };
       },
     };
+    // Never used, since `send` minds the proxy. Without it the library parses ALL_PROXY, and fails on a bare address.
+    const proxyOptions = { host: 'http://localhost', port: 0 };
     // A new credential each time, since one that is kept hands out a refused token again.
-    const options = { authorityHost: AUTHORITY, httpClient, retryOptions: { maxRetries: 0 } };
+    const options = { authorityHost: AUTHORITY, httpClient, proxyOptions, retryOptions: { maxRetries: 0 } };
     const got = await new ClientSecretCredential(tenantId, appId, password, options).getToken(`${resource}/.default`);
     return { value: got.token, expiresAt: got.expiresOnTimestamp };
   }).catch((error: unknown) => {

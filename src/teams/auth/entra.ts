@@ -26,8 +26,8 @@ export interface SignInFlow {
 export class NoConsent extends TeamsError {}
 
 /**
- * Signs in with a person's help. Nothing is saved. This uses MSAL itself, because @azure/identity hands out no refresh
- * token: it keeps one only through a native plug-in, which has an install script and cannot open our saved logins.
+ * Signs in with a person's help. Nothing is saved. This uses MSAL itself, because @azure/identity gives no access to
+ * MSAL's cache: it could neither open the saved logins nor, without a native plug-in, save a new one.
  */
 export async function signIn(registration: AppRegistration, scopes: string[], flow: SignInFlow): Promise<Login> {
   const { cache } = await withMsal(registration, (app) =>

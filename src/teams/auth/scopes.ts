@@ -34,6 +34,11 @@ export const FEATURES = {
 
 export type Feature = keyof typeof FEATURES;
 
+/** What a sign-in asks for. */
+export function scopesFor(features: Feature[]): string[] {
+  return [...new Set(['User.Read', ...features.flatMap((feature) => Object.keys(FEATURES[feature].scopes))])];
+}
+
 export function missingScopes(feature: Feature, token: string): string[] {
   const held = claimsOf(token).scp?.split(' ') ?? [];
   return Object.entries(FEATURES[feature].scopes)

@@ -31,7 +31,7 @@ export class Tokens {
       this.#token = null;
     }
     if (!this.#token) return (await this.#fetch()).value;
-    if (this.#token.expiresAt - Date.now() < REFRESH_WITHIN_MS) this.#refresh();
+    if (this.#token.expiresAt - Date.now() < REFRESH_WITHIN_MS) this.refresh();
     return this.#token.value;
   }
 
@@ -40,16 +40,8 @@ export class Tokens {
     if (this.#token?.value === value) this.#token = null;
   }
 
-  /**
-   * The service answered 403 or 404. The token may be another tenant's, or lack a scope that has consent by now.
-   * Most such answers are ordinary, so it stays in use while the next one is fetched.
-   */
-  suspect(): void {
-    this.#refresh();
-  }
-
-  /** A failure here shows when the token that we hold is refused. */
-  #refresh(): void {
+  /** Gets the next token while this one stays in use. A failure here shows when the one that we hold is refused. */
+  refresh(): void {
     if (performance.now() - this.#fetchedAt > REFRESH_GAP_MS) this.#fetch().catch(() => undefined);
   }
 

@@ -18,8 +18,14 @@ import { CARD_TYPE, lastLineOf } from './compose.ts';
 /** How often a post in doubt is looked for while Graph is out of order. Not a time, which a sleep would use up. */
 const MAX_FAILED_LOOKS = 8;
 
-/** Graph, with the bot's mentions reading as our handle and its cards as the signatures that they bear. */
-class BotsGraph extends GraphClient {
+/**
+ * A bot cannot read back. With tokens that may read them, Graph does that for its channels, though never for its chats.
+ * In all that is read, the bot's mentions become our handle, and its cards the signatures that they bear.
+ */
+export class GraphHistory extends GraphClient {
+  /** By the key of the part. */
+  readonly #failedLooks = new Map<string, number>();
+
   constructor(
     tokens: Tokens,
     private readonly appId: string,
@@ -34,35 +40,9 @@ class BotsGraph extends GraphClient {
     return answer as T;
   }
 
-  wrote(raw: ChatMessage): boolean {
-    return raw.from?.application?.id?.toLowerCase() === this.appId;
-  }
-
-  #adapt(raw: ChatMessage): void {
-    const card = this.wrote(raw) && raw.attachments?.find(({ contentType }) => contentType === CARD_TYPE);
-    if (card) {
-      raw.body = { contentType: 'html', content: escapeHtml(lastLineOf(tryJson(card.content))) };
-      raw.attachments = [];
-    }
-    const ours = raw.mentions?.filter(({ mentioned }) => mentioned?.application?.id?.toLowerCase() === this.appId);
-    if (!ours?.length || !raw.body?.content) return;
-    raw.body.content = withOurHandle(raw.body.content, (atId) => ours.some(({ id }) => String(id) === atId), this.name);
-  }
-}
-
-/** A bot cannot read back. With tokens that may read them, Graph does that for its channels, though never for its chats. */
-export class GraphHistory {
-  readonly graph: BotsGraph;
-  /** By the key of the part. */
-  readonly #failedLooks = new Map<string, number>();
-
-  constructor(tokens: Tokens, appId: string, name: string) {
-    this.graph = new BotsGraph(tokens, appId, name);
-  }
-
   /** One read of a channel, from the given cursor. */
   async catchUp(channel: Channel, cursor: Cursor | null, listener: Listener): Promise<Batch> {
-    const reader = new ChannelReader(this.graph, channel, listener.intervalMs);
+    const reader = new ChannelReader(this, channel, listener.intervalMs);
     return batchOf(channel.channelId, await reader.read(watchesIn(channel.channelId, listener.watches()), cursor));
   }
 
@@ -70,13 +50,10 @@ export class GraphHistory {
     if (address.kind === 'chat' || !signature) return 'unknowable';
     const failures = (this.#failedLooks.get(signature.key) ?? 0) + 1;
     this.#failedLooks.delete(signature.key);
+    const isPart = (raw: ChatMessage): boolean =>
+      this.#wrote(raw) && toMessage(raw, address).signature?.key === signature.key;
     try {
-      return await findPost(
-        this.graph,
-        address,
-        ageMs,
-        (raw) => this.graph.wrote(raw) && toMessage(raw, address).signature?.key === signature.key,
-      );
+      return await findPost(this, address, ageMs, isPart);
     } catch (error) {
       if (error instanceof TeamsError && (error.lasting || failures === MAX_FAILED_LOOKS)) return 'unknowable';
       this.#failedLooks.set(signature.key, failures);
@@ -86,9 +63,24 @@ export class GraphHistory {
 
   async thread(address: Address): Promise<Message[]> {
     if (address.kind === 'chat') return [];
-    return messagesIn(this.graph, address).catch((error: unknown) => {
+    return messagesIn(this, address).catch((error: unknown) => {
       if (!(error instanceof TeamsError && error.lasting)) throw error;
       throw new TeamsError(error.failure, 'I have no access to Graph, so put what I need in the instruction.');
     });
+  }
+
+  #wrote(raw: ChatMessage): boolean {
+    return raw.from?.application?.id?.toLowerCase() === this.appId;
+  }
+
+  #adapt(raw: ChatMessage): void {
+    const card = this.#wrote(raw) && raw.attachments?.find(({ contentType }) => contentType === CARD_TYPE);
+    if (card) {
+      raw.body = { contentType: 'html', content: escapeHtml(lastLineOf(tryJson(card.content))) };
+      raw.attachments = [];
+    }
+    const ours = raw.mentions?.filter(({ mentioned }) => mentioned?.application?.id?.toLowerCase() === this.appId);
+    if (!ours?.length || !raw.body?.content) return;
+    raw.body.content = withOurHandle(raw.body.content, (atId) => ours.some(({ id }) => String(id) === atId), this.name);
   }
 }

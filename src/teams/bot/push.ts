@@ -39,11 +39,11 @@ export class PushSource implements Source {
 
   readonly now: Source['now'] = () => this.connector.now();
   readonly thread: Source['thread'] = (address) => this.history.thread(address);
-  readonly snippet: Source['snippet'] = (src) => readSnippet(this.history.graph, src);
+  readonly snippet: Source['snippet'] = (src) => readSnippet(this.history, src);
 
   async image(src: string): Promise<Image> {
     const bytes = await this.connector.attachment(src);
-    return bytes ? imageOf(bytes) : readImage(this.history.graph, src);
+    return bytes ? imageOf(bytes) : readImage(this.history, src);
   }
 
   /** Where activities come in. Only a process that has asked for this hears anything. */
@@ -64,7 +64,7 @@ export class PushSource implements Source {
       beat.wall = Date.now();
       if (!connector.http.clock.trusted) await connector.readClock();
       // Taken first: only what is heard after this moment may vouch for it.
-      const readAt = this.connector.now();
+      const readAt = connector.now();
       if ((await this.#hearPushed(listener)) || (await this.#hearMissed(listener))) continue;
       const now = performance.now();
       if (now - beat.watched < BEAT_MS) {

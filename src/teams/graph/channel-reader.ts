@@ -2,7 +2,7 @@ import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { LruMap } from '../../runtime/cache.ts';
 import { MINUTE } from '../../runtime/time.ts';
 import { type Address, addressKey, type Channel, conversationOf } from '../address.ts';
-import { failedAs, TeamsError } from '../errors.ts';
+import { asTeamsError, failedAs, TeamsError } from '../errors.ts';
 import type { Batch, Cursor, TeamsEvent, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
 import type { GraphClient, GraphPage } from './client.ts';
@@ -60,8 +60,7 @@ export class ChannelReader {
 
   async read(watches: Watch[], cursor: Cursor | null): Promise<Changes> {
     const unread = new Map(watches.map((watch) => [addressKey(watch.address), watch]));
-    const pages = this.#pages(`${messagesPath(this.#address)}?$top=${PAGE_SIZE}&$expand=replies`);
-    let page = await pages.next();
+    let page = await this.#page(`${messagesPath(this.#address)}?$top=${PAGE_SIZE}&$expand=replies`);
     const readAt = this.graph.now();
     const poll: Poll = { events: [], readAt, unread, versions: new Map(), floor: cursor?.floor ?? readAt };
     const back = (this.#readAt ?? cursor?.watermark ?? readAt) - OVERLAP_MS;
@@ -69,20 +68,18 @@ export class ChannelReader {
     const sweepAll = cursor !== null && away;
 
     let depth = 0;
-    let next: string | undefined;
-    for (; !page.done; page = await pages.next()) {
-      for (const root of page.value.items) await this.#take(root, poll);
-      depth += page.value.items.length;
-      next = page.value.next;
-      const last = page.value.items.at(-1);
+    for (; ; page = await this.#page(page.next)) {
+      for (const root of page.items) await this.#take(root, poll);
+      depth += page.items.length;
+      const last = page.items.at(-1);
       const behind = !last || lastActivity(last) >= back;
       // A page costs less than reading several watched threads one by one.
-      if (!(behind || (depth < HORIZON && (sweepAll || unread.size > 2)))) break;
+      if (!page.next || !(behind || (depth < HORIZON && (sweepAll || unread.size > 2)))) break;
     }
 
     if (sweepAll || this.#readAt === null) this.#sweptAt = readAt;
-    if (next && readAt - this.#sweptAt >= POLLS_PER_SWEEP * this.intervalMs) {
-      await this.#sweepOnce(this.#sweep ?? { path: next, depth }, poll);
+    if (page.next && readAt - this.#sweptAt >= POLLS_PER_SWEEP * this.intervalMs) {
+      await this.#sweepOnce(this.#sweep ?? { path: page.next, depth }, poll);
     }
     for (const watch of unread.values()) {
       await tolerating(poll, async () => poll.events.push(...(await readWatched(this.graph, watch))));
@@ -92,8 +89,8 @@ export class ChannelReader {
     return poll;
   }
 
-  #pages(path: string): AsyncGenerator<GraphPage<Root>> {
-    return this.graph.pages(path, reading(this.#address));
+  #page(path: string): Promise<GraphPage<Root>> {
+    return this.graph.page(path, reading(this.#address));
   }
 
   async #sweepOnce({ path, depth }: { path: string; depth: number }, poll: Poll): Promise<void> {
@@ -101,11 +98,9 @@ export class ChannelReader {
     // If this fails, as on a page link that has expired, the next sweep starts from the top.
     this.#sweep = null;
     await tolerating(poll, async () => {
-      for await (const { items, next } of this.#pages(path)) {
-        for (const root of items) await this.#take(root, poll);
-        if (next && depth + items.length < HORIZON) this.#sweep = { path: next, depth: depth + items.length };
-        break;
-      }
+      const { items, next } = await this.#page(path);
+      for (const root of items) await this.#take(root, poll);
+      if (next && depth + items.length < HORIZON) this.#sweep = { path: next, depth: depth + items.length };
     });
   }
 
@@ -138,8 +133,7 @@ async function tolerating(poll: Poll, read: () => Promise<unknown>): Promise<voi
   try {
     await read();
   } catch (error) {
-    if (!(error instanceof TeamsError)) throw error;
-    if (!failedAs(error, 'gone')) poll.error = error;
+    if (!failedAs(error, 'gone')) poll.error = asTeamsError(error);
   }
 }
 

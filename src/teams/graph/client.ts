@@ -63,19 +63,15 @@ export class GraphClient {
     return jsonFrom('Graph', await (await this.download(path, call)).text());
   }
 
-  /** A collection, page by page. Each is read only when the loop asks for it. */
-  async *pages<T>(first: string, call: HttpCall): AsyncGenerator<GraphPage<T>> {
-    for (let next: string | undefined = first; next; ) {
-      const page: { value: T[]; '@odata.nextLink'?: string } = await this.get(next, call);
-      next = page['@odata.nextLink'] && this.pathOf(page['@odata.nextLink']);
-      yield { items: page.value, next };
-    }
+  async page<T>(path: string, call: HttpCall): Promise<GraphPage<T>> {
+    const { value, '@odata.nextLink': link } = await this.get<{ value: T[]; '@odata.nextLink'?: string }>(path, call);
+    return { items: value, next: link && this.pathOf(link) };
   }
 
-  async list<T>(path: string, call: HttpCall): Promise<T[]> {
-    const all: T[] = [];
-    for await (const { items } of this.pages<T>(path, call)) all.push(...items);
-    return all;
+  /** A whole collection, or its pages up to the first that is `enough`. */
+  async list<T>(path: string, call: HttpCall, enough?: (page: T[]) => boolean): Promise<T[]> {
+    const { items, next } = await this.page<T>(path, call);
+    return next && !enough?.(items) ? items.concat(await this.list(next, call, enough)) : items;
   }
 
   download(path: string, call: HttpCall): Promise<Response> {
@@ -105,7 +101,8 @@ export class GraphClient {
     const request = this.#client.api(path.replaceAll('://', '%3A%2F%2F'));
     return send(request.middlewareOptions([new CallOptions(call)]).responseType(ResponseType.RAW)).catch(
       (error: GraphClientError) => {
-        if (failedAs(error.customError, 'forbidden', 'gone')) this.tokens.suspect();
+        // Most such answers are ordinary, but the token may be another tenant's, or lack a scope that has consent by now.
+        if (failedAs(error.customError, 'forbidden', 'gone')) this.tokens.refresh();
         throw error.customError ?? error;
       },
     );

@@ -32,8 +32,7 @@ export class GraphDirectory implements Directory {
     if (!key.includes('@')) return null;
     // Someone's mail address often differs from their sign-in name, and a guest's always does.
     const filter = encodeURIComponent(`mail eq '${key.replaceAll("'", "''")}'`);
-    const found = await this.graph.get<{ value: User[] }>(`/users?$filter=${filter}&${SELECT}`, LOOK_UP);
-    return found.value[0] ?? null;
+    return (await this.graph.page<User>(`/users?$filter=${filter}&${SELECT}`, LOOK_UP)).items[0] ?? null;
   });
 
   /** Read anew with each new token, which may be another account's. */

@@ -30,18 +30,14 @@ export function reading(address: Address): HttpCall {
 }
 
 /** The replies in a thread, the roots in a channel or the messages in a chat, back to `since` at least. */
-export async function readBack(graph: GraphClient, address: Address, since: () => number): Promise<ChatMessage[]> {
-  const messages: ChatMessage[] = [];
+export function readBack(graph: GraphClient, address: Address, since: () => number): Promise<ChatMessage[]> {
   const order = address.kind === 'chat' ? '&$orderby=createdDateTime%20desc' : '';
-  const path = `${messagesPath(address)}?$top=${PAGE_SIZE}${order}`;
-  for await (const { items } of graph.pages<ChatMessage>(path, reading(address))) {
-    messages.push(...items);
-    const times = items.map(createdAt);
+  return graph.list<ChatMessage>(`${messagesPath(address)}?$top=${PAGE_SIZE}${order}`, reading(address), (page) => {
+    const times = page.map(createdAt);
     // Newest first is usual, but not promised: stop early only on a page that shows it.
     const descending = times.length > 1 && times.every((time, index) => time <= (times[index - 1] ?? time));
-    if (descending && Math.min(...times) < since()) break;
-  }
-  return messages;
+    return descending && Math.min(...times) < since();
+  });
 }
 
 /** As `readBack`, and with a thread's root. */
