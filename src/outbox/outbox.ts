@@ -5,6 +5,7 @@ import type { Store } from '../store/store.ts';
 import { type Address, addressKey, conversationOf } from '../teams/address.ts';
 import type { Message } from '../teams/message.ts';
 import type { Post, PostKind } from '../teams/post.ts';
+import { RENDERING } from '../teams/text/render.ts';
 import { keyOf } from './parts.ts';
 import { Claim, type Draft, type Edit, MAX_PART_BYTES, PENDING, type PostRow } from './rows.ts';
 
@@ -59,6 +60,7 @@ export class Outbox {
     const draft: Draft = {
       address,
       post: this.#masked(post),
+      rendering: RENDERING,
       signer: options.unsigned ? null : this.name,
       about: options.about ?? null,
       failFast: options.failFast ?? false,

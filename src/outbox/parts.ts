@@ -1,7 +1,7 @@
 import type { Part, Post } from '../teams/post.ts';
 import { renderBlocks } from '../teams/text/render.ts';
 import { digest } from '../teams/text/signature.ts';
-import { splitter } from '../teams/text/split.ts';
+import { sliceAt } from '../teams/text/split.ts';
 import type { Draft, PostRow } from './rows.ts';
 
 export interface Cut {
@@ -13,15 +13,16 @@ export interface Cut {
 export const keyOf = ({ uid, position }: PostRow): string => digest(`${uid} ${position}`);
 
 /** A long post is rendered once, not once for each part. */
-let rendered: { draft: string; cut: ReturnType<typeof splitter> } | null = null;
+let rendered: { draft: string; whole: string } | null = null;
 
 /** The part of a post that its row stands at. With `edited`, the same part of that new version. */
 export function partAt(row: PostRow, draft: Draft, edited?: Post): Cut {
   const post = edited ?? draft.post;
-  const cut = !edited && rendered?.draft === row.draft ? rendered.cut : splitter(renderBlocks(post.blocks));
-  const { html, next } = cut(row.position, row.max_bytes);
-  if (!edited && next !== null) rendered = { draft: row.draft, cut };
-  else if (rendered?.cut === cut) rendered = null;
+  const whole =
+    !edited && rendered?.draft === row.draft ? rendered.whole : renderBlocks(post.blocks, draft.rendering ?? 1);
+  const { html, next } = sliceAt(whole, row.position, row.max_bytes);
+  if (!edited && next !== null) rendered = { draft: row.draft, whole };
+  else if (rendered?.draft === row.draft) rendered = null;
 
   const signature = draft.signer && {
     name: draft.signer,
@@ -29,5 +30,5 @@ export function partAt(row: PostRow, draft: Draft, edited?: Post): Cut {
     key: keyOf(row),
     about: draft.about && digest(draft.about),
   };
-  return { part: { post, html, first: row.position === 0, last: next === null, signature: signature || null }, next };
+  return { part: { post, html, offset: row.position, last: next === null, signature: signature || null }, next };
 }

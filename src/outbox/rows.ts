@@ -14,6 +14,8 @@ export const PENDING = "state IN ('waiting', 'sending')";
 export interface Draft {
   address: Address;
   post: Post;
+  /** Of its HTML, which `position` counts in. Format 1 stored none. */
+  rendering?: number;
   signer: string | null;
   /** The id of the message that it answers. */
   about: string | null;

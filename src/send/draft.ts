@@ -3,7 +3,7 @@ import { Problem } from '../runtime/problem.ts';
 import { type Block, text } from '../teams/post.ts';
 import { readBody } from '../teams/text/read.ts';
 import { renderBlocks } from '../teams/text/render.ts';
-import { blockOf } from './markup.ts';
+import { asHtml } from './tags.ts';
 
 /** Well inside one Teams message, in any script. */
 const MAX_CHARACTERS = 20_000;
@@ -42,9 +42,10 @@ export function cleanText(value: string, mask: Mask): string {
 const masksIn = (value: string): number => value.split(/\[secret\]|%5Bsecret%5D/).length;
 
 export function prepare({ to, message, reason }: Proposal, mask: Mask): NoteDraft {
-  const written = blockOf(cleanText(message, mask));
+  const written = cleanText(message, mask);
+  const markup = asHtml(written);
   // The outbox masks what it is given, and must find nothing left to change.
-  const block = { ...written, text: mask(written.text) };
+  const block: Block = { type: markup === null ? 'text' : 'html', text: mask(markup ?? written) };
   const html = renderBlocks([block]);
   const shown = readBody(html, 'html').text;
   if (!shown) throw new Problem('The message has no text.');

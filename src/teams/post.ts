@@ -6,7 +6,8 @@ export type PostKind = 'acknowledgment' | 'answer' | 'failure' | 'reply' | 'requ
 export type Block =
   /** Shown exactly as written, line breaks included. */
   | { type: 'text' | 'heading'; text: string }
-  | { type: 'markdown'; text: string }
+  /** As a person or a model wrote it. Rendering makes it safe. */
+  | { type: 'markdown' | 'html'; text: string }
   | { type: 'code'; text: string; language?: string };
 
 /** What a transport needs to show how a request is answered, or how it was. */
@@ -43,7 +44,8 @@ export interface Part {
   post: Post;
   /** This part's share of the post's blocks, as safe HTML. */
   html: string;
-  first: boolean;
+  /** Where it begins in the HTML of the whole post. */
+  offset: number;
   last: boolean;
   /** Null for text that its reader will forward as their own. */
   signature: Signature | null;

@@ -4,6 +4,7 @@ import { Secrets } from '../../src/secrets/secrets.ts';
 import { prepare } from '../../src/send/draft.ts';
 import { escapeHtml } from '../../src/teams/text/escape.ts';
 import { parseHtml } from '../../src/teams/text/tree.ts';
+import { expectSafeAndWellFormed } from '../text/markup.ts';
 
 const secrets = new Secrets(null, { API_TOKEN: 'tr0ub4dor-and-3' });
 const prepared = (message) => prepare({ to: 'Alice', reason: 'why', message }, (text) => secrets.mask(text));
@@ -30,6 +31,10 @@ test.each([
   ['Hi,<br>\nbye', '<p>Hi,<br> bye</p>'],
   ['<p>Hi<p>bye', '<p>Hi</p><p>\u00a0</p><p>bye</p>'],
   ['Hi\nall\n<ul>\n<li>a</li>\n</ul>\n', '<p>Hi<br>all</p><ul><li>a</li></ul>'],
+  ['<b><p>a</p></b><x>', '<p>a</p><p>\u00a0</p><p>&lt;x&gt;</p>'],
+  ['<ul><li>a<ul><li><b>b<b>c</b></b></ul></ul>', '<ul><li>a<ul><li><strong>bc</strong></li></ul></li></ul>'],
+  ['<a href="https://bücher.example/a b">x</a>', '<p><a href="https://xn--bcher-kva.example/a%20b">x</a></p>'],
+  ['<a href=\'https://x.example/"onclick="y\'>x</a>', '<p><a href="https://x.example/%22onclick=%22y">x</a></p>'],
   ['pay\u202e 01\u{e0041}', '<p>pay 01</p>'],
 ])('%j becomes %j', (message, html) => expect(prepared(message).html).toBe(html));
 
@@ -62,7 +67,7 @@ test.each([
   ['over 20 columns', `<table><tr>${'<td>a'.repeat(21)}</table>`],
 ])('markup that is %s is refused', (cause, message) => expect(() => prepared(message)).toThrow(cause));
 
-test('any HTML keeps exactly its words', () => {
+test('any HTML is made safe, and keeps exactly its words', () => {
   const words = fc.string({ unit: fc.constantFrom(...'ab1 *_~`#|\\[]()<>&-.!=:é😀'), maxLength: 6 }).map(escapeHtml);
   const tags = fc.constantFrom(...'p b i s span code pre ul ol li blockquote h2 table tr td'.split(' '));
   const { html } = fc.letrec((tie) => ({
@@ -76,6 +81,7 @@ test('any HTML keeps exactly its words', () => {
   fc.assert(
     fc.property(html, (body) => {
       const message = `<p>x</p>${body}`;
+      expectSafeAndWellFormed(prepared(message).html);
       expect(wordsOf(prepared(message).html)).toBe(wordsOf(message));
     }),
     { examples: [['<table><b><br></b></table>'], ['<h2><b>a</b><p><b>a</b></p></h2>']], seed: 7, numRuns: 3000 },

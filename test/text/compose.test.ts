@@ -8,7 +8,7 @@ const signature = { name: 'artemis', kind: 'answer', key: digest('post'), about:
 const dana = { id: 'd', name: 'Test ($~&) <b>' };
 
 function compose(post, part = {}, reactions = true) {
-  const whole = { post: { blocks: [], ...post }, html: '<p>body</p>', first: true, last: true, signature, ...part };
+  const whole = { post: { blocks: [], ...post }, html: '<p>body</p>', offset: 0, last: true, signature, ...part };
   const { html, mentions } = composeHtml(whole, { reactions });
   return { html, mentions, ...readBody(html, 'html') };
 }
@@ -52,7 +52,7 @@ test('an unclosed fence in a post does not hide its signature', () => {
 
 test('people are mentioned on the last part only, and their names stay text', () => {
   const mentions = [dana, { id: 'n', name: null }];
-  const last = compose({ mentions }, { first: false });
+  const last = compose({ mentions }, { offset: 900 });
   expect(last.text).toBe(`body\n@Test ($~&) <b>, @${mentionText(mentions[1])}`);
   expect(last.html).toContain('<at id="1">colleague</at>');
   expect(last.mentions).toEqual(mentions);
@@ -66,7 +66,7 @@ test.each([
   ['command', ['approve K7', 'reject K7', 'approve K7 all', 'always K7']],
 ])('the last part of a request of type %s says who can answer, and how', (type, replies) => {
   const post = { mentions: [dana], request: { type, code: 'K7' } };
-  const last = compose(post, { first: false });
+  const last = compose(post, { offset: 900 });
   expect(last.text.match(/`[^`]+`/g)).toEqual(replies.map((reply) => `\`${reply}\``));
   expect(last.mentions).toEqual([dana]);
   expect(compose(post, { last: false })).toMatchObject({ text: 'body', mentions: [] });

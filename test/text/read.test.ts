@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { escapeHtml } from '../../src/teams/text/escape.ts';
 import { isAddressed, withoutHandle } from '../../src/teams/text/handle.ts';
 import { readBody } from '../../src/teams/text/read.ts';
-import { escapeHtml } from '../../src/teams/text/render.ts';
 
 const read = (html, mentioned = {}) => readBody(html, 'html', new Map(Object.entries(mentioned)));
 const forUs = (html, name = 'artemis') => isAddressed(read(html).prose, name);

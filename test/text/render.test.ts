@@ -54,6 +54,7 @@ test.each([
     '<strong>src/</strong> and <strong>/api</strong> and <em>so</em> and <em>so</em>.',
   ],
   ['**C:\\a\\.b** and **a**/**b**', '<strong>C:\\a\\.b</strong> and <strong>a</strong>/<strong>b</strong>'],
+  [`${'\\'.repeat(1001)}*a*`, `${'\\'.repeat(500)}*a*`],
   ['\\*plain\\* \\_\\_x\\_\\_ 1\\.', '*plain* __x__ 1.'],
 ])('%s keeps its markup', (source, html) => expect(markdown(source)).toBe(`<p>${html}</p>`));
 

@@ -1,16 +1,14 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { splitter } from '../../src/teams/text/split.ts';
+import { sliceAt } from '../../src/teams/text/split.ts';
 import { expectSafeAndWellFormed, markdown, noisyMarkdown, shown } from './markup.ts';
 
-/** Takes the limits in turn. Each part is checked against what a new process would make of the same offset. */
+/** Takes the limits in turn. */
 function split(html, ...limits) {
-  const part = splitter(html);
   const parts = [];
   for (let offset = 0; offset !== null; ) {
     const limit = limits[parts.length % limits.length];
-    const slice = part(offset, limit);
-    expect(splitter(html)(offset, limit)).toEqual(slice);
+    const slice = sliceAt(html, offset, limit);
     expect(Math.max(slice.html.length * 2, Buffer.byteLength(slice.html))).toBeLessThanOrEqual(limit);
     expect(slice.next ?? Infinity).toBeGreaterThan(offset);
     expectSafeAndWellFormed(slice.html);

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import type { Person } from '../message.ts';
-import type { Part, RequestForm } from '../post.ts';
+import type { Block, Part, RequestForm } from '../post.ts';
 import { composeHtml, mentionText } from '../text/compose.ts';
-import { escapeHtml } from '../text/escape.ts';
+import { escapeHtml, visibleCode, visibleText } from '../text/escape.ts';
 import { readBody } from '../text/read.ts';
+import { renderBlocks } from '../text/render.ts';
 import { signatureText } from '../text/signature.ts';
 import { parseHtml } from '../text/tree.ts';
 
@@ -57,7 +58,7 @@ export const clickSchema = z.object({
 });
 
 /** The last part of a request: with buttons while it is open, and then with its outcome. */
-function cardOf({ html, post, signature }: Part, { type, code, outcome, needsCode }: RequestForm): CardElement {
+function cardOf({ offset, post, signature }: Part, { type, code, outcome, needsCode }: RequestForm): CardElement {
   const mentions = (outcome ? [] : (post.mentions ?? [])).map(mentionOf);
   const inWords = needsCode
     ? `with ${code} and then your answer`
@@ -75,7 +76,7 @@ function cardOf({ html, post, signature }: Part, { type, code, outcome, needsCod
     version: '1.4',
     msteams: { width: 'Full', entities: mentions },
     body: [
-      ...html.split(/(<codeblock.*?<\/codeblock>|<h[1-3]>.*?<\/h[1-3]>)/s).flatMap(elementsOf),
+      ...blocksFrom(post.blocks, offset).flatMap(elementsOf),
       ...(outcome ? lines(outcome, { weight: 'Bolder' }) : open),
       ...(signature ? lines(signatureText(signature), { size: 'Small', isSubtle: true }) : []),
     ],
@@ -100,22 +101,39 @@ function mentionOf(person: Person): { type: 'mention'; text: string; mentioned: 
   return { type: 'mention', text: `<at>${name}</at>`, mentioned: { id: person.id, name } };
 }
 
-function elementsOf(html: string): CardElement[] {
-  if (html.startsWith('<codeblock')) {
-    const code = parseHtml(html.replaceAll('<br>', '\n').replace(/<[^>]*>/g, '')).join('');
-    return [{ type: 'Container', style: 'emphasis', items: lines(code, { fontType: 'Monospace' }) }];
+function elementsOf(block: Block, index: number, blocks: Block[]): CardElement[] {
+  switch (block.type) {
+    case 'text':
+      return lines(visibleText(block.text), {}, blocks[index - 1]?.type === 'text');
+    case 'heading':
+      return lines(visibleText(block.text), { weight: 'Bolder', size: 'Medium' });
+    case 'code':
+      return [
+        { type: 'Container', style: 'emphasis', items: lines(visibleCode(block.text), { fontType: 'Monospace' }) },
+      ];
+    default:
+      return lines(readBody(renderBlocks([block]), 'html').text, {});
   }
-  const heading = /^<h\d>/.test(html);
-  const { text, signature } = readBody(heading ? html.replace(/<(\/?)h\d>/g, '<$1p>') : html, 'html');
-  const whole = [text, signature && signatureText(signature)].filter(Boolean).join('\n');
-  return whole ? lines(whole, heading ? { weight: 'Bolder', size: 'Medium' } : {}) : [];
+}
+
+/** The blocks that a request's earlier parts have not shown. One that they began keeps the rest of its text. */
+function blocksFrom(blocks: Block[], offset: number): Block[] {
+  return blocks.flatMap((block, index): Block[] => {
+    if (renderBlocks(blocks.slice(0, index)).length >= offset) return [block];
+    const rest = renderBlocks(blocks.slice(0, index + 1)).slice(offset);
+    if (!rest) return [];
+    // Markup cannot be cut at an offset into its HTML, so it is shown again.
+    if (block.type === 'markdown' || block.type === 'html') return [block];
+    const text = parseHtml(rest.replaceAll('<br>', '\n').replace(/<[^>]*>/g, '')).join('');
+    return [{ ...block, text: text.replaceAll('\u00a0', ' ') }];
+  });
 }
 
 /** A TextRun is never read as Markdown. It may still expand `{{DATE(…)}}` or `<at>`, so those are cut in two. */
-function lines(text: string, style: CardElement): CardElement[] {
+function lines(text: string, style: CardElement, continues = false): CardElement[] {
   return text.split('\n').map((line, index) => ({
     type: 'RichTextBlock',
-    ...(index > 0 && { spacing: 'None' }),
+    ...((continues || index > 0) && { spacing: 'None' }),
     inlines: (line.replace(/^ +| {2,}|\t/g, keptSpace) || '\u00a0')
       .split(/(?<=\{)(?=\{)|(?<=<)(?=at\b)/i)
       .map((run) => ({ type: 'TextRun', text: run, ...style })),

@@ -9,14 +9,18 @@ const MAX_WORD = 200;
 /** A word whose backslashes are its own: `a\b`, `C:\`, `\\host`, `~\.ssh`, `build\_out`. */
 const PATH = /\\\.?[\p{L}\p{N}]|^\W*[a-z]:\\|^\W*\\\\\w|^[^\\]*[\w.%~]\\_/iu;
 
-/** A markdown-it plugin for what agents write and strict Markdown would change: paths, globs and code in tables. */
+/**
+ * A markdown-it plugin for what agents write and strict Markdown would change: paths, globs and code in tables.
+ * With `env.strict` it only keeps surplus cells.
+ */
 export function asWritten(markdown: MarkdownIt): void {
   markdown.inline.ruler.before('escape', 'literal_marks', keepLiteralMarks);
   markdown.core.ruler.before('block', 'hide_pipes', (state) => {
-    state.src = state.src.replace(CODE_SPAN, (code) => code.replace(/(?<!\\)\|/g, PIPE));
+    if (!state.env.strict) state.src = state.src.replace(CODE_SPAN, (code) => code.replace(/(?<!\\)\|/g, PIPE));
   });
   markdown.core.ruler.after('block', 'cells', (state) => {
     keepSurplusCells(state);
+    if (state.env.strict) return;
     state.tokens.forEach((token, index) => {
       token.content = token.content.replaceAll(PIPE, '|');
       token.info = token.info.replaceAll(PIPE, '|');
@@ -29,26 +33,36 @@ export function asWritten(markdown: MarkdownIt): void {
 
 function keepLiteralMarks(state: StateInline, silent: boolean): boolean {
   const { src, pos, posMax } = state;
-  if (!'\\_*'.includes(src.charAt(pos))) return false;
-  const before =
-    src
-      .slice(Math.max(0, pos - MAX_WORD), pos)
-      .split(WORD_EDGE)
-      .at(-1) ?? '';
+  if (state.env.strict || !'\\_*'.includes(src.charAt(pos))) return false;
   const [rest = ''] = src.slice(pos, Math.min(posMax, pos + MAX_WORD)).split(WORD_EDGE, 1);
-  const literal = literalStart(before, rest);
+  const [literal, length = literal.length] = rest.startsWith('\\')
+    ? literalBackslashes(
+        src
+          .slice(Math.max(0, pos - MAX_WORD), pos)
+          .split(WORD_EDGE)
+          .at(-1) ?? '',
+        rest,
+      )
+    : [literalMarks(src.charAt(pos - 1).replace(WORD_EDGE, ''), rest)];
   if (!silent) state.pending += literal;
-  state.pos += literal.length;
+  state.pos += length;
   return literal !== '';
 }
 
-/** As much of `rest` as is no markup, given the part of its word that comes `before`. */
-function literalStart(before: string, rest: string): string {
-  if (rest.startsWith('\\')) return PATH.test(before + rest) ? '\\' : '';
+/** What the start of `rest` stands for, and its length. As many are taken as can be, since each look costs a word. */
+function literalBackslashes(before: string, rest: string): [text: string, length?: number] {
+  if (PATH.test(before + rest)) return [/^[\\a-z\d.]*\\/i.exec(rest)?.[0] ?? ''];
+  // Each pair stands for one. The first and the last are left to Markdown, which keeps them out of a link beside them.
+  const [pairs = ''] = (before.endsWith('\\') && /^(\\\\)*(?=\\\\)/.exec(rest)) || [];
+  return [pairs.slice(pairs.length / 2), pairs.length];
+}
+
+/** The underscores or stars that open `rest`, if they are no markup after the character `before`. */
+function literalMarks(before: string, rest: string): string {
   const dunder = /^__[a-z][a-z\d_]*__/.exec(rest);
   if (dunder) return dunder[0];
   const [run = ''] = /^(_+|\*+)/.exec(rest) ?? [];
-  const around = `${before.slice(-1) || ' '}${run}${rest.slice(run.length, run.length + 3)}`;
+  const around = `${before || ' '}${run}${rest.slice(run.length, run.length + 3)}`;
   // Beside a slash or an extension, or in a product. `**src/**` is still bold.
   return /^[/\\](_|\*(?!\*)|\*\*[/\\])|^\w_+[/\\].|^.(_+|\*)\.\w|^.\*\*\/\*(?!\*)|^\w\*\w|^\d\*\*\d/.test(around)
     ? run

@@ -1,71 +1,53 @@
 import MarkdownIt, { type Token } from 'markdown-it';
 import type { Block } from '../post.ts';
+import { allowedHtml } from './allow-list.ts';
 import { asWritten } from './as-written.ts';
-import { escapeHtml } from './escape.ts';
-
-export { escapeHtml };
+import { codeblock, GAP, inlineText, isLanguage, LINK_SCHEME, lines, link, visibleCode } from './escape.ts';
 
 /** markdown-it silently drops what is nested deeper than this. */
 const MAX_NESTING = 40;
-/** A tag cannot be split, so a link must fit in the smallest part. Longer addresses are shown as text. */
-const MAX_HREF_LENGTH = 600;
-/** Teams is reported to give a paragraph no margin. Its own editor parts two with an empty one. */
-const GAP = '<p>\u00a0</p>';
-const CONTROL = /[^\P{Cc}\n\t]|\p{Cs}/gu;
-const UNSEEN = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 
 // Link definitions stay text: one that is never used would vanish.
 const markdown = new MarkdownIt({ linkify: true, maxNesting: MAX_NESTING }).disable('reference');
 // `README.md` and `setup.py` are not web sites.
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
-markdown.validateLink = (url: string): boolean => /^(https?:\/\/|mailto:)/i.test(url);
+markdown.validateLink = (url: string): boolean => LINK_SCHEME.test(url);
 markdown.normalizeLinkText = (url: string): string => url;
 markdown.use(asWritten);
 
+/**
+ * A half-sent post stands at an offset into its HTML, so it must be finished in the rendering that it began in.
+ * Rendering 1 had strict Markdown, and no gaps between paragraphs.
+ */
+export const RENDERING = 2;
+
 /** HTML that shows all of the blocks, and that can neither mention anyone nor make Teams fetch anything. */
-export function renderBlocks(blocks: Block[]): string {
+export function renderBlocks(blocks: Block[], rendering = RENDERING): string {
+  const gap = rendering === 1 ? '' : GAP;
   return blocks.reduce((html, block, index) => {
-    const next = renderBlock(block);
+    const next = renderBlock(block, rendering === 1).replaceAll('</p><p>', `</p>${gap}<p>`);
     // Our own text blocks are lines, which stay together.
     const apart = block.type === 'markdown' || blocks[index - 1]?.type === 'markdown';
-    return html + (apart && html.endsWith('</p>') && next.startsWith('<p>') ? GAP : '') + next;
+    return html + (apart && html.endsWith('</p>') && next.startsWith('<p>') ? gap : '') + next;
   }, '');
 }
 
-function renderBlock(block: Block): string {
+function renderBlock(block: Block, strict: boolean): string {
   switch (block.type) {
     case 'text':
       return `<p>${lines(block.text)}</p>`;
     case 'heading':
       return `<h3>${lines(block.text)}</h3>`;
     case 'code':
-      // People approve what they see here, so nothing in it may hide or reorder the rest.
-      return codeblock(block.text.replace(UNSEEN, reveal), block.language);
+      return codeblock(visibleCode(block.text), block.language);
+    case 'html':
+      return allowedHtml(block.text);
     case 'markdown': {
-      const tokens = markdown.parse(block.text, {});
-      if (tokens.some((token) => token.level >= MAX_NESTING - 1)) return codeblock(block.text);
-      return tokens.map(renderToken).join('').replaceAll('</p><p>', `</p>${GAP}<p>`);
+      const tokens = markdown.parse(block.text, { strict });
+      const tooDeep = tokens.some((token) => token.level >= MAX_NESTING - 1);
+      return tooDeep ? codeblock(block.text) : tokens.map(renderToken).join('');
     }
   }
-}
-
-function reveal(character: string): string {
-  const point = character.codePointAt(0) ?? 0;
-  if (point < 0x20) return String.fromCodePoint(0x2400 + point);
-  return `⟨U+${point.toString(16).toUpperCase().padStart(4, '0')}⟩`;
-}
-
-/** Teams collapses line breaks and runs of spaces, as a browser does. */
-function lines(text: string): string {
-  return escapeHtml(text.replaceAll('\r\n', '\n').replace(CONTROL, reveal))
-    .replace(/^ +| {2,}/gm, (spaces) => '\u00a0'.repeat(spaces.length))
-    .replaceAll('\n', '<br>');
-}
-
-const isLanguage = (word: string): boolean => /^[\w+#-]{1,20}$/.test(word);
-
-function codeblock(text: string, language = ''): string {
-  return `<codeblock class="${isLanguage(language) ? language : 'plaintext'}"><code>${lines(text)}</code></codeblock>`;
 }
 
 function renderToken(token: Token): string {
@@ -95,14 +77,15 @@ function renderInline(tokens: Token[]): string {
       case 'image':
         return lines(`![${token.content}](${token.attrGet('src')})${title(token)}`);
       case 'link_open': {
-        const [start, end] = link(token, tokens[index + 1]?.type === 'link_close');
-        linkEnds.push(end);
+        const label = tokens[index + 1]?.type === 'link_close' ? 'none' : token.info === 'auto' ? 'bare' : 'own';
+        const [start, end] = link(String(token.attrGet('href')), label);
+        linkEnds.push(end + inlineText(title(token)));
         return start;
       }
       case 'link_close':
         return linkEnds.pop();
     }
-    if (token.nesting === 0) return escapeHtml(token.content.replace(CONTROL, reveal));
+    if (token.nesting === 0) return inlineText(token.content);
     // Bold inside bold looks no different, and would let the nesting grow without limit.
     const depth = (depths.get(token.tag) ?? 0) + token.nesting;
     depths.set(token.tag, depth);
@@ -115,13 +98,4 @@ function renderInline(tokens: Token[]): string {
 function title(token: Token): string {
   const text = token.attrGet('title');
   return text ? ` (${text})` : '';
-}
-
-/** What goes before and after a link's label. */
-function link(token: Token, unlabelled: boolean): [string, string] {
-  const href = escapeHtml(String(token.attrGet('href')));
-  const note = escapeHtml(title(token).replace(CONTROL, reveal));
-  if (href === '') return ['', note];
-  if (href.length > MAX_HREF_LENGTH) return ['', token.info === 'auto' ? '' : ` (${href})${note}`];
-  return [`<a href="${href}">${unlabelled ? href : ''}`, `</a>${note}`];
 }

@@ -7,7 +7,6 @@ interface Open {
   /** In a numbered list, the number of the item under way. */
   number: number;
   start: number;
-  parent: Open | null;
 }
 
 interface Boundary {
@@ -16,11 +15,6 @@ interface Boundary {
   length: number;
   closers: string;
   bytes: number;
-}
-
-interface Slice {
-  html: string;
-  next: number | null;
 }
 
 /** Shares of a part. With the longest link that is ever rendered, they still leave room for text in 2,000 bytes. */
@@ -37,49 +31,21 @@ const size = (html: string): number => Math.max(html.length * 2, Buffer.byteLeng
 const tagName = (tag: string): string => /\w+/.exec(tag)?.[0] ?? '';
 const opens = (piece: string): boolean => /^<(?!\/|[bh]r>)/.test(piece);
 
-/**
- * Cuts the output of `renderBlocks` into well-formed parts. A part depends only on its offset (0, then each `next`)
- * and on `maxBytes`, which is 2,000 or more and holds for both UTF-16 and UTF-8.
- */
-export function splitter(html: string): (offset: number, maxBytes: number) => Slice {
-  let openAt: ((offset: number) => Open[]) | undefined;
-  return (offset, maxBytes) => {
-    if (offset === 0 && size(html) <= maxBytes) return { html, next: null };
-    openAt ??= indexElements(html);
-    return slice(html, offset, maxBytes, openAt(offset));
-  };
-}
-
-/** Answers which elements are open at an offset, outermost first, without reading from the start each time. */
-function indexElements(html: string): (offset: number) => Open[] {
-  const changes: { at: number; open: Open | null }[] = [];
-  let open: Open | null = null;
+/** The elements that are open at the end of `html`, outermost first. */
+function openIn(html: string): Open[] {
+  const open: Open[] = [];
   for (const { 0: tag, index: start } of html.matchAll(/<[^<>]*>/g)) {
-    const at = start + tag.length;
     if (opens(tag)) {
-      const number = Number(/^<ol start="(\d+)"/.exec(tag)?.[1] ?? 1);
-      open = { name: tagName(tag), tag, lead: '', number, start, parent: open };
-    } else if (open && tag.startsWith('</')) open = after(open, html.slice(open.start, at));
-    changes.push({ at, open });
-  }
-  return (offset) => {
-    let [low, high] = [0, changes.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if ((changes[middle]?.at ?? 0) <= offset) low = middle + 1;
-      else high = middle;
+      open.push({ name: tagName(tag), tag, lead: '', number: Number(/^<ol start="(\d+)"/.exec(tag)?.[1] ?? 1), start });
     }
-    const chain: Open[] = [];
-    for (let link = changes[low - 1]?.open; link; link = link.parent) chain.unshift(link);
-    return chain;
-  };
-}
-
-/** The parent, as it stands once this child has ended. */
-function after({ name, parent }: Open, childHtml: string): Open | null {
-  if (parent?.name === 'ol') return { ...parent, number: parent.number + 1, tag: `<ol start="${parent.number + 1}">` };
-  if (parent?.name === 'tr') return { ...parent, lead: `${parent.lead}<${name}></${name}>` };
-  return parent && name === 'thead' ? { ...parent, lead: childHtml } : parent;
+    const child = tag.startsWith('</') && open.pop();
+    const parent = open.at(-1);
+    if (!child || !parent) continue;
+    if (parent.name === 'ol') parent.tag = `<ol start="${++parent.number}">`;
+    else if (parent.name === 'tr') parent.lead += `<${child.name}></${child.name}>`;
+    else if (child.name === 'thead') parent.lead = html.slice(child.start, start + tag.length);
+  }
+  return open;
 }
 
 /** A part under way. `bytes` includes the closing tags that it still owes. */
@@ -124,10 +90,15 @@ class PartBuilder {
   }
 }
 
-function slice(html: string, offset: number, maxBytes: number, open: Open[]): Slice {
+/**
+ * Cuts the output of `renderBlocks` into well-formed parts. A part depends only on its offset (0, then each `next`)
+ * and on `maxBytes`, which is 2,000 or more and holds for both UTF-16 and UTF-8.
+ */
+export function sliceAt(html: string, offset: number, maxBytes: number): { html: string; next: number | null } {
+  if (offset === 0 && size(html) <= maxBytes) return { html, next: null };
   const part = new PartBuilder(maxBytes);
   let leadBytes = maxBytes * LEAD_SHARE;
-  for (const { tag, lead } of open) {
+  for (const { tag, lead } of openIn(html.slice(0, offset))) {
     if (!part.add(tag) || lead.length > leadBytes || size(lead) > leadBytes) continue;
     part.write(lead);
     leadBytes -= size(lead);
