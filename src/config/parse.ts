@@ -41,7 +41,7 @@ export function parseJson(name: string, text: string, options: ParseOptions = LE
     },
     options,
   );
-  // That parser would let a key called __proto__ bring in others, unseen by the check above.
+  // `parse` lets a key called __proto__ bring in others, unseen by the check above, so strict JSON avoids it.
   return options.disallowComments ? JSON.parse(text) : parse(text, [], options);
 }
 
