@@ -1,11 +1,11 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { isRunning } from '../daemon/lifetime.ts';
 import type { Log } from '../daemon/log.ts';
-import { Access } from '../gateway/access.ts';
 import { AuditLog } from '../gateway/audit.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import { ReplyPoller } from '../gateway/reply-poller.ts';
 import { type GatewaySettings, parseSettings, readDotenv, secretsWith, variablesWith } from '../gateway/settings.ts';
+import { Reachability } from '../gateway/targets.ts';
 import { HOUR, SECOND, sleep } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
 import { readStore } from '../store/location.ts';
@@ -70,14 +70,14 @@ async function openGateway(home: Home, settings: GatewaySettings, stop: AbortSig
   };
   const core = await openCore(home, secrets, log);
   const daemonRuns = project && config?.bot ? () => isRunning(project) : null;
-  const access = new Access(core.graph, config?.channels ?? [], daemonRuns);
+  const reach = new Reachability(core.graph, config?.channels ?? [], daemonRuns);
   const audit = new AuditLog(settings.auditPath, secrets);
-  return { ...core, settings, log, access, audit, secrets, poller: new ReplyPoller(core, log), earlier: null };
+  return { ...core, settings, log, reach, audit, secrets, poller: new ReplyPoller(core, log), earlier: null };
 }
 
 /** Posts, listens and prunes, until a stop is asked for or one of them cannot go on. */
 async function work(gateway: Gateway & Core, stop: AbortSignal): Promise<void> {
-  const { settings, outbox, courier, requests, access, poller } = gateway;
+  const { settings, outbox, courier, requests, reach, poller } = gateway;
   const pruning = (async () => {
     for (; !stop.aborted; await sleep(HOUR, stop)) requests.prune();
   })();
@@ -87,7 +87,7 @@ async function work(gateway: Gateway & Core, stop: AbortSignal): Promise<void> {
     return pruning;
   }
 
-  const listening = Promise.race([pruning, ...(access.listens ? [poller.run(stop)] : [])]);
+  const listening = Promise.race([pruning, ...(reach.listens ? [poller.run(stop)] : [])]);
   await courier.during(listening, { drainMs: LAST_POSTS_MS });
   outbox.claim.release();
 }

@@ -14,11 +14,11 @@ import { useProxy } from '../runtime/proxy.ts';
 import { printable } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import {
-  type Answers,
   answersIn,
   answersOnFile,
   describeAccess,
   peopleFrom,
+  type SetupAnswers,
   type SetupOptions,
   withAnswers,
 } from '../setup/answers.ts';
@@ -77,7 +77,7 @@ export async function setup(options: SetupOptions): Promise<void> {
 
   const draft = withAnswers(before, project.root, answers).config;
   const present = draft.approvers ?? (me ? [me.id] : []);
-  const addApprovers = async (entries: string[]): Promise<Answers['approvers']> => {
+  const addApprovers = async (entries: string[]): Promise<SetupAnswers['approvers']> => {
     for (const entry of entries) {
       if (directory && !(await directory.person(entry))) throw new Problem(`The directory knows nobody as ${entry}.`);
     }
@@ -122,7 +122,7 @@ async function passes(subject: Subject, say: Say): Promise<boolean> {
 }
 
 /** Read anew, since the federation may have written the file while we asked. */
-async function save(project: Project, answers: Answers): Promise<void> {
+async function save(project: Project, answers: SetupAnswers): Promise<void> {
   const release = await lockfile.lock(project.config, { realpath: false, retries: 4 });
   try {
     const before = editableConfigText(project.config);

@@ -128,8 +128,8 @@ export class AuditLog {
     });
   }
 
-  /** Throws what `append` would, short of a full disk. */
-  verify(): void {
+  /** Fails as `append` would, short of a full disk. */
+  async verify(): Promise<void> {
     this.#opened(() => undefined);
   }
 

@@ -8,16 +8,7 @@ import { Problem } from '../runtime/problem.ts';
 import type { Person } from '../teams/message.ts';
 import { Attempt, Denial } from './audit.ts';
 import { id, questionKey, words } from './contract.ts';
-import {
-  findApproval,
-  findQuestion,
-  type Gateway,
-  type GatewayRequest,
-  holding,
-  noSuchApproval,
-  noSuchQuestion,
-  wasPutTo,
-} from './gateway.ts';
+import { type Found, findRequest, type Gateway, wasPutTo } from './gateway.ts';
 
 type Answering = Pick<Gateway, 'requests' | 'teams' | 'store' | 'settings' | 'audit' | 'log' | 'earlier'>;
 
@@ -85,36 +76,32 @@ function receipt(body: Record<string, unknown>): object {
   return { message_id: typeof body.id === 'string' ? body.id : null, timestamp: new Date() };
 }
 
-async function takeDecision(given: Answering, attempt: Attempt): Promise<object> {
+async function takeDecision(core: Answering, attempt: Attempt): Promise<object> {
   const { approval_id, decision, sender_user_id, reason } = attempt.parse(decisionBody);
-  const core = await holding(given, approval_id);
-  const request = findApproval(core.requests, approval_id);
-  if (!request) throw new Problem(noSuchApproval(core.store));
-  attempt.subject = request.id;
-  if (!wasPutTo(request, sender_user_id)) throw new Denial('Only the person who was asked can decide.');
-  record(core, attempt, request, { state: decision, text: reason || null });
+  const found = await findRequest(core, approval_id);
+  record(found, attempt, sender_user_id, { state: decision, text: reason || null });
   return { approval_id, decision };
 }
 
-async function takeReply(given: Answering, attempt: Attempt): Promise<object> {
-  const reply = attempt.parse(replyBody);
-  const core = await holding(given, reply.reply_to);
-  const request = findQuestion(core.requests, reply.reply_to, reply);
-  if (!request) throw new Problem(noSuchQuestion(core.store));
-  attempt.subject = request.id;
-  record(core, attempt, request, { state: 'answered', text: reply.text });
-  return { request_id: request.id };
+async function takeReply(core: Answering, attempt: Attempt): Promise<object> {
+  const { reply_to, text, ...key } = attempt.parse(replyBody);
+  record(await findRequest(core, reply_to, key), attempt, key.target_user_id, { state: 'answered', text });
+  return { request_id: reply_to };
 }
 
 function record(
-  { requests, teams }: Answering,
+  found: Found<Answering>,
   attempt: Attempt,
-  request: GatewayRequest,
+  sender: string,
   answer: Pick<Answer, 'state' | 'text'>,
 ): void {
+  if ('notFound' in found) throw new Problem(found.notFound);
+  const { holder, request } = found;
+  attempt.subject = request.id;
+  if (!wasPutTo(request, sender)) throw new Denial('Only the person who was asked can decide.');
   attempt.start();
   const by = request.responders[0] as Person;
-  const objection = requests.answer(request, { ...answer, by, at: teams.source.now(), scope: 'once' });
+  const objection = holder.requests.answer(request, { ...answer, by, at: holder.teams.source.now(), scope: 'once' });
   if (objection?.code === 'late') throw new Denial('The request has expired.');
-  if (objection) throw new Denial(`The request is already ${requests.get(request.id)?.state}.`);
+  if (objection) throw new Denial(`The request is already ${holder.requests.get(request.id)?.state}.`);
 }

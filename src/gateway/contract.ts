@@ -65,6 +65,8 @@ const delivered = orNull(z.boolean(), 'Not known yet.').describe('Whether Teams 
 const expires_at = z.string().optional().describe('ISO 8601.');
 const questionState = z.enum(['pending', 'answered', 'expired', 'failed', 'not_found']);
 const approvalState = z.enum(['pending', 'approved', 'rejected', 'expired', 'failed', 'not_found']);
+export type QuestionState = z.output<typeof questionState>;
+export type ApprovalState = z.output<typeof approvalState>;
 const targetType = z.enum(['user', 'channel']);
 
 export const HEALTH = {

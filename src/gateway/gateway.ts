@@ -5,12 +5,12 @@ import type { Requests } from '../requests/requests.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
 import type { Teams } from '../teams/teams.ts';
-import type { Access } from './access.ts';
 import type { Attempt, AuditLog } from './audit.ts';
-import type { questionKey } from './contract.ts';
+import type { Contract, questionKey, ToolInput, ToolOutput } from './contract.ts';
 import { userIdFrom } from './ids.ts';
 import type { ReplyPoller } from './reply-poller.ts';
 import type { GatewaySettings } from './settings.ts';
+import type { Reachability } from './targets.ts';
 
 /** What the tools work with. */
 export interface Gateway {
@@ -19,7 +19,7 @@ export interface Gateway {
   teams: Teams;
   outbox: Outbox;
   requests: Requests;
-  access: Access;
+  reach: Reachability;
   poller: ReplyPoller;
   audit: AuditLog;
   secrets: Secrets;
@@ -34,6 +34,8 @@ export interface ToolCall extends Gateway {
   cancelled: AbortSignal;
 }
 
+export type ToolWork<Tool extends Contract> = (call: ToolCall, input: ToolInput<Tool>) => Promise<ToolOutput<Tool>>;
+
 /** What the gateway keeps with a request. */
 export interface ClientDetail {
   /** The person, as the allowlist names them. */
@@ -44,41 +46,31 @@ export interface ClientDetail {
 }
 
 export type GatewayRequest = Request & { origin: ClientDetail };
+export type Found<Holder> = { holder: Holder; request: GatewayRequest } | { notFound: string };
 
-type QuestionKey = Record<keyof typeof questionKey, string>;
-
-/** The same parts, over whichever store holds this request. */
-export async function holding<Parts extends Pick<Gateway, 'requests' | 'earlier'>>(
-  parts: Parts,
+/**
+ * A client's request, and the same parts over the store that holds it. With a key it is a question, which exists only
+ * for someone who names its person, tool and agent. Without, it is an approval.
+ */
+export async function findRequest<Holder extends Pick<Gateway, 'requests' | 'store' | 'earlier'>>(
+  given: Holder,
   id: string,
-): Promise<Parts> {
-  return parts.requests.get(id) ? parts : { ...parts, ...(await parts.earlier?.holderOf(id)) };
-}
-
-function find(requests: Requests, id: string, type: 'question' | 'approval'): GatewayRequest | undefined {
-  const request = requests.get(id);
-  return request?.requester.type === 'client' && request.type === type ? (request as GatewayRequest) : undefined;
-}
-
-export function findApproval(requests: Requests, id: string): GatewayRequest | undefined {
-  return find(requests, id, 'approval');
-}
-
-/** A question exists only for someone who names its person, tool and agent. */
-export function findQuestion(requests: Requests, id: string, key: QuestionKey): GatewayRequest | undefined {
-  const request = find(requests, id, 'question');
-  const theirs = request?.origin.tool === key.tool_name && request.origin.agent === key.requester_agent_id;
-  return theirs && wasPutTo(request, key.target_user_id) ? request : undefined;
+  key?: Record<keyof typeof questionKey, string>,
+): Promise<Found<Holder>> {
+  const holder = given.requests.get(id) ? given : { ...given, ...(await given.earlier?.holderOf(id)) };
+  const request = holder.requests.get(id) as GatewayRequest | undefined;
+  if (request?.requester.type === 'client' && request.type === (key ? 'question' : 'approval')) {
+    const { tool, agent } = request.origin;
+    if (!key || (tool === key.tool_name && agent === key.requester_agent_id && wasPutTo(request, key.target_user_id)))
+      return { holder, request };
+  }
+  const what = key
+    ? 'No question has this id, target_user_id, tool_name and requester_agent_id.'
+    : 'No approval has this id.';
+  const elsewhere = 'A request made in another project, or with another XDG_DATA_HOME, is in another.';
+  return { notFound: `${what} The store in ${given.store.folder} was searched. ${elsewhere}` };
 }
 
 export function wasPutTo({ origin, responders }: GatewayRequest, user: string): boolean {
   return [origin.target, ...responders.map(({ id }) => id)].includes(userIdFrom(user));
 }
-
-/** The store depends on the folder that a server starts in, and on where it takes the data folder to be. */
-const searched = ({ folder }: Store): string =>
-  `The store in ${folder} was searched. A request made in another project, or with another XDG_DATA_HOME, is in another.`;
-
-export const noSuchQuestion = (store: Store): string =>
-  `No question has this id, target_user_id, tool_name and requester_agent_id. ${searched(store)}`;
-export const noSuchApproval = (store: Store): string => `No approval has this id. ${searched(store)}`;

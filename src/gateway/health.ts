@@ -18,13 +18,11 @@ const LOST_WITHOUT: Record<string, string> = {
 
 /** Calls nothing in Graph, so it is safe in a dry run, where it shows what going live would need. */
 export async function checkHealth(gateway: Gateway): Promise<ToolOutput<typeof HEALTH>> {
-  const { settings, access, audit, store } = gateway;
+  const { settings, reach, audit, store } = gateway;
   const { users, channels, dryRun } = settings;
   const [missing, auditFault] = await Promise.all([
     within(TIMEOUT_MS, neededScopes(gateway)).catch(explain),
-    Promise.resolve()
-      .then(() => audit.verify())
-      .catch(explain),
+    audit.verify().catch(explain),
   ]);
   const scopes = Array.isArray(missing) ? missing : [];
   const signInFault = Array.isArray(missing) ? null : (missing ?? 'The sign-in gave no token in time.');
@@ -32,7 +30,7 @@ export async function checkHealth(gateway: Gateway): Promise<ToolOutput<typeof H
   const scopeFault =
     lacks &&
     `The token lacks ${lacks}. Sign in through your own app registration with ${ourCommand('login')}, and give it these.`;
-  const whyUnheard = access.whyUnheard();
+  const whyUnheard = reach.whyUnheard();
   const listFault = uselessEntries(settings);
   return {
     status: auditFault || (!dryRun && (signInFault || scopeFault || whyUnheard || listFault)) ? 'degraded' : 'ok',
@@ -48,7 +46,7 @@ export async function checkHealth(gateway: Gateway): Promise<ToolOutput<typeof H
       audit_log: auditFault ?? 'ok',
       sign_in: signInFault ?? 'ok',
       scopes: signInFault ? 'unknown' : scopeFault || 'ok',
-      ...(access.listens ? {} : { daemon: whyUnheard ?? 'ok' }),
+      ...(reach.listens ? {} : { daemon: whyUnheard ?? 'ok' }),
     },
     dry_run: dryRun,
     allowed_user_ids: users,
@@ -72,11 +70,11 @@ function uselessEntries({ users, channels }: GatewaySettings): string {
 }
 
 /** Of the missing scopes, those that the allowed targets call for. */
-async function neededScopes({ teams, access, settings }: Gateway): Promise<string[]> {
+async function neededScopes({ teams, reach, settings }: Gateway): Promise<string[]> {
   const { users, channels, fallback } = settings;
   // Signs in, as the user or as the bot, with no wait for a turn to post.
   await teams.sender.ready(AbortSignal.abort());
-  const { chat, channel } = await access.missing();
+  const { chat, channel } = await reach.missing();
   const needed = [channels.length && 'ChannelMessage.Send', fallback && 'ChannelMessage.Read.All'];
   return [...(users.length ? chat : []), ...channel.filter((scope) => needed.includes(scope))];
 }

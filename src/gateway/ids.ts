@@ -39,6 +39,13 @@ export function sameChannel(a: NamedChannel, b: NamedChannel): boolean {
   return a.channelId.toLowerCase() === b.channelId.toLowerCase();
 }
 
+/** The listed channel that this names, with whatever either of them says of its team. */
+export function channelAmong(channels: NamedChannel[], pasted: string): NamedChannel | undefined {
+  const named = channelFrom(pasted);
+  const listed = channels.find((one) => sameChannel(one, named));
+  return listed && { ...named, ...listed };
+}
+
 /** The entries of a list: ids, links, or `Name <address>` as Outlook copies them. */
 export function entriesOf(list: string): string[] {
   return list

@@ -1,13 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { HOUR, SECOND, withDeadline } from '../runtime/time.ts';
+import type { NewRequest } from '../requests/requests.ts';
+import { deadlineSignal, HOUR, SECOND } from '../runtime/time.ts';
 import { count, duration } from '../runtime/words.ts';
 import type { Store } from '../store/store.ts';
 import { conversationOf } from '../teams/address.ts';
 import { NOTES } from '../teams/graph/directory.ts';
 import { type Block, text } from '../teams/post.ts';
 import { Denial } from './audit.ts';
-import type { ASK, NOTIFY, REQUEST_APPROVAL, ToolInput, ToolOutput } from './contract.ts';
-import type { ClientDetail, ToolCall } from './gateway.ts';
+import type { ASK, NOTIFY, REQUEST_APPROVAL, ToolOutput } from './contract.ts';
+import type { ClientDetail, ToolCall, ToolWork } from './gateway.ts';
 import { allowedChannel, allowedUser, inTime, placeToAsk, placeToNotify } from './targets.ts';
 
 const DELIVERY_MS = 20 * SECOND;
@@ -19,7 +20,7 @@ export const DRY_RUN =
 const heading = (value: string): Block => ({ type: 'heading', text: value });
 const randomId = (bytes: number): string => randomBytes(bytes).toString('base64url');
 
-export async function notify(call: ToolCall, input: ToolInput<typeof NOTIFY>): Promise<ToolOutput<typeof NOTIFY>> {
+export const notify: ToolWork<typeof NOTIFY> = async (call, input) => {
   const { settings, store, outbox, attempt } = call;
   const { target_type, target_id, title, message, severity } = input;
   const target = (target_type === 'user' ? allowedUser : allowedChannel)(settings, target_id);
@@ -36,40 +37,26 @@ export async function notify(call: ToolCall, input: ToolInput<typeof NOTIFY>): P
     return outbox.add(address, { kind: 'notice', blocks }, { failFast: true });
   });
   return { ...named, ...(await deliveryOf(call, post)) };
-}
+};
 
-export async function ask(call: ToolCall, input: ToolInput<typeof ASK>): Promise<ToolOutput<typeof ASK>> {
+export const ask: ToolWork<typeof ASK> = async (call, input) => {
   const { target_user_id, question, tool_name: tool, requester_agent_id: agent } = input;
   const id = randomId(32);
-  const blocks = [
-    heading(agent === 'unknown' ? '❓ A question for you' : `❓ A question from ${agent}`),
-    text(question),
-  ];
+  const blocks = [heading(`❓ A question ${agent === 'unknown' ? 'for you' : `from ${agent}`}`), text(question)];
   const opened = await open(call, input, { id, type: 'question', blocks, origin: { tool, agent } });
   return { request_id: id, target_user_id, ...opened };
-}
+};
 
-export async function requestApproval(
-  call: ToolCall,
-  input: ToolInput<typeof REQUEST_APPROVAL>,
-): Promise<ToolOutput<typeof REQUEST_APPROVAL>> {
+export const requestApproval: ToolWork<typeof REQUEST_APPROVAL> = async (call, input) => {
   const { title, description, risk_level, action_fingerprint: actionFingerprint } = input;
   const id = `app-${randomBytes(6).toString('hex')}`;
   const blocks = [heading(`🔐 Approval needed: ${title}`), text(description)];
   if (risk_level) blocks.push(text(`Risk: ${risk_level}`));
-  return {
-    approval_id: id,
-    ...(await open(call, input, { id, type: 'approval', blocks, origin: { actionFingerprint } })),
-  };
-}
+  const opened = await open(call, input, { id, type: 'approval', blocks, origin: { actionFingerprint } });
+  return { approval_id: id, ...opened };
+};
 
-interface NewClientRequest {
-  id: string;
-  type: 'question' | 'approval';
-  blocks: Block[];
-  origin: Omit<ClientDetail, 'target'>;
-}
-
+type NewClientRequest = Pick<NewRequest, 'id' | 'type' | 'blocks'> & { origin: Omit<ClientDetail, 'target'> };
 type Opened = Omit<ToolOutput<typeof ASK>, 'state'> & { state: 'pending' | 'failed' };
 
 async function open(
@@ -111,9 +98,7 @@ async function deliveryOf(
   { outbox, cancelled }: ToolCall,
   post: number,
 ): Promise<{ status: 'success' | 'pending' | 'error'; delivered: boolean | null; reason: string | null }> {
-  const { state, error, doubted } = await withDeadline(DELIVERY_MS, cancelled, (signal) =>
-    outbox.outcome(post, signal),
-  );
+  const { state, error, doubted } = await outbox.outcome(post, deadlineSignal(DELIVERY_MS, cancelled));
   if (state === 'sent') return { status: 'success', delivered: true, reason: null };
   if (state === 'dropped') return { status: 'error', delivered: doubted ? null : false, reason: error };
   return { status: 'pending', delivered: null, reason: underWay(error) };

@@ -7,7 +7,7 @@ import { readIfPresent } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { DEFAULT_AUDIT_PATH } from './audit.ts';
-import { channelFrom, entriesOf, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
+import { channelAmong, channelFrom, entriesOf, type NamedChannel, userIdFrom } from './ids.ts';
 
 type Variables = Record<string, string | undefined>;
 
@@ -50,6 +50,10 @@ export async function secretsWith(dotenv: string, stop: AbortSignal): Promise<Se
 
 export function parseSettings(variables: Variables): GatewaySettings {
   const channels = entriesOf(variables.MSTEAMS_ALLOWED_CHANNEL_IDS ?? '').map(channelFrom);
+  const pasted = variables.MSTEAMS_FALLBACK_CHANNEL_ID;
+  const fallback = pasted ? channelAmong(channels, pasted) : null;
+  if (fallback === undefined)
+    throw new Problem('MSTEAMS_FALLBACK_CHANNEL_ID must also be in MSTEAMS_ALLOWED_CHANNEL_IDS.');
   const limit = variables.MSTEAMS_MAX_MESSAGES_PER_HOUR || '30';
   if (!/^[1-9]\d{0,8}$/.test(limit)) {
     throw new Problem(`MSTEAMS_MAX_MESSAGES_PER_HOUR must be a whole number, 1 or more, not "${limit}".`);
@@ -57,7 +61,7 @@ export function parseSettings(variables: Variables): GatewaySettings {
   return {
     users: entriesOf(variables.MSTEAMS_ALLOWED_USER_IDS ?? '').map(userIdFrom),
     channels,
-    fallback: fallbackAmong(channels, variables.MSTEAMS_FALLBACK_CHANNEL_ID),
+    fallback,
     dryRun: isOn(variables, 'MSTEAMS_NOTIFICATION_DRY_RUN'),
     auditPath: resolve((variables.MSTEAMS_AUDIT_LOG_PATH || DEFAULT_AUDIT_PATH).replace(/^~(?=[\\/])/, homedir)),
     hourlyLimit: Number(limit),
@@ -73,12 +77,4 @@ function isOn(variables: Variables, name: string): boolean {
   if (/^(true|t|yes|y|on|1)$/i.test(value)) return true;
   if (/^(false|f|no|n|off|0)$/i.test(value)) return false;
   throw new Problem(`${name} must be true or false, not "${value}".`);
-}
-
-function fallbackAmong(allowed: NamedChannel[], pasted: string | undefined): NamedChannel | null {
-  if (!pasted) return null;
-  const named = channelFrom(pasted);
-  const listed = allowed.find((one) => sameChannel(one, named));
-  if (!listed) throw new Problem('MSTEAMS_FALLBACK_CHANNEL_ID must also be in MSTEAMS_ALLOWED_CHANNEL_IDS.');
-  return { ...named, ...listed };
 }

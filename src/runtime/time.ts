@@ -49,20 +49,12 @@ export function aborted(signal: AbortSignal): Promise<unknown> {
   return signal.aborted ? Promise.resolve() : once(signal, 'abort');
 }
 
-/** Runs a wait with a signal that aborts after `ms`, or when the caller cancels. */
-export async function withDeadline<T>(
-  ms: number,
-  cancelled: AbortSignal,
-  wait: (signal: AbortSignal) => Promise<T>,
-): Promise<T> {
+/** A signal that aborts after `ms`, or when the caller cancels. */
+export function deadlineSignal(ms: number, cancelled: AbortSignal): AbortSignal {
   // On Node 20, AbortSignal.any lets the signal of AbortSignal.timeout be collected before it fires.
   const late = new AbortController();
-  const timer = setTimeout(() => late.abort(), ms);
-  try {
-    return await wait(AbortSignal.any([late.signal, cancelled]));
-  } finally {
-    clearTimeout(timer);
-  }
+  setTimeout(() => late.abort(), ms).unref();
+  return AbortSignal.any([late.signal, cancelled]);
 }
 
 /** Work that runs beside a loop. If any of it fails, the loop ends with that error at its next `check`. */

@@ -21,7 +21,7 @@ export interface SetupOptions {
 /** A link also names the channel's tenant. */
 export type LinkedChannel = Channel & { tenantId?: string };
 
-export interface Answers {
+export interface SetupAnswers {
   name?: string;
   channel?: LinkedChannel;
   /** Everyone who may approve, the owner included. Undefined leaves the config as it is. */
@@ -50,8 +50,8 @@ export function peopleFrom(typed: string): string[] {
   });
 }
 
-export function answersIn({ name, link, teamId, channelId }: SetupOptions): Answers {
-  const answers: Answers = {};
+export function answersIn({ name, link, teamId, channelId }: SetupOptions): SetupAnswers {
+  const answers: SetupAnswers = {};
   if (name !== undefined) answers.name = nameFrom(name);
   if (link !== undefined) answers.channel = channelFrom(link);
   if (teamId !== undefined || channelId !== undefined) {
@@ -64,14 +64,14 @@ export function answersIn({ name, link, teamId, channelId }: SetupOptions): Answ
 }
 
 /** The name, channel and bot that the file already holds, where they are usable. */
-export function answersOnFile(text: string): Answers {
+export function answersOnFile(text: string): SetupAnswers {
   const { federationName, teamsConfig } = parseConfigText(text);
   const name = fields.name.safeParse(federationName).data;
   return { name, bot: Object(teamsConfig).bot, channel: channelIn(teamsConfig) };
 }
 
 /** The file's text with these answers in it, and the config that it would be. */
-export function withAnswers(text: string, root: string, answers: Answers): { text: string; config: Config } {
+export function withAnswers(text: string, root: string, answers: SetupAnswers): { text: string; config: Config } {
   const changes: Change[] = [
     [['federationName'], answers.name],
     [['teamsConfig', 'teamId'], answers.channel?.teamId],

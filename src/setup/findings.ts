@@ -55,17 +55,11 @@ export async function* examine(checks: Check[], subject: Subject): AsyncGenerato
 }
 
 function failed(error: unknown): CheckResult {
-  if (failedAs(error, 'throttled')) {
-    const hint = `A running daemon shares that limit. Run ${ourCommand('doctor')} in a few minutes.`;
-    return {
-      status: 'warning',
-      code: 'throttled',
-      detail: `Not checked, as Teams is limiting calls. ${error.message}`,
-      hint,
-    };
-  }
-  if (error instanceof Problem) return { status: 'failed', detail: error.message, hint: error.hint };
-  return { status: 'failed', detail: explain(error) };
+  if (!(error instanceof Problem)) return { status: 'failed', detail: explain(error) };
+  if (!failedAs(error, 'throttled')) return { status: 'failed', detail: error.message, hint: error.hint };
+  const detail = `Not checked, as Teams is limiting calls. ${error.message}`;
+  const hint = `A running daemon shares that limit. Run ${ourCommand('doctor')} in a few minutes.`;
+  return { status: 'warning', code: 'throttled', detail, hint };
 }
 
 const MARKS = { ok: '✓', warning: '!', failed: '✗', skipped: '-' };
