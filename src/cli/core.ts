@@ -22,7 +22,6 @@ export interface Home {
 /** What presence, the gateway and `send` share. */
 export interface Core extends Connection {
   store: Store;
-  teams: Teams;
   outbox: Outbox;
   /** Whoever opens the core runs this. */
   courier: Courier;

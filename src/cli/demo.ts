@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
+import { AgentProblem } from '../agent/agent.ts';
 import { type Config, parseConfig, readConfigFile } from '../config/config.ts';
 import { findProject, type Project, scratchProject } from '../config/project.ts';
 import { writeWatermark } from '../presence/inbound/cursors.ts';
@@ -45,16 +46,14 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
     );
     const connection = { graph, teams: graphTeams(graph) };
     const run: Stage['run'] = (options) =>
-      runDaemon({ project, config, connection }, { ...options, interval: 2, stop }).catch((error: unknown) => {
-        // All else here is our own, and the agent's usual hints name a config file that the demo does not use.
-        if (!agent || config.agent.isCopilot || !(error instanceof Problem)) throw error;
-        throw new Problem(
-          error.message,
-          'Check the command after --agent. It must start an ACP agent that is signed in.',
-        );
-      });
+      runDaemon({ project, config, connection }, { ...options, interval: 2, stop });
     const stage = { sim, project, config, agent, run };
     await (once === undefined ? inBrowser(stage) : inTerminal(stage, once, stop));
+  } catch (error) {
+    // The usual hint names a config file, which the demo does not use.
+    if (agent === 'copilot' || !(error instanceof AgentProblem) || error.code === 'signed-out' || !error.hint)
+      throw error;
+    throw new Problem(error.message, 'Check the command after --agent.');
   } finally {
     await sim.close();
     rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });

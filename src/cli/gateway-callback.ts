@@ -2,7 +2,7 @@ import { type Route, serveHttp } from '../daemon/http.ts';
 import type { Log } from '../daemon/log.ts';
 import { AuditLog } from '../gateway/audit.ts';
 import { callback } from '../gateway/callback.ts';
-import { parseSettings, readDotenv, variablesWith } from '../gateway/settings.ts';
+import { parseSettings, readVariables } from '../gateway/settings.ts';
 import type { Core } from './core.ts';
 import { EarlierRequests, runGateway } from './gateway.ts';
 
@@ -20,7 +20,7 @@ export function serveCallback(): Promise<void> {
 
 /** The gateway's callback for the daemon's server. A request without the secret's header goes on to the bot's route. */
 export function callbackRoute(core: Core, log: Log): Route {
-  const settings = parseSettings(variablesWith(readDotenv()));
+  const settings = parseSettings(readVariables());
   const audit = new AuditLog(settings.auditPath, core.outbox);
   // Like the server, it lasts as long as the process.
   const earlier = new EarlierRequests(settings, new AbortController().signal);

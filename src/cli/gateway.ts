@@ -4,7 +4,7 @@ import type { Log } from '../daemon/log.ts';
 import { AuditLog } from '../gateway/audit.ts';
 import type { Gateway } from '../gateway/gateway.ts';
 import { ReplyPoller } from '../gateway/reply-poller.ts';
-import { type GatewaySettings, parseSettings, readDotenv, secretsWith, variablesWith } from '../gateway/settings.ts';
+import { type GatewaySettings, parseSettings, readVariables, watchSecrets } from '../gateway/settings.ts';
 import { Reachability } from '../gateway/targets.ts';
 import { HOUR, SECOND, sleep } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
@@ -29,7 +29,7 @@ export function serveMcp(): Promise<void> {
 /** Opens the gateway, lets `serve` offer it, and works until it is stopped. */
 export async function runGateway(serve: (gateway: Gateway, stop: AbortController) => Promise<void>): Promise<void> {
   const stop = stopOnSignals();
-  const variables = variablesWith(readDotenv());
+  const variables = readVariables();
   const settings = parseSettings(variables);
   // Only these: the rest of a project's .env is not meant for us, or for the az that we start.
   for (const name of ['SERVER_HOST', 'SERVER_PORT', 'TEAMS_APP_PASSWORD']) process.env[name] = variables[name] ?? '';
@@ -63,7 +63,7 @@ export class EarlierRequests {
 
 async function openGateway(home: Home, settings: GatewaySettings, stop: AbortSignal): Promise<Gateway & Core> {
   const { project, config } = home;
-  const secrets = await secretsWith(readDotenv(), stop);
+  const secrets = await watchSecrets(stop);
   // Stdout is the protocol's.
   const log: Log = (line) => {
     if (!settings.quiet) console.error(printable(secrets.mask(line)));

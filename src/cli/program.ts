@@ -4,17 +4,6 @@ import { ourCommand } from '../runtime/invocation.ts';
 import { FEATURES } from '../teams/auth/scopes.ts';
 import { addSendCommand } from './send-command.ts';
 
-interface MainOptions {
-  interval: number;
-  once?: boolean;
-  detach?: boolean;
-  status?: boolean;
-  json?: boolean;
-  stop?: boolean;
-  mcp?: boolean;
-  http?: boolean;
-}
-
 const MODES = {
   detach: 'run in the background',
   once: 'poll once, finish what was found, and exit',
@@ -23,6 +12,8 @@ const MODES = {
   mcp: 'serve the gateway to an MCP agent on stdio',
   http: "serve the gateway's callback over HTTP",
 };
+
+type MainOptions = { interval: number } & Partial<Record<keyof typeof MODES | 'json', boolean>>;
 
 const atLeast =
   (least: number) =>

@@ -9,7 +9,9 @@ import { stopOnSignals, tellStarter } from './process.ts';
 
 /** The daemon, in the foreground. */
 export async function run({ interval, once }: { interval: number; once?: boolean }): Promise<void> {
-  preferSmallFootprint();
+  // It mostly waits, so a small heap and no optimising compilers are worth more than peak speed.
+  // Set after the imports, since changed flags make Node compile its own modules anew.
+  setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --liftoff-only --no-opt');
   const project = requireProject();
   const config = loadConfig(project);
   if (config.bot && once)
@@ -24,12 +26,4 @@ export async function run({ interval, once }: { interval: number; once?: boolean
     console.log(`${listening} Stop it with Ctrl-C or ${ourCommand('--stop')}.`);
   };
   await runDaemon({ project, config }, { interval, once, stop: stopOnSignals(), echo: console.log, onListening });
-}
-
-/**
- * For a process that mostly waits: a small heap and no optimising compilers are worth more than peak speed.
- * Call it after the imports, since changed flags make Node compile its own modules anew.
- */
-function preferSmallFootprint(): void {
-  setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --liftoff-only --no-opt');
 }

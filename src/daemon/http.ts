@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { createAdaptorServer } from '@hono/node-server';
@@ -6,18 +7,13 @@ import { bodyLimit } from 'hono/body-limit';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import type { Log } from './log.ts';
 
-export interface HttpServer {
-  url: string;
-  close(): void;
-}
-
 /** A body over the limit reaches no route, so one that keeps a record is told of it. */
 export type Route = Hono & { onTooBig?(c: Context, detail: string): void };
 
 const MAX_BODY_BYTES = 512 << 10;
 
 /** Serves `/health` and the given routes, in their order, on SERVER_HOST and SERVER_PORT. */
-export async function serveHttp(routes: Route[], log: Log): Promise<HttpServer> {
+export async function serveHttp(routes: Route[], log: Log): Promise<{ url: string; close(): void }> {
   const host = process.env.SERVER_HOST?.trim() || '127.0.0.1';
   const port = Number(process.env.SERVER_PORT?.trim() || 8000);
   if (!Number.isInteger(port) || port < 0 || port > 65535) {
@@ -43,11 +39,8 @@ export async function serveHttp(routes: Route[], log: Log): Promise<HttpServer> 
   });
 
   const server = createAdaptorServer({ fetch: app.fetch, overrideGlobalObjects: false }) as Server;
-  await new Promise<void>((resolve, reject) => {
-    server.once('error', (error) =>
-      reject(new Problem(`Cannot listen on ${host}:${port} (${codeOf(error)}).`, 'Set SERVER_HOST or SERVER_PORT.')),
-    );
-    server.listen(port, host, resolve);
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new Problem(`Cannot listen on ${host}:${port} (${codeOf(error)}).`, 'Set SERVER_HOST or SERVER_PORT.');
   });
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,

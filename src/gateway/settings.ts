@@ -26,7 +26,7 @@ export interface GatewaySettings {
 }
 
 /** The text of `.env` in the working folder. */
-export function readDotenv(): string {
+function readDotenv(): string {
   // Python projects often give their virtual environment this name.
   if (statSync('.env', { throwIfNoEntry: false })?.isDirectory()) return '';
   const text = readIfPresent('.env') ?? '';
@@ -36,15 +36,15 @@ export function readDotenv(): string {
 }
 
 /** The environment over `.env`, with names in any case. The process's own environment is left alone. */
-export function variablesWith(dotenv: string): Variables {
-  const all = [...Object.entries(parse(dotenv)), ...Object.entries(process.env)];
+export function readVariables(): Variables {
+  const all = [...Object.entries(parse(readDotenv())), ...Object.entries(process.env)];
   return Object.fromEntries(all.map(([name, value]) => [name.toUpperCase(), value?.trim()]));
 }
 
 /** `.env` counts also in a home folder, which is not searched. */
-export async function secretsWith(dotenv: string, stop: AbortSignal): Promise<Secrets> {
+export async function watchSecrets(stop: AbortSignal): Promise<Secrets> {
   const secrets = Secrets.watching(secretsRoot(), process.env, stop);
-  await secrets.holdsSecret('.env', dotenv);
+  await secrets.holdsSecret('.env', readDotenv());
   return secrets;
 }
 

@@ -80,10 +80,8 @@ export function withAnswers(text: string, root: string, answers: SetupAnswers): 
     [['teamsConfig', 'approvers'], answers.approvers],
     [['teamsConfig', 'bot'], answers.bot],
   ];
-  const edited = editConfigText(
-    text,
-    changes.filter(([, value]) => value !== undefined),
-  );
+  const given = changes.filter(([, value]) => value !== undefined);
+  const edited = editConfigText(text, given);
   return { text: edited, config: parseConfig(parseConfigText(edited), root) };
 }
 

@@ -1,4 +1,4 @@
-import { closeSync, copyFileSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { formerStateOf, type Project, registerProject, userFolders } from '../config/project.ts';
 import { tryLock } from './lock.ts';
 import { databaseIn, Store } from './store.ts';
@@ -33,10 +33,7 @@ function move(from: string, to: string): boolean {
     if (existsSync(databaseIn(to))) return true;
     if (!release || !Store.settle(from)) return false;
     const copy = `${databaseIn(to)}.new`;
-    copyFileSync(databaseIn(from), copy);
-    const file = openSync(copy, 'r+');
-    fsyncSync(file);
-    closeSync(file);
+    writeFileSync(copy, readFileSync(databaseIn(from)), { mode: 0o600, flush: true });
     renameSync(copy, databaseIn(to));
     rmSync(from, { recursive: true, force: true, maxRetries: 3 });
     return true;
