@@ -8,7 +8,6 @@ import { Requests } from '../requests/requests.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import { openStore } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
-import type { Teams } from '../teams/teams.ts';
 import { type Connection, connect } from './connect.ts';
 
 /** Where a command works: a project, or for the gateway and `send` the user's own data folder. */

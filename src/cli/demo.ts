@@ -26,6 +26,7 @@ interface Stage {
   config: Config;
   /** The real agent's command, or undefined for the stand-in. */
   agent: string | undefined;
+  stop: AbortController;
   run(options: { once?: boolean; onListening?(): void }): Promise<void>;
 }
 
@@ -47,8 +48,8 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
     const connection = { graph, teams: graphTeams(graph) };
     const run: Stage['run'] = (options) =>
       runDaemon({ project, config, connection }, { ...options, interval: 2, stop });
-    const stage = { sim, project, config, agent, run };
-    await (once === undefined ? inBrowser(stage) : inTerminal(stage, once, stop));
+    const stage = { sim, project, config, agent, run, stop };
+    await (once === undefined ? inBrowser(stage) : inTerminal(stage, once));
   } catch (error) {
     // The usual hint names a config file, which the demo does not use.
     if (agent === 'copilot' || !(error instanceof AgentProblem) || error.code === 'signed-out' || !error.hint)
@@ -79,11 +80,7 @@ async function inBrowser({ sim, project, config, agent, run }: Stage): Promise<v
   await run({ onListening }).finally(() => page.close());
 }
 
-async function inTerminal(
-  { sim, project, config, agent, run }: Stage,
-  typed: string,
-  stop: AbortController,
-): Promise<void> {
+async function inTerminal({ sim, project, config, agent, run, stop }: Stage, typed: string): Promise<void> {
   mkdirSync(project.state, { recursive: true });
   await writeWatermark(project, { at: Date.now() - MINUTE, messageId: '' });
   const root = sim.say(pickTyped(typedToHtml(typed), [{ id: 'presence', name: config.name }]));

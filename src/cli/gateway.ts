@@ -81,13 +81,11 @@ async function work(gateway: Gateway & Core, stop: AbortSignal): Promise<void> {
   const pruning = (async () => {
     for (; !stop.aborted; await sleep(HOUR, stop)) requests.prune();
   })();
-  if (settings.dryRun) {
-    // A dry run calls nothing in Graph. Without a claim, what it must post for a live request is left to a live process.
-    outbox.claim.release();
-    return pruning;
+  if (!settings.dryRun) {
+    const listening = Promise.race([pruning, ...(reach.listens ? [poller.run(stop)] : [])]);
+    await courier.during(listening, { drainMs: LAST_POSTS_MS });
   }
-
-  const listening = Promise.race([pruning, ...(reach.listens ? [poller.run(stop)] : [])]);
-  await courier.during(listening, { drainMs: LAST_POSTS_MS });
+  // A dry run calls nothing in Graph. Without a claim, what it must post for a live request is left to a live process.
   outbox.claim.release();
+  await pruning;
 }

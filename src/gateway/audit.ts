@@ -97,9 +97,8 @@ const MAX_DEPTH = 32;
 
 /** SHA-256 of a value's JSON, whatever the order of its keys. */
 function fingerprint(value: unknown): string {
-  return createHash('sha256')
-    .update(JSON.stringify(sorted(value, MAX_DEPTH)))
-    .digest('hex');
+  const json = JSON.stringify(sorted(value, MAX_DEPTH));
+  return createHash('sha256').update(json).digest('hex');
 }
 
 function sorted(value: unknown, depth: number): unknown {

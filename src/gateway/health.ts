@@ -74,7 +74,7 @@ async function neededScopes({ teams, reach, settings }: Gateway): Promise<string
   const { users, channels, fallback } = settings;
   // Signs in, as the user or as the bot, with no wait for a turn to post.
   await teams.sender.ready(AbortSignal.abort());
-  const { chat, channel } = await reach.missing();
+  const [chat, channel] = [await reach.missing('chat'), await reach.missing('channel')];
   const needed = [channels.length && 'ChannelMessage.Send', fallback && 'ChannelMessage.Read.All'];
   return [...(users.length ? chat : []), ...channel.filter((scope) => needed.includes(scope))];
 }

@@ -5,7 +5,7 @@ import type { Requests } from '../requests/requests.ts';
 import { explain } from '../runtime/problem.ts';
 import { Bell, MINUTE, SECOND } from '../runtime/time.ts';
 import { conversationOf } from '../teams/address.ts';
-import type { Batch, Listener, Teams, Watch } from '../teams/teams.ts';
+import type { Listener, Teams, Watch } from '../teams/teams.ts';
 
 const IDLE_MS = 30 * SECOND;
 /** A read this recent is as good as a new one. */
@@ -35,7 +35,10 @@ export class ReplyPoller {
       cursor: () => null,
       watches: () => this.#watches(),
       quietMs: (conversation) => performance.now() - (this.#wantedAt.get(conversation) ?? -Infinity),
-      hear: async (batch) => this.#hear(batch),
+      hear: async (batch) => {
+        this.core.answers.hear(batch);
+        this.#note(batch.conversation, null);
+      },
       trouble: (conversation, error) => this.#note(conversation, explain(error)),
     };
     return this.core.teams.source.listen(listener, signal);
@@ -95,11 +98,6 @@ export class ReplyPoller {
       this.#troubles.delete(conversation);
     }
     return ours.size ? requests.watches().filter(({ address }) => ours.has(conversationOf(address))) : [];
-  }
-
-  #hear(batch: Batch): void {
-    this.core.answers.hear(batch);
-    this.#note(batch.conversation, null);
   }
 
   #note(conversation: string, trouble: string | null): void {

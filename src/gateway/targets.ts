@@ -115,10 +115,9 @@ export class Reachability {
   }
 
   /** The scopes that the token lacks. A bot needs none, and a token that cannot be read shows none. */
-  async missing(): Promise<{ chat: string[]; channel: string[] }> {
+  async missing(feature: 'chat' | 'channel'): Promise<string[]> {
     const token = this.listens ? await this.graph.tokens.get() : '';
-    if (!claimsOf(token).scp) return { chat: [], channel: [] };
-    return { chat: missingScopes('chat', token), channel: missingScopes('channel', token) };
+    return claimsOf(token).scp ? missingScopes(feature, token) : [];
   }
 
   /** Graph posts in a channel only by way of its team. */

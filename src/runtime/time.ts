@@ -62,13 +62,10 @@ export class SideWork {
   #failure: { error: unknown } | undefined;
 
   /** Resolves when the work has ended, either way. */
-  add(work: Promise<unknown>): Promise<void> {
-    return work.then(
-      () => undefined,
-      (error: unknown) => {
-        this.#failure ??= { error };
-      },
-    );
+  async add(work: Promise<unknown>): Promise<void> {
+    await work.catch((error: unknown) => {
+      this.#failure ??= { error };
+    });
   }
 
   check(): void {
