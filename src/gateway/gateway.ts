@@ -29,12 +29,12 @@ export interface Gateway {
 }
 
 /** One call of a tool. */
-export interface ToolCall extends Gateway {
+export interface GatewayCall extends Gateway {
   attempt: Attempt;
   cancelled: AbortSignal;
 }
 
-export type ToolWork<Tool extends Contract> = (call: ToolCall, input: ToolInput<Tool>) => Promise<ToolOutput<Tool>>;
+export type ToolWork<Tool extends Contract> = (call: GatewayCall, input: ToolInput<Tool>) => Promise<ToolOutput<Tool>>;
 
 /** What the gateway keeps with a request. */
 export interface ClientDetail {

@@ -1,10 +1,10 @@
 import type { Answer, Request } from '../requests/request.ts';
 import { deadlineSignal, SECOND } from '../runtime/time.ts';
 import type { ApprovalState, GET_APPROVAL, GET_REPLY, QuestionState } from './contract.ts';
-import { findRequest, type GatewayRequest, type ToolCall, type ToolWork } from './gateway.ts';
+import { findRequest, type GatewayCall, type GatewayRequest, type ToolWork } from './gateway.ts';
 import { DRY_RUN, underWay } from './sending.ts';
 
-type Progress<State> = {
+type RequestProgress<State> = {
   status: 'success';
   state: State;
   dry_run: boolean;
@@ -35,7 +35,11 @@ export const getApproval: ToolWork<typeof GET_APPROVAL> = async (call, { approva
 };
 
 /** How a request stands, once Teams has been read and the wait is over. */
-async function progressOf<State>(call: ToolCall, found: GatewayRequest, waitSeconds: number): Promise<Progress<State>> {
+async function progressOf<State>(
+  call: GatewayCall,
+  found: GatewayRequest,
+  waitSeconds: number,
+): Promise<RequestProgress<State>> {
   const { requests, poller, attempt, cancelled } = call;
   attempt.target = found.origin.target;
   attempt.subject = found.id;
@@ -52,7 +56,7 @@ async function progressOf<State>(call: ToolCall, found: GatewayRequest, waitSeco
 }
 
 /** Null when all is well, and the person has simply not answered. */
-function whyUnanswered({ outbox, poller, reach, settings }: ToolCall, request: Request): string | null {
+function whyUnanswered({ outbox, poller, reach, settings }: GatewayCall, request: Request): string | null {
   if (!request.post) return DRY_RUN;
   const { error } = outbox.delivery(request.post);
   if (request.state === 'void') return error ?? 'It could not be posted.';

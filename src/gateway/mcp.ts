@@ -11,7 +11,7 @@ import {
   REQUEST_APPROVAL,
   type ToolInput,
 } from './contract.ts';
-import type { Gateway, ToolCall } from './gateway.ts';
+import type { Gateway, GatewayCall } from './gateway.ts';
 import { checkHealth } from './health.ts';
 import { getApproval, getReply } from './lookup.ts';
 import { ask, notify, requestApproval } from './sending.ts';
@@ -25,7 +25,7 @@ export function mcpServer(gateway: Gateway, version: string): McpServer {
   const audited = <Tool extends Contract>(
     tool: Tool,
     event: string,
-    work: (call: ToolCall, input: ToolInput<Tool>) => Promise<{ status: string; reason: string | null }>,
+    work: (call: GatewayCall, input: ToolInput<Tool>) => Promise<{ status: string; reason: string | null }>,
     onFailure: ToolArguments,
   ): void =>
     register(server, tool, async (input, cancelled) => {

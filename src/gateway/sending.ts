@@ -8,7 +8,7 @@ import { NOTES } from '../teams/graph/directory.ts';
 import { type Block, text } from '../teams/post.ts';
 import { Denial } from './audit.ts';
 import type { ASK, NOTIFY, REQUEST_APPROVAL, ToolOutput } from './contract.ts';
-import type { ClientDetail, ToolCall, ToolWork } from './gateway.ts';
+import type { ClientDetail, GatewayCall, ToolWork } from './gateway.ts';
 import { allowedChannel, allowedUser, inTime, placeToAsk, placeToNotify } from './targets.ts';
 
 const DELIVERY_MS = 20 * SECOND;
@@ -60,7 +60,7 @@ type NewClientRequest = Pick<NewRequest, 'id' | 'type' | 'blocks'> & { origin: O
 type Opened = Omit<ToolOutput<typeof ASK>, 'state'> & { state: 'pending' | 'failed' };
 
 async function open(
-  call: ToolCall,
+  call: GatewayCall,
   input: { target_user_id: string; expires_in_seconds: number },
   asking: NewClientRequest,
 ): Promise<Opened> {
@@ -95,7 +95,7 @@ async function open(
 }
 
 async function deliveryOf(
-  { outbox, cancelled }: ToolCall,
+  { outbox, cancelled }: GatewayCall,
   post: number,
 ): Promise<{ status: 'success' | 'pending' | 'error'; delivered: boolean | null; reason: string | null }> {
   const { state, error, doubted } = await outbox.outcome(post, deadlineSignal(DELIVERY_MS, cancelled));
