@@ -110,8 +110,8 @@ export async function exchange(
 }
 
 /** A proxy's or a hotel's sign-in page also comes with a 200. */
-export function jsonFrom<T>(service: string, text: string): T {
-  const value = tryJson(text);
+export function jsonFrom<T>(service: string, body: Buffer): T {
+  const value = tryJson(new TextDecoder().decode(body));
   if (value) return value as T;
   throw new TeamsError(
     'unconfirmed',

@@ -72,7 +72,7 @@ export class Connector {
   }
 
   async get<T>(path: string, doing: string): Promise<T> {
-    return jsonFrom('Teams', (await this.#send('GET', this.#urlOf(path), { doing })).toString());
+    return jsonFrom('Teams', await this.#send('GET', this.#urlOf(path), { doing }));
   }
 
   async write(method: 'POST' | 'PUT', path: string, content: object, call: HttpCall): Promise<Created> {

@@ -60,7 +60,7 @@ export class GraphClient {
   }
 
   async get<T>(path: string, call: HttpCall): Promise<T> {
-    return jsonFrom('Graph', await (await this.download(path, call)).text());
+    return jsonFrom('Graph', (await this.download(path, call)).body);
   }
 
   async page<T>(path: string, call: HttpCall): Promise<GraphPage<T>> {
@@ -74,13 +74,13 @@ export class GraphClient {
     return next && !enough?.(items) ? items.concat(await this.list(next, call, enough)) : items;
   }
 
-  download(path: string, call: HttpCall): Promise<Response> {
+  download(path: string, call: HttpCall): Promise<HttpReply> {
     return this.#send(path, call, (request) => request.get());
   }
 
   async post<T>(path: string, body: unknown, doing: string): Promise<T> {
-    const response = await this.#send(path, { doing, allowances: [WRITES] }, (request) => request.post(body));
-    return jsonFrom('Graph', await response.text());
+    const reply = await this.#send(path, { doing, allowances: [WRITES] }, (request) => request.post(body));
+    return jsonFrom('Graph', reply.body);
   }
 
   async patch(path: string, body: unknown, doing: string): Promise<void> {
@@ -96,10 +96,15 @@ export class GraphClient {
     return url.pathname.replace(/^\/(v1\.0|beta)/, '') + url.search;
   }
 
-  #send(path: string, call: HttpCall, send: (request: GraphRequest) => Promise<Response>): Promise<Response> {
+  #send(
+    path: string,
+    call: HttpCall,
+    send: (request: GraphRequest) => Promise<{ reply: HttpReply }>,
+  ): Promise<HttpReply> {
     // The client takes any path that holds "https://" for an absolute URL.
     const request = this.#client.api(path.replaceAll('://', '%3A%2F%2F'));
-    return send(request.middlewareOptions([new CallOptions(call)]).responseType(ResponseType.RAW)).catch(
+    return send(request.middlewareOptions([new CallOptions(call)]).responseType(ResponseType.RAW)).then(
+      ({ reply }) => reply,
       (error: GraphClientError) => {
         // Most such answers are ordinary, but the token may be another tenant's, or lack a scope that has consent by now.
         if (failedAs(error.customError, 'forbidden', 'gone')) this.tokens.refresh();
@@ -118,12 +123,13 @@ class PolicyHandler extends HTTPMessageHandler {
     const { options, middlewareControl } = context as Required<Context>;
     const { call } = middlewareControl.getMiddlewareOptions(CallOptions) as CallOptions;
     try {
-      const { response, body } = await this.http.send(options.method ?? '', call, async ({ headers, signal }) => {
+      const reply = await this.http.send(options.method ?? '', call, async ({ headers, signal }) => {
         context.options = { ...options, headers: { ...options.headers, ...headers }, signal };
         await super.execute(context);
         return context.response as Response;
       });
-      context.response = new Response(body, { headers: response.headers });
+      // A raw response is handed on untouched, so the body that has been read comes along without a copy.
+      context.response = Object.assign(reply.response, { reply });
     } catch (error) {
       // The client rewrites an error of any other class, and loses its cause.
       throw Object.assign(new GraphClientError(), { customError: error });

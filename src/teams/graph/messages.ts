@@ -3,7 +3,7 @@ import { DAY, MINUTE } from '../../runtime/time.ts';
 import { type Address, conversationOf } from '../address.ts';
 import { checkedImage } from '../attachment.ts';
 import { failedAs, TeamsError } from '../errors.ts';
-import type { HttpCall } from '../http.ts';
+import type { HttpCall, HttpReply } from '../http.ts';
 import type { Message } from '../message.ts';
 import type { Image, Receipt } from '../teams.ts';
 import type { GraphClient } from './client.ts';
@@ -87,16 +87,16 @@ export async function findPost(
 }
 
 export async function readImage(graph: GraphClient, src: string): Promise<Image> {
-  const response = await hostedContent(graph, src, 'read an image');
+  const { response, body } = await hostedContent(graph, src, 'read an image');
   const format = /^image\/(png|jpeg|gif|webp)\b/.exec(response.headers.get('content-type') ?? '')?.[1];
-  return checkedImage(Buffer.from(await response.arrayBuffer()), format);
+  return checkedImage(body, format);
 }
 
 export async function readSnippet(graph: GraphClient, src: string): Promise<string> {
-  return (await hostedContent(graph, src, 'read a code snippet')).text();
+  return new TextDecoder().decode((await hostedContent(graph, src, 'read a code snippet')).body);
 }
 
-function hostedContent(graph: GraphClient, src: string, doing: string): Promise<Response> {
+function hostedContent(graph: GraphClient, src: string, doing: string): Promise<HttpReply> {
   const path = graph.pathOf(src);
   if (!HOSTED_CONTENT.test(path)) throw new TeamsError('refused', 'It was not pasted.');
   return graph.download(path, { doing, allowances: ['read'] });
