@@ -95,10 +95,9 @@ export class Courier {
 
   #adoptOrphans(): boolean {
     const { claim } = this.outbox;
+    const sql = `SELECT owner FROM posts WHERE ${PENDING} UNION SELECT owner FROM posts WHERE edit IS NOT NULL`;
     const dead = this.store
-      .all<{ owner: string }>(
-        `SELECT owner FROM posts WHERE ${PENDING} UNION SELECT owner FROM posts WHERE edit IS NOT NULL`,
-      )
+      .all<{ owner: string }>(sql)
       .filter(({ owner }) => owner !== claim.owner && !claim.isAlive(owner));
     for (const { owner } of dead) this.store.run('UPDATE posts SET owner = ? WHERE owner = ?', claim.owner, owner);
     return dead.length > 0;

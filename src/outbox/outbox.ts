@@ -97,10 +97,10 @@ export class Outbox {
     this.changed.ring();
   }
 
-  /** Takes back a post of which nothing has gone out. */
-  withdraw(id: number): boolean {
-    const sql = "UPDATE posts SET state = 'dropped', edit = NULL WHERE id = ? AND state = 'waiting' AND position = 0";
-    return this.store.run(sql, id).changes > 0;
+  /** Takes back a post of which nothing has gone out or, with `rest`, whatever has not. */
+  withdraw(id: number, { rest = false } = {}): boolean {
+    const unsent = rest ? PENDING : "state = 'waiting' AND position = 0";
+    return this.store.run(`UPDATE posts SET state = 'dropped', edit = NULL WHERE id = ? AND ${unsent}`, id).changes > 0;
   }
 
   delivery(id: number): Delivery {
@@ -148,12 +148,6 @@ export class Outbox {
     return Boolean(this.store.get('SELECT 1 FROM parts WHERE key = ?', key));
   }
 
-  /** Takes back what has not gone out of a post that comes in parts. */
-  cutShort(id: number): void {
-    const sql = `UPDATE posts SET state = 'dropped', edit = NULL WHERE id = ? AND ${PENDING}`;
-    this.store.run(sql, id);
-  }
-
   /** After a database is restored, a waiting post may stand in its thread already. The courier then finds it there. */
   unconfirmIfShown(conversation: string, keys: Set<string>): void {
     const sql = `SELECT id, uid, position FROM posts WHERE ${PENDING} AND conversation = ? AND owner != ?`;
@@ -168,12 +162,6 @@ export class Outbox {
     return this.store
       .all<{ address: string; touched_at: number }>(sql, conversation, limit)
       .map((row) => ({ address: JSON.parse(row.address), ageMs: Math.abs(Date.now() - row.touched_at) }));
-  }
-
-  /** How long ago we last posted in a conversation. */
-  quietMs(conversation: string): number {
-    const sql = 'SELECT max(touched_at) AS at FROM posts WHERE conversation = ?';
-    return Math.abs(Date.now() - (this.store.get<{ at: number | null }>(sql, conversation)?.at ?? 0));
   }
 
   prune(): void {

@@ -28,7 +28,7 @@ export interface Mention {
   mentioned: Partial<Record<'user' | 'application', { id: string; displayName?: string | null } | null>>;
 }
 
-export interface Draft {
+export interface NewMessage {
   html: string;
   /** Null for bots and system events. */
   from: Person | null;
@@ -43,7 +43,7 @@ export interface Draft {
   raw?: Record<string, unknown>;
 }
 
-export interface StoredMessage extends Omit<Draft, 'root'> {
+export interface StoredMessage extends Omit<NewMessage, 'root'> {
   id: string;
   /** A root's thread id is its own id. */
   threadId: string;
@@ -92,7 +92,7 @@ export class Conversation<P extends Place = Place> {
     return [...this.byId.values()].sort((a, b) => a.createdAt - b.createdAt);
   }
 
-  add({ root, ...draft }: Draft): StoredMessage {
+  add({ root, ...draft }: NewMessage): StoredMessage {
     this.lastId = Math.max(this.lastId + 1, draft.createdAt);
     const id = String(this.lastId);
     const message: StoredMessage = {

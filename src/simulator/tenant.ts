@@ -4,7 +4,7 @@ import {
   type ChannelPlace,
   type ChatPlace,
   Conversation,
-  type Draft,
+  type NewMessage,
   type StoredMessage,
 } from './conversation.ts';
 import { Directory, guid, type Person } from './directory.ts';
@@ -61,7 +61,7 @@ export class Tenant {
     return `${this.origin}${UNSENT}${id}/$value`;
   }
 
-  add(conversation: Conversation, draft: Draft, through: 'graph' | 'teams'): StoredMessage {
+  add(conversation: Conversation, draft: NewMessage, through: 'graph' | 'teams'): StoredMessage {
     const message = conversation.add(draft);
     message.html = withImagePaths(message, message.html);
     message.attachments &&= JSON.parse(withImagePaths(message, JSON.stringify(message.attachments)));

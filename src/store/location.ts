@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { formerStateOf, type Project, registerProject, userFolders } from '../config/project.ts';
-import { tryLock } from './lock.ts';
+import { settle, tryLock } from './lock.ts';
 import { databaseIn, Store } from './store.ts';
 
 /** A project's store, or with no project the user's own. */
@@ -31,7 +31,7 @@ function move(from: string, to: string): boolean {
   const release = tryLock(`${databaseIn(to)}.moving`, 10_000);
   try {
     if (existsSync(databaseIn(to))) return true;
-    if (!release || !Store.settle(from)) return false;
+    if (!release || !settle(databaseIn(from))) return false;
     const copy = `${databaseIn(to)}.new`;
     writeFileSync(copy, readFileSync(databaseIn(from)), { mode: 0o600, flush: true });
     renameSync(copy, databaseIn(to));

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { DatabaseSync } from '@photostructure/sqlite';
+import { explain, Problem } from '../runtime/problem.ts';
 import { sqliteCodeOf } from './store.ts';
 
 /**
@@ -12,10 +13,16 @@ export function tryLock(path: string, timeoutMs = 0): (() => void) | null {
 
 /** Only reads, so that two who look at the same moment do not take each other for the holder. */
 export function isLocked(path: string): boolean {
-  if (!existsSync(path)) return false;
-  const release = holding(path, 0, 'PRAGMA schema_version');
+  return existsSync(path) && !succeeds(path, 'PRAGMA schema_version');
+}
+
+/** Folds a database's journal into its one file. False if another process has it open. */
+export const settle = (path: string): boolean => succeeds(path, 'PRAGMA journal_mode = DELETE');
+
+function succeeds(path: string, sql: string): boolean {
+  const release = holding(path, 0, sql);
   release?.();
-  return !release;
+  return Boolean(release);
 }
 
 function holding(path: string, timeoutMs: number, sql: string): (() => void) | null {
@@ -26,6 +33,6 @@ function holding(path: string, timeoutMs: number, sql: string): (() => void) | n
   } catch (error) {
     db.close();
     if (sqliteCodeOf(error) === 'BUSY') return null;
-    throw error;
+    throw new Problem(`${path} cannot be used: ${explain(error)}.`, 'Check that its disk is writable and has room.');
   }
 }

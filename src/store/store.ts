@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite';
 import { explain, Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
@@ -28,45 +28,22 @@ export function sqliteCodeOf(error: unknown): string | undefined {
 
 export const databaseIn = (folder: string): string => join(folder, 'presence.db');
 
-/** The SQLite database that the loops, and several processes, share. */
-export class Store {
+/** An SQLite database that only its owner can read, and that several processes may share. */
+export class Database {
   /** Whoever keeps rows in memory reads them again when this changes. */
   rollbacks = 0;
-  /** Hears why work is held up, and null once it goes on. It may throw, to end the wait. */
-  onUnwritable: (problem: StoreProblem | null) => void = (problem) => {
-    if (problem) throw problem;
-  };
   readonly #db: DatabaseSyncInstance;
   readonly #statements = new Map<string, StatementSyncInstance>();
-  #recovering = false;
 
-  /** `inMemory` is for a folder that is removed afterwards: the driver keeps its files open, which Windows minds. */
   constructor(
-    readonly folder: string,
-    { inMemory = false, sharedWithFormat1 = false } = {},
+    readonly path: string,
+    setUp: string,
   ) {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    const path = inMemory ? ':memory:' : databaseIn(folder);
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     // SQLite gives its journal files the mode of the database.
-    if (!inMemory && !existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
+    if (path !== ':memory:' && !existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
     this.#db = this.#guard(() => new DatabaseSync(path, { timeout: 10_000 }));
-    this.#exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -1000');
-    if (this.#format() !== MIGRATIONS.length || this.#hasNotes())
-      this.transaction(() => this.#migrate(sharedWithFormat1));
-  }
-
-  /** Folds a database's journal into its one file. False if another process has it open, or it cannot be changed. */
-  static settle(folder: string): boolean {
-    const db = new DatabaseSync(databaseIn(folder));
-    try {
-      db.exec('PRAGMA journal_mode = DELETE');
-      return true;
-    } catch (error) {
-      if (!sqliteCodeOf(error)) throw error;
-      return false;
-    } finally {
-      db.close();
-    }
+    this.exec(`PRAGMA journal_mode = WAL; ${setUp}`);
   }
 
   get<Row>(sql: string, ...values: Value[]): Row | undefined {
@@ -100,36 +77,15 @@ export class Store {
   /** All of `work` is stored, or none. Inside another transaction it joins that one. */
   transaction<T>(work: () => T): T {
     if (this.#db.isTransaction) return work();
-    this.#exec('BEGIN IMMEDIATE');
+    this.exec('BEGIN IMMEDIATE');
     try {
       const result = work();
-      this.#exec('COMMIT');
-      if (this.#recovering) this.onUnwritable(null);
-      this.#recovering = false;
+      this.exec('COMMIT');
       return result;
     } catch (error) {
       this.rollbacks++;
-      if (this.#db.isTransaction) this.#exec('ROLLBACK');
+      if (this.#db.isTransaction) this.exec('ROLLBACK');
       throw error;
-    }
-  }
-
-  /** A transaction for what exists only in memory, such as a finished answer. */
-  whenWritable<T>(work: () => T): Promise<T> {
-    return this.outlasting(() => this.transaction(work));
-  }
-
-  /** Runs `work` again for as long as it fails on a full or read-only disk. */
-  async outlasting<T>(work: () => T | Promise<T>): Promise<T> {
-    for (;;) {
-      try {
-        return await work();
-      } catch (error) {
-        if (!(error instanceof StoreProblem && error.code === 'unwritable')) throw error;
-        this.onUnwritable(error);
-        await sleep(RETRY_MS);
-        this.#recovering = true;
-      }
     }
   }
 
@@ -142,29 +98,7 @@ export class Store {
     this.#db.close();
   }
 
-  #format(): number {
-    return this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
-  }
-
-  /** The table lasts for as long as a program of format 1 may write here. */
-  #hasNotes(): boolean {
-    return Boolean(this.get("SELECT 1 FROM sqlite_schema WHERE name = 'notes'"));
-  }
-
-  #migrate(sharedWithFormat1: boolean): void {
-    if (this.#format() > MIGRATIONS.length) {
-      throw new StoreProblem(
-        'newer',
-        `${databaseIn(this.folder)} was written by a newer Teams Presence.`,
-        'Upgrade this one.',
-      );
-    }
-    for (const migration of MIGRATIONS.slice(this.#format())) this.#exec(migration);
-    if (this.#hasNotes()) this.#exec(sharedWithFormat1 ? FROM_FORMAT_1 : `${FROM_FORMAT_1}; DROP TABLE notes`);
-    this.#exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
-  }
-
-  #exec(sql: string): void {
+  exec(sql: string): void {
     this.#guard(() => this.#db.exec(sql));
   }
 
@@ -181,10 +115,9 @@ export class Store {
       const code = sqliteCodeOf(error);
       if (code === 'CORRUPT' || code === 'NOTADB') throw this.#damaged();
       if (!code || code === 'BUSY') throw error;
-      this.#recovering = false;
       throw new StoreProblem(
         'unwritable',
-        `${databaseIn(this.folder)} cannot be written: ${explain(error)}.`,
+        `${this.path} cannot be written: ${explain(error)}.`,
         'Free some disk space, or make that folder writable. Nothing is lost meanwhile.',
       );
     }
@@ -193,8 +126,56 @@ export class Store {
   #damaged(): StoreProblem {
     return new StoreProblem(
       'damaged',
-      `${databaseIn(this.folder)} is damaged, and has been left as it is.`,
-      `Restore it, or move ${this.folder} away and start again: acknowledged instructions will not run twice.`,
+      `${this.path} is damaged, and has been left as it is.`,
+      `Restore it, or move ${dirname(this.path)} away and start again: acknowledged instructions will not run twice.`,
     );
+  }
+}
+
+/** The records that the loops, and several processes, share. */
+export class Store extends Database {
+  /** Hears why work is held up, and null once it goes on. It may throw, to end the wait. */
+  onUnwritable: (problem: StoreProblem | null) => void = (problem) => {
+    if (problem) throw problem;
+  };
+
+  /** `inMemory` is for a folder that is removed afterwards: the driver keeps its files open, which Windows minds. */
+  constructor(
+    readonly folder: string,
+    { inMemory = false, sharedWithFormat1 = false } = {},
+  ) {
+    super(inMemory ? ':memory:' : databaseIn(folder), 'PRAGMA synchronous = FULL; PRAGMA cache_size = -1000');
+    const format = (): number => this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
+    // The table lasts for as long as a program of format 1 may write here.
+    const hasNotes = (): unknown => this.get("SELECT 1 FROM sqlite_schema WHERE name = 'notes'");
+    if (format() === MIGRATIONS.length && !hasNotes()) return;
+    this.transaction(() => {
+      if (format() > MIGRATIONS.length)
+        throw new StoreProblem('newer', `${this.path} was written by a newer Teams Presence.`, 'Upgrade this one.');
+      for (const migration of MIGRATIONS.slice(format())) this.exec(migration);
+      if (hasNotes()) this.exec(sharedWithFormat1 ? FROM_FORMAT_1 : `${FROM_FORMAT_1}; DROP TABLE notes`);
+      this.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+    });
+  }
+
+  /** A transaction for what exists only in memory, such as a finished answer. */
+  whenWritable<T>(work: () => T): Promise<T> {
+    return this.outlasting(() => this.transaction(work));
+  }
+
+  /** Runs `work` again for as long as it fails on a full or read-only disk. */
+  async outlasting<T>(work: () => T | Promise<T>): Promise<T> {
+    for (let waited = false; ; waited = true) {
+      try {
+        // A small write shows whether there is room again.
+        if (waited) this.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+        if (waited) this.onUnwritable(null);
+        return await work();
+      } catch (error) {
+        if (!(error instanceof StoreProblem && error.code === 'unwritable')) throw error;
+        this.onUnwritable(error);
+        await sleep(RETRY_MS);
+      }
+    }
   }
 }

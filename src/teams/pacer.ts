@@ -1,34 +1,32 @@
-import { mkdirSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { DatabaseSync, type StatementSyncInstance } from '@photostructure/sqlite';
-import { codeOf } from '../runtime/problem.ts';
-import { SECOND, sleep } from '../runtime/time.ts';
+import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
+import { Database } from '../store/store.ts';
+
+const SCHEMA =
+  'PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS allowances (key PRIMARY KEY, nextAt, heldUntil, changedAt)';
+const READ = 'SELECT * FROM allowances WHERE key = ?';
+const WRITE = 'INSERT OR REPLACE INTO allowances VALUES (?, ?, ?, ?)';
 
 /** One rate limit. Times are on this machine's clock, which all of its processes read alike. */
 interface Allowance {
-  /** When the next call that has no place in the line yet may go. */
+  /** When the next call that has no place in the line yet may go, and until when the service has told us to wait. */
   nextAt: number;
-  /** Until when the service has told us to wait. */
   heldUntil: number;
-  changedAt: number;
 }
-
-const UNUSED: Allowance = { nextAt: 0, heldUntil: 0, changedAt: 0 };
 
 /** Spaces calls so that each allowance, named by a key, keeps within its limit, also across processes. */
 export class Pacer {
-  #ledger: Ledger | undefined;
+  #db: Database | undefined;
 
   constructor(
     /** After `burst` calls at once, one each `gapMs`. */
     private readonly limit: { gapMs: number; burst: number },
     /** Pacers that name the same file share their allowances. */
-    private readonly file = ':memory:',
+    private file = ':memory:',
   ) {}
 
   /** How long a call on these allowances would have to wait. */
   delayMs(keys: string[]): number {
-    return this.#using((ledger) => Math.max(0, ...keys.map((key) => ledger.get(key).nextAt - Date.now())));
+    return this.#with(keys, (all, now) => Math.max(0, ...all.map(({ nextAt }) => nextAt - now)));
   }
 
   async free(keys: string[], signal?: AbortSignal): Promise<void> {
@@ -38,73 +36,43 @@ export class Pacer {
   /** Takes the next place in line, and waits for it. A hold that comes meanwhile sends it to the back. */
   async take(keys: string[]): Promise<void> {
     const { gapMs, burst } = this.limit;
-    while (keys.length) {
-      const waitMs = this.#using((ledger) =>
-        ledger.change(keys, (now, all) => {
-          const at = Math.max(now, ...all.map(({ nextAt }) => nextAt));
-          for (const one of all) one.nextAt = Math.max(one.nextAt, at - (burst - 1) * gapMs) + gapMs;
-          return at - now;
-        }),
-      );
+    do {
+      const waitMs = this.#with(keys, (all, now) => {
+        const at = Math.max(now, ...all.map(({ nextAt }) => nextAt));
+        for (const one of all) one.nextAt = Math.max(one.nextAt, at - (burst - 1) * gapMs) + gapMs;
+        return at - now;
+      });
       if (!waitMs) return;
       await sleep(waitMs);
-      if (this.#using((ledger) => keys.every((key) => ledger.get(key).heldUntil <= Date.now()))) return;
-    }
+    } while (this.#with(keys, (all, now) => all.some(({ heldUntil }) => heldUntil > now)));
   }
 
   hold(key: string, ms: number): void {
-    this.#using((ledger) =>
-      ledger.change([key], (now, [allowance = { ...UNUSED }]) => {
-        allowance.heldUntil = Math.max(allowance.heldUntil, now + ms);
-        allowance.nextAt = Math.max(allowance.nextAt, allowance.heldUntil);
-      }),
-    );
+    this.#with([key], (all, now) => {
+      for (const one of all) one.heldUntil = Math.max(one.heldUntil, now + ms);
+      for (const one of all) one.nextAt = Math.max(one.nextAt, one.heldUntil);
+    });
   }
 
-  /** A full or read-only disk must not stop the calls, so from then on this process paces itself alone. */
-  #using<T>(work: (ledger: Ledger) => T): T {
+  /** Reads the allowances, and stores them as `work` leaves them. */
+  #with<T>(keys: string[], work: (allowances: Allowance[], now: number) => T): T {
     try {
-      this.#ledger ??= new Ledger(this.file);
-      return work(this.#ledger);
+      this.#db ??= new Database(this.file, SCHEMA);
+      const db = this.#db;
+      return db.transaction(() => {
+        const now = Date.now();
+        // What was written in the future comes from a clock that has since been set back.
+        db.run('DELETE FROM allowances WHERE nextAt < ? OR changedAt > ?', now - MINUTE, now + SECOND);
+        const all = keys.map((key) => ({ key, nextAt: 0, heldUntil: 0, ...db.get<Allowance>(READ, key) }));
+        const result = work(all, now);
+        for (const { key, nextAt, heldUntil } of all) db.run(WRITE, key, nextAt, heldUntil, now);
+        return result;
+      });
     } catch (error) {
-      if (!codeOf(error)) throw error;
-      this.#ledger = new Ledger(':memory:');
-      return work(this.#ledger);
-    }
-  }
-}
-
-class Ledger {
-  readonly #db: InstanceType<typeof DatabaseSync>;
-  readonly #read: StatementSyncInstance;
-  readonly #write: StatementSyncInstance;
-
-  constructor(file: string) {
-    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    this.#db = new DatabaseSync(file, { timeout: SECOND });
-    this.#db.exec(`
-      PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
-      CREATE TABLE IF NOT EXISTS allowances (key TEXT PRIMARY KEY, nextAt, heldUntil, changedAt) WITHOUT ROWID;
-      DELETE FROM allowances WHERE nextAt < ${Date.now()}`);
-    this.#read = this.#db.prepare('SELECT * FROM allowances WHERE key = ?');
-    this.#write = this.#db.prepare('INSERT OR REPLACE INTO allowances VALUES (?, ?, ?, ?)');
-  }
-
-  /** What was written in the future comes from a clock that has since been set back. */
-  get(key: string): Allowance {
-    const row = this.#read.get(key) as Allowance | undefined;
-    return row && row.changedAt <= Date.now() + SECOND ? row : { ...UNUSED };
-  }
-
-  change<T>(keys: string[], change: (now: number, allowances: Allowance[]) => T): T {
-    this.#db.exec('BEGIN IMMEDIATE');
-    try {
-      const allowances = new Map(keys.map((key) => [key, this.get(key)]));
-      const result = change(Date.now(), [...allowances.values()]);
-      for (const [key, { nextAt, heldUntil }] of allowances) this.#write.run(key, nextAt, heldUntil, Date.now());
-      return result;
-    } finally {
-      if (this.#db.isTransaction) this.#db.exec('COMMIT');
+      if (this.file === ':memory:') throw error;
+      // A full or read-only disk must not stop the calls, so from here on this process paces itself alone.
+      [this.file, this.#db] = [':memory:', undefined];
+      return this.#with(keys, work);
     }
   }
 }

@@ -22,30 +22,18 @@ export interface Decision {
 
 const digestOf = (command: string): string => createHash('sha256').update(command).digest('hex');
 
-const toGrant = ({ id, detail, at }: { id: number; detail: string; at: number }): Grant => ({
-  id,
-  ...JSON.parse(detail),
-  grantedAt: at,
-});
+const SELECT = "SELECT id, detail ->> 'command' AS command, detail ->> 'by' AS by, granted_at AS grantedAt FROM grants";
 
 export function grant(store: Store, command: string, shown: Pick<Grant, 'command' | 'by'>, now: number): void {
-  store.run(
-    'INSERT OR REPLACE INTO grants (digest, detail, granted_at) VALUES (?, ?, ?)',
-    digestOf(command),
-    JSON.stringify(shown),
-    now,
-  );
+  const sql = 'INSERT OR REPLACE INTO grants (digest, detail, granted_at) VALUES (?, ?, ?)';
+  store.run(sql, digestOf(command), JSON.stringify(shown), now);
 }
 
 export function grantFor(store: Store, command: string): Grant | undefined {
-  return store
-    .all<never>('SELECT id, detail, granted_at AS at FROM grants WHERE digest = ?', digestOf(command))
-    .map(toGrant)[0];
+  return store.get(`${SELECT} WHERE digest = ?`, digestOf(command));
 }
 
-export function listGrants(store: Store): Grant[] {
-  return store.all<never>('SELECT id, detail, granted_at AS at FROM grants ORDER BY id').map(toGrant);
-}
+export const listGrants = (store: Store): Grant[] => store.all(`${SELECT} ORDER BY id`);
 
 /** Returns how many were revoked. */
 export function revoke(store: Store, id: number | 'all'): number {

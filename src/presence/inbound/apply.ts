@@ -102,7 +102,7 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
     case 'cancel': {
       const by = `🛑 Cancelled by ${message.author.name ?? 'request'}`;
       if (command.posting?.ending) {
-        outbox.cutShort(command.posting.ending);
+        outbox.withdraw(command.posting.ending, { rest: true });
         return reply(`${by}: I will not post the rest of that answer.`);
       }
       for (const job of command.jobs) {

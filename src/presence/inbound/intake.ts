@@ -84,7 +84,8 @@ export class Intake implements Listener {
 
   readonly quietMs = (conversation: string): number => {
     const { queue, outbox } = this.parts;
-    return queue.jobs.live().some((job) => job.conversation === conversation) ? 0 : outbox.quietMs(conversation);
+    const working = queue.jobs.live().some((job) => job.conversation === conversation);
+    return working ? 0 : (outbox.latest(conversation, 1)[0]?.ageMs ?? Infinity);
   };
 
   readonly trouble = (conversation: string, error: Error): void => {

@@ -57,31 +57,21 @@ export function sourceOf({ origin }: Pick<Job, 'origin'>): MessageRef | null {
   return origin.type === 'retry' ? origin.source : (origin.message ?? null);
 }
 
-const COLUMNS = {
-  id: 'id',
-  conversation: 'conversation',
-  origin: 'origin',
-  asker: 'asker',
-  address: 'address',
-  input: 'instruction',
-  sessionKey: 'session_key',
-  generation: 'generation',
-  sessionId: 'session_id',
-  state: 'state',
-  acknowledgment: 'acknowledgment',
-  ending: 'ending',
-  asksBack: 'asks_back',
-  withdrawn: 'withdrawn',
-  askedAt: 'asked_at',
-  startedAt: 'started_at',
-  endedAt: 'ended_at',
-} satisfies Record<keyof Job, string>;
-const SELECT = Object.entries(COLUMNS).map(([field, column]) => `${column} AS ${field}`);
+const JSON_FIELDS = ['origin', 'asker', 'address', 'input'];
+const FLAGS = ['asksBack', 'withdrawn'];
+const PLAIN = 'id conversation sessionKey generation sessionId state acknowledgment ending askedAt startedAt endedAt';
+
+const columnOf = (field: string): string =>
+  field
+    .replace(/^input$/, 'instruction')
+    .replace(/[A-Z]/g, '_$&')
+    .toLowerCase();
+const SELECT = [...PLAIN.split(' '), ...JSON_FIELDS, ...FLAGS].map((field) => `${columnOf(field)} AS ${field}`);
 
 /** The columns and values that store these fields, and those by which jobs are looked up. */
 function rowOf(fields: Partial<Job>): Record<string, string | number | null> {
   const stored = Object.entries(fields).map(([field, value]) => [
-    COLUMNS[field as keyof Job],
+    columnOf(field),
     typeof value === 'boolean' ? Number(value) : value && typeof value === 'object' ? JSON.stringify(value) : value,
   ]);
   const { address, origin } = fields;
@@ -149,16 +139,11 @@ export class Jobs {
   }
 
   #where(condition: string, ...values: (string | number)[]): Job[] {
-    type Row = Omit<Job, 'origin' | 'asker' | 'address' | 'input'> &
-      Record<'origin' | 'asker' | 'address' | 'input', string>;
-    return this.store.all<Row>(`SELECT ${SELECT.join()} FROM jobs WHERE ${condition}`, ...values).map((row) => ({
-      ...row,
-      origin: JSON.parse(row.origin),
-      asker: JSON.parse(row.asker),
-      address: JSON.parse(row.address),
-      input: JSON.parse(row.input),
-      asksBack: Boolean(row.asksBack),
-      withdrawn: Boolean(row.withdrawn),
-    }));
+    const rows = this.store.all<Record<string, unknown>>(`SELECT ${SELECT} FROM jobs WHERE ${condition}`, ...values);
+    for (const row of rows) {
+      for (const field of JSON_FIELDS) row[field] = JSON.parse(String(row[field]));
+      for (const field of FLAGS) row[field] = Boolean(row[field]);
+    }
+    return rows as unknown as Job[];
   }
 }

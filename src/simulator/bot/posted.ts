@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Draft } from '../conversation.ts';
+import type { NewMessage } from '../conversation.ts';
 import { HttpError } from '../graph/request.ts';
 import { escapeHtml, rewriteHtml } from '../html.ts';
 
@@ -55,7 +55,7 @@ const activitySchema = z.object({
 
 export type Card = z.infer<typeof cardSchema>;
 
-export interface Posted extends Required<Pick<Draft, 'html' | 'mentions' | 'attachments'>> {
+export interface Posted extends Required<Pick<NewMessage, 'html' | 'mentions' | 'attachments'>> {
   card?: Card;
   /** Graph shows a card as an attachment and none of its words. */
   graphBody?: { contentType: 'html'; content: string };

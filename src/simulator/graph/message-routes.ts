@@ -1,6 +1,6 @@
 import { Hono } from 'hono';
 import { z } from 'zod';
-import type { ChannelPlace, ChatPlace, Conversation, Draft, StoredMessage } from '../conversation.ts';
+import type { ChannelPlace, ChatPlace, Conversation, NewMessage, StoredMessage } from '../conversation.ts';
 import { escapeHtml, rewriteHtml } from '../html.ts';
 import type { Tenant } from '../tenant.ts';
 import { listChat, listReplies, listThreads } from './message-lists.ts';
@@ -115,7 +115,7 @@ const postedMessage = z.object({
 async function readPosted(
   tenant: Tenant,
   c: GraphContext,
-): Promise<Pick<Draft, 'html' | 'subject' | 'mentions' | 'attachments'>> {
+): Promise<Pick<NewMessage, 'html' | 'subject' | 'mentions' | 'attachments'>> {
   const { body, subject, mentions, attachments, hostedContents } = await readBody(c, postedMessage);
   if (!body.content.trim()) throw new HttpError(400, 'Missing body content.');
   const size = [...mentions, ...attachments].reduce((sum, item) => sum + JSON.stringify(item).length, 0);
