@@ -20,8 +20,17 @@ export interface Turn {
   /** Aborting it cancels the turn. */
   signal: AbortSignal;
   progress(progress: Progress): void;
-  /** `over` aborts when the turn ends, so that the question is moot. */
-  permit(permission: Permission, over: AbortSignal): Promise<boolean>;
+  /**
+   * `over` aborts when the call's prompt ends, so that the question is moot. With 'parked' the call does not run, and
+   * the turn ends once its other commands have.
+   */
+  permit(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'>;
+  /** Words for the running turn. They become its next prompt as soon as no tool call is running. */
+  steering?: { take(): string | null; pending(): boolean };
+  /** Gets an answer that was finished when steering carried the turn on. */
+  overtaken?(text: string): void;
+  /** Gets what the agent says when a command that this turn detached ends, which may be long after the turn. */
+  lateNews?(text: string): void;
   /** Gets the answer so far, when the turn stays open only for a command that the agent left running. */
   interim?(text: string): void;
   /** Whether another instruction waits for this session. */
@@ -33,6 +42,8 @@ export type TurnResult =
   | { end: 'answered'; text: string; note?: string }
   /** `text`: what it had said before it failed. */
   | { end: 'failed'; error: Error; text?: string }
+  /** `text`: what it had said before the parked call. */
+  | { end: 'parked'; text: string }
   | { end: 'cancelled' };
 
 export interface Prompt {

@@ -13,7 +13,8 @@ const textOf = (message) =>
 /**
  * A scripted model for the real Copilot CLI. `respond` gets `{ messages, tools, lastUser, toolResults }`, where `tools`
  * are names and the last two are text, and gives `{ text }`, `{ tool, args, text? }` or `{ status, message? }`.
- * `text` may be a list of chunks. With `broken` the stream ends after them, unfinished.
+ * `text` may be a list of chunks. With `broken` the stream ends after them, unfinished. `{ calls }` makes
+ * several calls at once.
  */
 export async function startModel(respond) {
   const requests = [];
@@ -39,18 +40,23 @@ export async function startModel(respond) {
   return { url: `${server.url}/v1`, requests, close: server.close };
 }
 
-function eventStream({ text, tool, args = {}, broken }, id) {
+function eventStream({ text, tool, args, calls = tool ? [{ tool, args }] : [], broken }, id) {
   const event = (delta, finish_reason = null, usage = undefined) => {
     const choices = [{ index: 0, delta, finish_reason }];
     return `data: ${JSON.stringify({ id, object: 'chat.completion.chunk', created: 1, model: 'mock-model', choices, usage })}\n\n`;
   };
-  const call = { index: 0, id, type: 'function', function: { name: tool, arguments: JSON.stringify(args) } };
+  const tool_calls = calls.map(({ tool: name, args = {} }, index) => ({
+    index,
+    id: index ? `${id}_${index}` : id,
+    type: 'function',
+    function: { name, arguments: JSON.stringify(args) },
+  }));
   const said = [event({ role: 'assistant' }), ...[text || []].flat().map((content) => event({ content }))];
   if (broken) return ReadableStream.from(breakAfter(said.join('')));
   return [
     ...said,
-    tool ? event({ tool_calls: [call] }) : '',
-    event({}, tool ? 'tool_calls' : 'stop', { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 }),
+    calls.length ? event({ tool_calls }) : '',
+    event({}, calls.length ? 'tool_calls' : 'stop', { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 }),
     'data: [DONE]\n\n',
   ].join('');
 }

@@ -3,7 +3,7 @@ import { explain } from '../../runtime/problem.ts';
 import type { Agent, Turn, TurnResult } from '../agent.ts';
 import type { ProcessMark } from '../process-tree.ts';
 import { AgentProcess, type Launch } from './process.ts';
-import { runPrompt } from './turn.ts';
+import { playTurn } from './turn.ts';
 
 /** Any agent that speaks ACP. It is started when needed, and replaced when it fails or its launch changes. */
 export class AcpAgent implements Agent {
@@ -70,9 +70,12 @@ export class AcpAgent implements Agent {
     // A dead agent's shells go before new work starts.
     await Promise.all(this.#ending);
     const session = await process.sessions.open(turn.sessionId);
+    const lost = turn.sessionId !== null && turn.sessionId !== session.id;
     turn.sessionId = session.id;
-    const prompt = await turn.prompt({ ...session, takesImages: promptCapabilities?.image === true });
-    const result = await runPrompt(process, session.id, prompt, turn).finally(() => process.sessions.touch(session.id));
+    session.usedAt = performance.now();
+    const prompt = await turn.prompt({ id: session.id, lost, takesImages: promptCapabilities?.image === true });
+    const result = await playTurn(session, prompt, turn);
+    session.usedAt = performance.now();
     if (result.end !== 'cancelled') await process.launch.beforeShowing?.();
     return result;
   }

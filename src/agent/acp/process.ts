@@ -20,8 +20,9 @@ export interface Dialect {
   capabilities?: acp.ClientCapabilities;
   /** The notification that carries its own events. */
   eventMethod?: string;
-  /** `stray` gets what the session says that is no part of the turn. */
-  transcript(stray: (update: acp.SessionUpdate) => void): Transcript;
+  transcript(): Transcript;
+  /** What an update tells of a shell. `announced`: the agent has just told its model that the shell has ended. */
+  shellNews?(update: acp.SessionUpdate): { id: string; state: 'open' | 'detached' | 'ended' | 'announced' } | undefined;
 }
 
 export interface Launch {
@@ -37,12 +38,6 @@ export interface Launch {
   beforeShowing?(): Promise<void>;
 }
 
-interface SessionHandler {
-  update(update: acp.SessionUpdate): void;
-  event(event: object): void;
-  permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
-}
-
 const CALL_DEADLINE_MS = 2 * MINUTE;
 const AUTH_REQUIRED = -32000;
 
@@ -50,10 +45,6 @@ const AUTH_REQUIRED = -32000;
 export class AgentProcess {
   /** Resolves after the handshake. */
   readonly ready: Promise<acp.AgentCapabilities>;
-  /** The sessions with a turn running. What any other session says, such as replayed history, goes nowhere. */
-  readonly handlers = new Map<string, SessionHandler>();
-  /** When each session last spoke with no turn running. */
-  readonly strayAt = new Map<string, number>();
   readonly sessions = new LoadedSessions(this);
   marks: ProcessMark[] = [];
   /** It finishes its running turns, and leaves new ones to another process. */
@@ -65,7 +56,7 @@ export class AgentProcess {
 
   constructor(
     readonly launch: Launch,
-    private readonly log: Log,
+    readonly log: Log,
     private readonly onMarks: () => void,
   ) {
     // Its own group, so that Ctrl-C reaches only us. On Windows that would open a console.
@@ -83,16 +74,12 @@ export class AgentProcess {
     const { eventMethod, capabilities: clientCapabilities = {} } = launch.dialect;
     const parse = (params: unknown) => params as { sessionId: string };
     if (eventMethod)
-      client.onNotification(eventMethod, parse, ({ params }) => this.handlers.get(params.sessionId)?.event(params));
+      client.onNotification(eventMethod, parse, ({ params }) => this.sessions.get(params.sessionId)?.event(params));
     this.#connection = client
-      .onNotification('session/update', ({ params: { sessionId, update } }) => {
-        const handler = this.handlers.get(sessionId);
-        if (handler) handler.update(update);
-        else this.stray(sessionId, update);
-      })
+      .onNotification('session/update', ({ params }) => this.sessions.get(params.sessionId)?.update(params.update))
       .onRequest(
         'session/request_permission',
-        ({ params }) => this.handlers.get(params.sessionId)?.permit(params) ?? UNANSWERED,
+        ({ params }) => this.sessions.get(params.sessionId)?.permit(params) ?? UNANSWERED,
       )
       .connect(acp.ndJsonStream(Writable.toWeb(this.#child.stdin), output));
 
@@ -108,10 +95,10 @@ export class AgentProcess {
 
   /** Whether it can take a new turn. */
   get alive(): boolean {
-    return this.#running && !this.retired;
+    return this.running && !this.retired;
   }
 
-  get #running(): boolean {
+  get running(): boolean {
     return !this.#connection.signal.aborted && this.#child.exitCode === null && this.#child.signalCode === null;
   }
 
@@ -133,11 +120,6 @@ export class AgentProcess {
     return answered.response;
   }
 
-  /** Gets all that a session says which belongs to no running turn, such as its report on a detached command. */
-  stray(sessionId: string, update: acp.SessionUpdate): void {
-    if (/^(agent_|tool_)/.test(update.sessionUpdate)) this.strayAt.set(sessionId, performance.now());
-  }
-
   cancel(sessionId: string): void {
     // If the agent is gone, the prompt fails and says so.
     this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => undefined);
@@ -145,7 +127,7 @@ export class AgentProcess {
 
   /** Notes which processes are the agent's now, so that they can be ended even after it, or we, have died. */
   async mark(): Promise<void> {
-    const marks = this.#running && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
+    const marks = this.running && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
     if (!marks.length) return;
     this.marks = marks;
     this.onMarks();

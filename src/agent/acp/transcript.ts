@@ -7,13 +7,11 @@ export class Transcript {
   readonly progress: Progress = { plan: [], step: null };
   /** The tool calls that have not ended, as last described. */
   readonly openCalls = new Map<string, ToolCallUpdate>();
-  /** Only a dialect's transcript can tell these four. A model's failure, in a turn that still ends normally. */
+  /** Only a dialect's transcript can tell these three. A model's failure, in a turn that still ends normally. */
   failure: string | null = null;
   refusedImages = false;
   /** The model has finished. A command that it left running, and did not detach, keeps the turn open. */
   idle = false;
-  /** This turn's shells that still run and were not detached. */
-  readonly openShells = new Set<string>();
   /** The text since the last tool call, in finished paragraphs and the one under way. */
   #finished = '';
   #current = '';
@@ -52,6 +50,16 @@ export class Transcript {
   /** The closing text or, if the agent ended on a tool call, the last that it said before. */
   get answer(): string {
     return this.closingText || this.#earlier;
+  }
+
+  /** Whether the model's last step was to finish or to speak, not to call a tool. */
+  get hasAnswered(): boolean {
+    return this.idle || this.failure !== null || this.#current.trim() !== '';
+  }
+
+  /** The open calls that a cancel would break off. */
+  get workingCalls(): ToolCallUpdate[] {
+    return [...this.openCalls.values()];
   }
 
   /** The call with all that was said of it before. An agent need not repeat what has not changed. */

@@ -1,141 +1,257 @@
-import type { ContentBlock, PromptResponse } from '@agentclientprotocol/sdk';
-import { MINUTE, SECOND, sleep } from '../../runtime/time.ts';
+import type * as acp from '@agentclientprotocol/sdk';
+import { codeOf } from '../../runtime/problem.ts';
+import { MINUTE, SECOND, sleep, within } from '../../runtime/time.ts';
 import { duration } from '../../runtime/words.ts';
 import { AgentProblem, type Prompt, type Turn, type TurnResult } from '../agent.ts';
 import { permissionFor, responseTo, UNANSWERED } from './permission.ts';
-import type { AgentProcess } from './process.ts';
+import type { AcpSession, Listener } from './session.ts';
 import type { Transcript } from './transcript.ts';
 
 /** A running tool, such as a build, may be silent for longer than a model. */
 const SILENCE_MS = { thinking: 10 * MINUTE, tool: 60 * MINUTE };
 const TICK_MS = 5 * SECOND;
+const STEERING_MS = 200;
+/** A call that is held back waits this long for the others, as one of them may be waiting for it. */
+const HOLD_MS = 3 * MINUTE;
 const CANCEL_TIMEOUT_MS = 10 * SECOND;
 const INTERIM_MS = 10 * SECOND;
 /** How long text may follow the prompt's result: the first of it, each further chunk, and all of it. */
 const LATE_TEXT_MS = { first: 3 * SECOND, next: 300, all: 15 * SECOND };
 
-const STOPPED: Partial<Record<PromptResponse['stopReason'], string>> = {
+const STOPPED: Partial<Record<acp.PromptResponse['stopReason'], string>> = {
   max_tokens: 'The agent reached its limit of tokens.',
   max_turn_requests: 'The agent reached its limit of steps.',
   refusal: 'The model refused to go on.',
 };
 
-/** One prompt, to its end. An agent that does not heed a cancel is ended. */
-export async function runPrompt(
-  agent: AgentProcess,
-  sessionId: string,
-  prompt: Prompt,
-  hooks: Turn,
-): Promise<TurnResult> {
-  await drainStrayOutput(agent, sessionId, hooks.signal);
-  if (hooks.signal.aborted) return { end: 'cancelled' };
+const CARRY_ON =
+  'You were interrupted. Carry on with the instruction that you were working on, and answer it. Leave out any command that was started for an earlier instruction.';
 
-  const transcript = agent.launch.dialect.transcript((update) => agent.stray(sessionId, update));
-  const over = new AbortController();
-  const watch = { silentMs: 0, asking: 0, silenced: false, refused: false, heardAt: 0 };
-  let killer: NodeJS.Timeout | undefined;
-  const cancel = (): void => {
-    over.abort();
-    agent.cancel(sessionId);
-    killer ??= setTimeout(() => void agent.end(), CANCEL_TIMEOUT_MS);
-  };
-  // Counted in ticks, not by the clock, so that a laptop's sleep is no silence.
-  const ticker = setInterval(() => {
-    if (watch.asking || over.signal.aborted) return;
-    watch.silentMs += TICK_MS;
-    if (transcript.idle && watch.silentMs >= INTERIM_MS && hooks.interim && transcript.answer) {
-      hooks.interim(transcript.answer);
-      transcript.clear();
+/** A turn to its end: its first prompt, and one more each time that it is steered or gives way to a report. */
+export async function playTurn(session: AcpSession, first: Prompt, turn: Turn): Promise<TurnResult> {
+  let ranCommand = false;
+  let note: string | undefined;
+  for (let prompt = first; ; ) {
+    await session.settled(turn.signal);
+    session.heir = undefined;
+    const open = new OpenPrompt(session, turn);
+    const result = await open.send(prompt);
+    ranCommand ||= open.ranCommand;
+    if (open.transcript.refusedImages && prompt.images.length)
+      note = 'The model refused the images, so I answered without them.';
+
+    const next = await nextPrompt(open, result);
+    if (next !== null) {
+      prompt = { text: next, images: [] };
+      continue;
     }
-    const toolRuns = transcript.idle ? !hooks.othersWait?.() : transcript.openCalls.size > 0;
-    watch.silenced = watch.silentMs >= SILENCE_MS[toolRuns ? 'tool' : 'thinking'];
-    if (watch.silenced) cancel();
-  }, TICK_MS);
-  // Shortly after a tool call, when its shell is up.
-  const marker = setTimeout(() => transcript.openCalls.size && void agent.mark(), 200);
-
-  agent.handlers.set(sessionId, {
-    update(update) {
-      if (over.signal.aborted) return;
-      watch.silentMs = 0;
-      watch.heardAt = performance.now();
-      transcript.take(update);
-      hooks.progress(transcript.progress);
-      if (update.sessionUpdate === 'tool_call') marker.refresh();
-    },
-    event(event) {
-      if (!over.signal.aborted) transcript.event?.(event);
-    },
-    async permit(request) {
-      watch.asking++;
-      const call = transcript.described(request.toolCall);
-      const allowed = await Promise.resolve(agent.launch.beforeShowing?.())
-        .then(() => !over.signal.aborted && hooks.permit(permissionFor(call), over.signal))
-        .finally(() => watch.asking--);
-      watch.silentMs = 0;
-      watch.refused ||= !allowed;
-      marker.refresh();
-      return over.signal.aborted ? UNANSWERED : responseTo(request, allowed);
-    },
-  });
-  hooks.signal.addEventListener('abort', cancel);
-
-  const content: ContentBlock[] = [
-    { type: 'text', text: prompt.text },
-    ...prompt.images.map(({ mimeType, base64 }): ContentBlock => ({ type: 'image', mimeType, data: base64 })),
-  ];
-  const response = await agent.call('session/prompt', { sessionId, prompt: content }).catch((error: Error) => error);
-  clearInterval(ticker);
-  // Such a shell outlives a cancel, and would hold every later turn of the session open.
-  if (transcript.openShells.size && (over.signal.aborted || watch.refused)) agent.retired = true;
-  // Copilot says when its model has finished. Another agent's last words may come just after its result.
-  if (
-    !(response instanceof Error || watch.refused || transcript.failure || (transcript.idle && transcript.closingText))
-  )
-    await lateText(transcript, () => watch.heardAt, over.signal);
-  over.abort();
-  clearTimeout(killer);
-  clearTimeout(marker);
-  hooks.signal.removeEventListener('abort', cancel);
-  agent.handlers.delete(sessionId);
-
-  // Some versions answer a cancel with `end_turn`, so what we did counts, not what they say.
-  if (hooks.signal.aborted) return { end: 'cancelled' };
-  const text = transcript.answer;
-  if (transcript.failure) return { end: 'failed', error: new AgentProblem('reported', transcript.failure), text };
-  if (watch.silenced) return afterSilence(duration(watch.silentMs), transcript.idle, text);
-  if (response instanceof Error) return { end: 'failed', error: response, text };
-  const blind = transcript.refusedImages && prompt.images.length > 0;
-  return resultOf(response, text, blind ? 'The model refused the images, so I answered without them.' : undefined);
-}
-
-function afterSilence(time: string, hadFinished: boolean, text: string): TurnResult {
-  return hadFinished
-    ? { end: 'answered', text, note: `I stopped the command that I had left running, after ${time}.` }
-    : { end: 'failed', error: new AgentProblem('silent', `The agent was silent for ${time}, so I stopped it.`), text };
-}
-
-function resultOf({ stopReason }: PromptResponse, text: string, note?: string): TurnResult {
-  if (stopReason === 'end_turn') return { end: 'answered', text, note };
-  if (stopReason === 'cancelled') return { end: 'cancelled' };
-  const why = STOPPED[stopReason] ?? `The agent stopped early (${stopReason ?? 'it gave no reason'}).`;
-  return { end: 'failed', error: new AgentProblem('stopped-early', why), text };
-}
-
-async function lateText(transcript: Transcript, heardAt: () => number, signal: AbortSignal): Promise<void> {
-  const endedAt = performance.now();
-  while (!signal.aborted && performance.now() - endedAt < LATE_TEXT_MS.all) {
-    await sleep(LATE_TEXT_MS.next, signal);
-    const quietMs = performance.now() - Math.max(endedAt, heardAt());
-    if (quietMs >= LATE_TEXT_MS[transcript.closingText ? 'next' : 'first']) return;
+    if (result.end === 'parked') await outlastShells(session, turn);
+    // Such a shell outlives a cancel, and would hold every later turn of the session open.
+    if (session.hasOpenShell && (open.cut || open.refused)) session.process.retired = true;
+    if (ranCommand && result.end === 'answered' && !session.process.launch.dialect.shellNews) session.heir = turn;
+    if (turn.signal.aborted) return { end: 'cancelled' };
+    return result.end === 'answered' ? { note, ...result } : result;
   }
 }
 
-/** A session may be talking about an earlier turn's detached work. The tail of that must not open this turn's answer. */
-async function drainStrayOutput(agent: AgentProcess, sessionId: string, signal: AbortSignal): Promise<void> {
-  const talking = (): boolean => performance.now() - (agent.strayAt.get(sessionId) ?? -Infinity) < SECOND;
-  for (let tries = 0; tries < 10 && talking() && !signal.aborted; tries++) {
-    agent.cancel(sessionId);
-    await sleep(SECOND, signal);
+/** What the turn goes on with, or null if it has ended. */
+async function nextPrompt(open: OpenPrompt, result: TurnResult): Promise<string | null> {
+  const { session, turn, cut, refused, transcript } = open;
+  if (turn.signal.aborted || result.end === 'failed' || result.end === 'parked' || cut === 'silence') return null;
+  const modelFinished = cut === 'report' ? transcript.hasAnswered : cut ? transcript.idle : result.end === 'answered';
+  const finished = modelFinished && !refused && !open.heldBack;
+  const unfinished = cut !== undefined && !refused && (!finished || session.hasOpenShell);
+  if (!unfinished && !turn.steering?.pending()) return null;
+  await session.process.launch.beforeShowing?.();
+  const steer = turn.steering?.pending() ? turn.steering.take() : null;
+  if (steer === null && !unfinished) return null;
+  if (finished && transcript.answer) (steer === null ? turn.interim : turn.overtaken)?.(transcript.answer);
+  return steer ?? CARRY_ON;
+}
+
+/** As long as for any command that is left running while others wait. */
+async function outlastShells(session: AcpSession, turn: Turn): Promise<void> {
+  const runs = (): boolean => session.hasOpenShell && session.process.running && !turn.signal.aborted;
+  for (let ms = 0; ms < SILENCE_MS.thinking && runs(); ms += STEERING_MS) await sleep(STEERING_MS, turn.signal);
+}
+
+/** One prompt, to its end. An agent that does not heed a cancel is ended. */
+class OpenPrompt implements Listener {
+  readonly transcript: Transcript;
+  /** Why we ended it. Some versions answer a cancel with `end_turn`, so what we did counts, not what they say. */
+  cut: 'cancel' | 'silence' | 'steering' | 'parking' | 'report' | undefined;
+  refused = false;
+  /** A call was kept from starting, so this prompt cannot go on. */
+  heldBack = false;
+  ranCommand = false;
+  readonly #over = new AbortController();
+  /** The calls that wait for our answer, and so do not run. */
+  readonly #asking = new Set<acp.ToolCallUpdate>();
+  #parked = false;
+  #silentMs = 0;
+  #heardAt = 0;
+  #killer: NodeJS.Timeout | undefined;
+  /** Shortly after a tool call, when its shell is up. */
+  readonly #marker = setTimeout(() => this.transcript.openCalls.size && void this.session.process.mark(), 200);
+
+  constructor(
+    readonly session: AcpSession,
+    readonly turn: Turn,
+  ) {
+    this.transcript = session.process.launch.dialect.transcript();
+  }
+
+  async send(prompt: Prompt): Promise<TurnResult> {
+    const { session, turn, transcript } = this;
+    if (turn.signal.aborted) {
+      this.cut = 'cancel';
+      return { end: 'cancelled' };
+    }
+    const timers = [setInterval(() => this.#tick(), TICK_MS), setInterval(() => this.#endBetweenCalls(), STEERING_MS)];
+    const cancel = (): void => this.#end('cancel');
+    turn.signal.addEventListener('abort', cancel);
+    session.listener = this;
+    const response = await session.prompt(prompt);
+    for (const timer of [...timers, this.#killer]) clearTimeout(timer);
+    // Copilot says when its model has finished. Another agent's last words may come just after its result.
+    const isComplete =
+      this.refused || this.heldBack || transcript.failure || (transcript.idle && transcript.closingText);
+    if (!(response instanceof Error || isComplete)) await this.#lateText();
+    if (this.heldBack) this.cut ??= this.#parked ? 'parking' : 'steering';
+    this.#over.abort();
+    clearTimeout(this.#killer);
+    clearTimeout(this.#marker);
+    turn.signal.removeEventListener('abort', cancel);
+    session.listener = undefined;
+    return this.#resultOf(response);
+  }
+
+  update(update: acp.SessionUpdate): void {
+    if (this.#over.signal.aborted) return;
+    this.#silentMs = 0;
+    this.#heardAt = performance.now();
+    this.transcript.take(update);
+    this.turn.progress(this.transcript.progress);
+    if (update.sessionUpdate === 'tool_call') {
+      this.ranCommand ||= update.kind === 'execute';
+      this.#marker.refresh();
+    }
+    // The model's next call may need no permission, so this cannot wait for the timer.
+    if (update.sessionUpdate === 'tool_call_update') this.#endBetweenCalls();
+  }
+
+  async permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse> {
+    const over = this.#over.signal;
+    const call = this.transcript.described(request.toolCall);
+    this.#asking.add(call);
+    try {
+      await this.session.process.launch.beforeShowing?.();
+      const decided = !over.aborted && !this.#mustEnd() && this.turn.permit(permissionFor(call), over);
+      const answer = await this.#unlessOvertaken(decided);
+      this.#silentMs = 0;
+      if (over.aborted) return UNANSWERED;
+      this.#parked ||= answer === 'parked';
+      if (this.#mustEnd()) return await this.#holdBack(request);
+      this.refused ||= !answer;
+      this.#marker.refresh();
+      return responseTo(request, answer === true);
+    } finally {
+      this.#asking.delete(call);
+    }
+  }
+
+  giveWay(): void {
+    this.#end(this.#parked ? 'parking' : 'report');
+  }
+
+  #mustEnd(): boolean {
+    return this.#parked || this.heldBack || this.turn.steering?.pending() === true;
+  }
+
+  /** A call that only waits for permission gives way to steering, and to the parking of another call. */
+  async #unlessOvertaken(decided: false | Promise<boolean | 'parked'>): Promise<boolean | 'parked'> {
+    while (decided) {
+      const answer = await within(
+        STEERING_MS,
+        decided.then((value) => ({ value })),
+      );
+      if (answer) return answer.value;
+      if (this.#over.signal.aborted || (this.#mustEnd() && !this.#callRuns)) break;
+    }
+    return false;
+  }
+
+  get #callRuns(): boolean {
+    const asking = [...this.#asking].map(({ toolCallId }) => toolCallId);
+    return this.transcript.workingCalls.some(({ toolCallId }) => !asking.includes(toolCallId));
+  }
+
+  /**
+   * After a cancel Copilot tells its model that the call was interrupted, which invites it to try again. A rejection
+   * also stops the model, and is for when a cancel would kill a command.
+   */
+  async #holdBack(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse> {
+    this.heldBack = true;
+    for (let ms = 0; ms < HOLD_MS && !this.#over.signal.aborted; ms += STEERING_MS) {
+      if (this.session.hasOpenShell && !this.#callRuns) return responseTo(request, false);
+      this.#endBetweenCalls();
+      await sleep(STEERING_MS, this.#over.signal);
+    }
+    return UNANSWERED;
+  }
+
+  #endBetweenCalls(): void {
+    const { session, transcript } = this;
+    if (this.#over.signal.aborted || session.reporting || this.#callRuns || !this.#mustEnd()) return;
+    if (transcript.idle || !session.hasOpenShell) this.#end(this.#parked ? 'parking' : 'steering');
+  }
+
+  #end(why: OpenPrompt['cut']): void {
+    if (this.#over.signal.aborted) return;
+    this.cut = why;
+    this.session.cancel();
+    this.#over.abort();
+    this.#killer = setTimeout(() => void this.session.process.end(), CANCEL_TIMEOUT_MS);
+  }
+
+  /** Silence is counted in ticks, not by the clock, so that a laptop's sleep is none. */
+  #tick(): void {
+    const { transcript, turn } = this;
+    if (this.#asking.size || this.#over.signal.aborted) return;
+    this.#silentMs += TICK_MS;
+    if (transcript.idle && this.#silentMs >= INTERIM_MS && turn.interim && transcript.answer) {
+      turn.interim(transcript.answer);
+      transcript.clear();
+    }
+    const toolRuns = transcript.idle ? !turn.othersWait?.() : transcript.openCalls.size > 0;
+    if (this.#silentMs >= SILENCE_MS[toolRuns ? 'tool' : 'thinking']) this.#end('silence');
+  }
+
+  async #lateText(): Promise<void> {
+    const endedAt = performance.now();
+    while (!this.#over.signal.aborted && performance.now() - endedAt < LATE_TEXT_MS.all) {
+      await sleep(LATE_TEXT_MS.next, this.#over.signal);
+      const quietMs = performance.now() - Math.max(endedAt, this.#heardAt);
+      if (quietMs >= LATE_TEXT_MS[this.transcript.closingText ? 'next' : 'first']) return;
+    }
+  }
+
+  #resultOf(response: acp.PromptResponse | Error): TurnResult {
+    const { answer: text, failure, idle } = this.transcript;
+    const failed = (error: Error): TurnResult => ({ end: 'failed', error, text });
+    if (failure) return failed(new AgentProblem('reported', failure));
+    if (this.cut === 'silence') {
+      const time = duration(this.#silentMs);
+      if (idle) return { end: 'answered', text, note: `I stopped the command that I had left running, after ${time}.` };
+      return failed(new AgentProblem('silent', `The agent was silent for ${time}, so I stopped it.`));
+    }
+    // Some agents answer a cancel with an error.
+    if (response instanceof Error && !(this.cut && codeOf(response) === 'reported')) return failed(response);
+    if (this.cut === 'parking') return { end: 'parked', text };
+    const stopReason = this.cut || response instanceof Error ? 'end_turn' : response.stopReason;
+    if (stopReason === 'end_turn') return { end: 'answered', text };
+    if (stopReason === 'cancelled') return { end: 'cancelled' };
+    const why = STOPPED[stopReason] ?? `The agent stopped early (${stopReason ?? 'it gave no reason'}).`;
+    return failed(new AgentProblem('stopped-early', why));
   }
 }

@@ -8,7 +8,7 @@ interface CopilotEvent {
   type: string;
   /** Set for a sub-agent's. */
   agentId?: string;
-  data?: { message?: string; infoType?: string; warningType?: string };
+  data?: { message?: string; infoType?: string; warningType?: string; aborted?: boolean };
 }
 
 /** A notice looks like the model's text. Only the event that comes just before it tells the two apart. */
@@ -29,7 +29,8 @@ export const COPILOT: Dialect = {
   },
   capabilities: { _meta: { 'github.com/copilot': { events: [...Object.keys(NOTICES), IDLE] } } },
   eventMethod: 'github.com/copilot/sessionEvent',
-  transcript: (stray) => new CopilotTranscript(stray),
+  transcript: () => new CopilotTranscript(),
+  shellNews,
 };
 
 const inputOf = (call: ToolCallUpdate): Record<string, unknown> => Object(call.rawInput);
@@ -37,18 +38,12 @@ const inputOf = (call: ToolCallUpdate): Record<string, unknown> => Object(call.r
 /** A turn of Copilot's, without what Copilot adds to the model's words. */
 class CopilotTranscript extends Transcript {
   readonly #notices: string[] = [];
-  readonly #ownShells = new Set<string>();
-  #reporting = false;
-
-  constructor(private readonly stray: (update: SessionUpdate) => void) {
-    super();
-  }
 
   override event({ type, agentId, data }: CopilotEvent): void {
-    if (this.#reporting) return;
     if (type in NOTICES) this.#notices.push(`${NOTICES[type]}: ${data?.message}`);
     if (agentId) return;
-    if (type === IDLE) this.idle = true;
+    // That of a cancelled prompt may come after the next one has begun.
+    if (type === IDLE && !data?.aborted) this.idle = true;
     if (type === 'session.error') this.failure = data?.message ?? 'The model failed.';
     if (data?.warningType === 'image_error') this.refusedImages = true;
     // A retried stream says its text again from the start.
@@ -56,20 +51,16 @@ class CopilotTranscript extends Transcript {
   }
 
   override take(update: SessionUpdate): void {
-    const shell = update.sessionUpdate === 'tool_call' ? endedShell(update) : undefined;
-    // Once this turn has answered, what the model says of another turn's shell belongs to another thread.
-    if (shell && !this.#ownShells.has(shell) && (this.idle || this.failure || this.closingText)) this.#reporting = true;
-    if (this.#reporting) this.stray(update);
-    else if (update.sessionUpdate === 'agent_message_chunk') this.#say(update);
-    else if (update.sessionUpdate === 'tool_call' && (shell || updatesTodos(update))) {
-      // Neither is work that turns the text before it into narration.
-      this.idle = false;
-      this.endParagraph();
-    } else {
-      if (update.sessionUpdate === 'tool_call') this.idle = false;
-      if (update.sessionUpdate === 'tool_call_update') this.#noteShell(update);
-      super.take(update);
-    }
+    if (update.sessionUpdate === 'tool_call') this.idle = false;
+    if (update.sessionUpdate === 'agent_message_chunk') this.#say(update);
+    // Neither is work that turns the text before it into narration.
+    else if (update.sessionUpdate === 'tool_call' && (endedShell(update) || updatesTodos(update))) this.endParagraph();
+    else super.take(update);
+  }
+
+  /** A sub-agent's call stays open while it thinks or asks. Its commands are calls of their own. */
+  override get workingCalls(): ToolCallUpdate[] {
+    return super.workingCalls.filter((call) => !inputOf(call).agent_type);
   }
 
   #say(chunk: SessionUpdate & { sessionUpdate: 'agent_message_chunk' }): void {
@@ -83,15 +74,17 @@ class CopilotTranscript extends Transcript {
       super.take(chunk);
     }
   }
+}
 
-  #noteShell({ rawOutput }: ToolCallUpdate): void {
-    const { content } = Object(rawOutput);
-    const [state = '', shellId] = /<[^<>]*shellId: ([^\s>]+)[^>]*>\s*$/.exec(String(content).slice(-500)) ?? [];
-    if (!shellId) return;
-    this.#ownShells.add(shellId);
-    if (/detached|exit code/.test(state)) this.openShells.delete(shellId);
-    else this.openShells.add(shellId);
-  }
+function shellNews(update: SessionUpdate): ReturnType<NonNullable<Dialect['shellNews']>> {
+  const ended = update.sessionUpdate === 'tool_call' && endedShell(update);
+  if (ended) return { id: ended, state: 'announced' };
+  if (update.sessionUpdate !== 'tool_call_update') return undefined;
+  const output = String(Object(update.rawOutput).content).slice(-500);
+  const [words = '', id] = /<[^<>]*(?:shellId|with id): ([^\s>]+)[^>]*>\s*$/.exec(output) ?? [];
+  if (!id) return undefined;
+  if (/exit code|(completed|stopped)>/.test(words)) return { id, state: 'ended' };
+  return { id, state: words.includes('detached') ? 'detached' : 'open' };
 }
 
 /** When a shell ends, Copilot slips a read of it, under an id of its own making, into whichever turn runs. */

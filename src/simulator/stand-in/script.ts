@@ -27,6 +27,8 @@ const step = z.union([
   z.strictObject({ recall: yes }),
   z.strictObject({ shell: text }),
   z.strictObject({ detach: text }),
+  /** Detaches a command that ends after `ms`, or once the file `until` exists. Then the session says this. */
+  z.strictObject({ report: text, ms: ms.default(0), until: text.optional() }),
 ]);
 
 export type Step = z.infer<typeof step>;

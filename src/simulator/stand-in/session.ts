@@ -7,6 +7,8 @@ type Entry = { instruction: string } | { said: string } | { allowAll: boolean };
 /** A conversation, kept in `$STAND_IN_HOME` line by line so that it outlives a killed process. */
 export class StoredSession {
   readonly alwaysAllowed = new Set<string>();
+  /** How many prompts and reports are under way. */
+  playing = 0;
   turn?: AbortController;
 
   constructor(

@@ -30,6 +30,7 @@ export class ScriptPlayer {
   ) {}
 
   async play(steps: Step[]): Promise<acp.StopReason> {
+    this.session.playing++;
     try {
       for (const step of steps) {
         if (this.over || this.signal.aborted) break;
@@ -38,11 +39,12 @@ export class ScriptPlayer {
     } catch (error) {
       if (!this.signal.aborted) throw error;
     } finally {
+      this.session.playing--;
       for (const step of steps) {
         if ('late' in step) setTimeout(() => this.say(step.late), step.afterMs);
       }
     }
-    await this.event('assistant.idle', {});
+    await this.event('assistant.idle', this.signal.aborted ? { aborted: true } : {});
     if (!this.signal.aborted) return 'end_turn';
     return steps.find((step) => 'cancelAs' in step)?.cancelAs ?? 'cancelled';
   }
@@ -61,6 +63,7 @@ export class ScriptPlayer {
     if ('tool' in step) return this.use({ title: step.tool, kind: 'other' }, () => this.wait(step.ms ?? 0));
     if ('shell' in step) return this.use({ title: 'Sleep', kind: 'execute' }, () => runShell(step.shell, this.signal));
     if ('detach' in step) return this.use({ title: 'Launch', kind: 'execute' }, () => launchDetached(step.detach));
+    if ('report' in step) return this.detach(step);
     if ('ask' in step) {
       const title = 'Run a command';
       return this.ask(step.ask, { title, kind: 'execute', rawInput: { command: step.ask, description: title } });
@@ -138,6 +141,30 @@ export class ScriptPlayer {
     await this.update({ sessionUpdate: 'tool_call', toolCallId, status: 'pending', ...tool });
     await work(toolCallId);
     await this.update({ sessionUpdate: 'tool_call_update', toolCallId, status: this.over ? 'failed' : 'completed' });
+  }
+
+  /** Once the command has ended and the session is free, it reads the shell and reports, with no prompt. */
+  private async detach({ report, ms, until }: Extract<Step, { report: string }>): Promise<void> {
+    const shellId = randomUUID().slice(0, 8);
+    const run = async (call: Tool, content: string): Promise<void> => {
+      const toolCallId = randomUUID();
+      await this.update({ sessionUpdate: 'tool_call', toolCallId, status: 'pending', ...call });
+      await this.update({ sessionUpdate: 'tool_call_update', toolCallId, status: 'completed', rawOutput: { content } });
+    };
+    await run(
+      { title: 'Launch', kind: 'execute' },
+      `<command started in detached background with shellId: ${shellId}>`,
+    );
+    void sleep(ms).then(async () => {
+      do await sleep(50);
+      while (this.session.playing || (until && !existsSync(until)));
+      this.session.playing++;
+      const read = { title: 'Read the output', kind: 'read' as const, rawInput: { shellId } };
+      await run(read, `<detached command with shellId: ${shellId} completed with exit code 0>`);
+      await this.say(report);
+      await this.event('assistant.idle', {});
+      this.session.playing--;
+    });
   }
 
   private async ask(command: string, tool: Tool): Promise<void> {
