@@ -1,4 +1,6 @@
-import { requireKnownProject } from '../config/project.ts';
+import { existsSync } from 'node:fs';
+import { loadConfigIfSetUp } from '../config/config.ts';
+import { CONFIG_FILE, requireKnownProject } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count, printable } from '../runtime/words.ts';
@@ -19,5 +21,7 @@ export function approvals(options: { json?: boolean; revoke?: string }): void {
   const lines = grants.map(
     ({ id, command, by, grantedAt }) => `${id}  ${command}  (${by}, ${new Date(grantedAt).toISOString().slice(0, 10)})`,
   );
-  console.log(printable(lines.join('\n')) || 'No command is allowed for good.');
+  const config = existsSync(project.config) ? loadConfigIfSetUp(project) : null;
+  const patterns = (config?.allowCommands ?? []).map((pattern) => `-  ${pattern}  (allowCommands in ${CONFIG_FILE})`);
+  console.log(printable([...lines, ...patterns].join('\n')) || 'No command is allowed for good.');
 }

@@ -11,7 +11,12 @@ const HOW: Record<Decision['how'], string> = {
   always: ', always',
   config: ' by the config',
   unanswered: ', as nobody answered',
+  'read-only': ', as it only reads',
+  pattern: '',
 };
+
+const matched = (patterns: string[] = []): string =>
+  patterns.length > 0 ? `, as allowCommands has ${patterns.map((one) => `"${one}"`).join(' and ')}` : '';
 
 export async function history({ json, limit }: { json?: boolean; limit: number }): Promise<void> {
   const project = requireKnownProject();
@@ -39,8 +44,8 @@ export async function history({ json, limit }: { json?: boolean; limit: number }
   const lines = entries.flatMap(({ askedAt, asker, instruction, state, durationMs, approvals }) => [
     `${askedAt.slice(0, 16).replace('T', ' ')} UTC  ${asker.name ?? asker.id}: ${shorten(instruction, 100)}`,
     ...approvals.map(
-      ({ allowed, by, how, asked }) =>
-        `    ${allowed ? 'approved' : 'rejected'}${by ? ` by ${by}` : ''}${HOW[how]}: ${shorten(asked, 200)}`,
+      ({ allowed, by, how, patterns, asked }) =>
+        `    ${allowed ? 'approved' : 'rejected'}${by ? ` by ${by}` : ''}${HOW[how]}${matched(patterns)}: ${shorten(asked, 200)}`,
     ),
     `    ${state}${durationMs === null ? '' : ` after ${duration(durationMs)}`}`,
   ]);

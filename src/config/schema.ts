@@ -49,6 +49,14 @@ const command = z
   // "C:\tools" is valid JSON, with a tab in it.
   .refine((words) => !/\p{Cc}/u.test([words].flat()[0] ?? ''), 'must have each backslash twice, or / in paths');
 
+const commandPattern = z
+  .string()
+  .trim()
+  .refine((text) => /^[^\s*]/.test(text), 'must start with a program')
+  .refine((text) => !/[|&;<>$`\n]/.test(text), 'must be one command, with none of | & ; < > $ `')
+  .refine((text) => !/\S\*|\*\S/.test(text), 'must have each * as a word of its own')
+  .refine((text) => text.split('"').length % 2 === 1, 'must close its quotation marks');
+
 export const teamsConfigSchema = z.strictObject({
   teamId: id.describe("The team's id: groupId in a link to the channel."),
   channelId: channelId.describe("The channel's id."),
@@ -67,6 +75,10 @@ export const teamsConfigSchema = z.strictObject({
     .describe("Who may instruct: the owner's organisation without its guests, or these people."),
   approvers: people.min(1).optional().describe('Who may approve a tool call. By default, the signed-in user.'),
   permissions: z.enum(['ask', 'allow', 'deny']).default('ask').describe("How the agent's tool calls are decided."),
+  allowCommands: z
+    .array(commandPattern)
+    .default([])
+    .describe('Commands that run with no approval. A * stands for any literal arguments.'),
   sessions: z.enum(['shared', 'thread']).default('shared').describe('One session for each channel, or each thread.'),
   agentCommand: command.optional().describe('Any ACP agent, run as given, in place of Copilot.'),
   maxAgeHours: z.number().positive().default(24).describe('An older instruction waits for "retry".'),

@@ -17,7 +17,9 @@ export interface Decision {
   allowed: boolean;
   /** A person, or null where the config or silence decided. */
   by: string | null;
-  how: 'once' | 'turn' | 'always' | 'config' | 'unanswered';
+  how: 'once' | 'turn' | 'always' | 'config' | 'unanswered' | 'read-only' | 'pattern';
+  /** The entries of `allowCommands` that covered it. */
+  patterns?: string[];
 }
 
 const digestOf = (command: string): string => createHash('sha256').update(command).digest('hex');

@@ -1,4 +1,4 @@
-import type { Agent, Permission } from '../agent/agent.ts';
+import type { Agent } from '../agent/agent.ts';
 import { createAgent } from '../agent/launch.ts';
 import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import type { Config } from '../config/config.ts';
@@ -6,18 +6,22 @@ import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
+import { type Changes, changesIn } from './git.ts';
 import { type Decision, grantFor } from './grants.ts';
+import type { Policy, ToolCall } from './policy.ts';
 
 /** Where a job runs. */
 export interface Workspace {
   folder: string;
   agent: Agent;
   /** How a tool call is decided with nobody asked. Null if it needs an approver. */
-  policy(permission: Permission): Promise<Omit<Decision, 'asked'> | null>;
+  policy(permission: ToolCall): Promise<Omit<Decision, 'asked'> | null>;
+  /** Its branch, and how many files are uncommitted. Null outside git. */
+  changes(): Promise<Changes | null>;
 }
 
 interface Parts {
-  config: Pick<Config, 'agent' | 'permissions'>;
+  config: Pick<Config, 'agent' | 'permissions' | 'allowCommands'>;
   store: Store;
   secrets: Secrets;
   log: Log;
@@ -39,13 +43,24 @@ export async function openCheckout(folder: string, { config, store, secrets, log
       log(`The agent's processes cannot be noted: ${explain(error)}`);
     }
   };
+  const rules = {
+    root: folder,
+    secrets,
+    env: process.env,
+    windows: process.platform === 'win32',
+    patterns: config.allowCommands,
+    grantedBy: (command: string) => grantFor(store, command)?.by,
+  };
+  let policy: Promise<Policy> | undefined;
   return {
     folder,
     agent: createAgent(config.agent, folder, secrets, log, keepTrees),
     async policy(permission) {
       if (config.permissions !== 'ask') return { allowed: config.permissions === 'allow', by: null, how: 'config' };
-      const grant = permission.kind === 'command' && grantFor(store, permission.detail);
-      return grant ? { allowed: true, by: grant.by, how: 'always' } : null;
+      // Loaded late, as an idle daemon needs no shell parser.
+      policy ??= import('./policy.ts').then((loaded) => new loaded.Policy(rules, config.agent.isCopilot));
+      return (await policy).allowance(permission);
     },
+    changes: () => changesIn(folder),
   };
 }

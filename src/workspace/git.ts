@@ -1,0 +1,64 @@
+import { once } from 'node:events';
+import { devNull } from 'node:os';
+import { buffer, text } from 'node:stream/consumers';
+import { Problem } from '../runtime/problem.ts';
+import { startProgram } from '../runtime/spawn.ts';
+import { SECOND, within } from '../runtime/time.ts';
+
+/** Whoever can write a repository's config or hooks could otherwise have git start a program as the owner. */
+export const GIT_OVERRIDES = ['core.fsmonitor=false', `core.hooksPath=${devNull}`, 'log.showSignature=false'];
+
+interface GitOptions {
+  input?: string;
+  env?: NodeJS.ProcessEnv;
+  deadlineMs?: number;
+}
+
+/**
+ * Runs git on the host with no hooks, file monitor, pager or prompt, and gives its output. Throws if it fails.
+ * Content filters still run. A caller that wants a diff adds `--no-ext-diff --no-textconv`.
+ */
+export async function gitBytes(folder: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
+  const { input, env, deadlineMs = 30 * SECOND } = options;
+  const settings = GIT_OVERRIDES.flatMap((setting) => ['-c', setting]);
+  const child = startProgram(['git', '--no-pager', '--no-optional-locks', ...settings, ...args], {
+    cwd: folder,
+    env: { ...process.env, GIT_TERMINAL_PROMPT: '0', ...env },
+  });
+  child.stdin.on('error', () => undefined).end(input);
+  const ended = await within(deadlineMs, Promise.all([buffer(child.stdout), text(child.stderr), once(child, 'close')]));
+  if (!ended) {
+    child.kill();
+    throw new Problem(`git ${args[0]} took too long, so I stopped it.`);
+  }
+  if (child.exitCode !== 0) throw new Problem(`git ${args[0]} failed: ${ended[1].trim()}`);
+  return ended[0];
+}
+
+/** The same as text, without its last line break. */
+export async function git(folder: string, args: string[], options?: GitOptions): Promise<string> {
+  return (await gitBytes(folder, args, options)).toString().replace(/\n$/, '');
+}
+
+/** The entries that git prints with `-z`. */
+export const entriesOf = (output: string): string[] => output.split('\0').slice(0, -1);
+
+export interface Changes {
+  /** Null while no branch is checked out. */
+  branch: string | null;
+  /** Files that are changed, staged or new, and not ignored. */
+  uncommitted: number;
+}
+
+/** Null outside a repository, and where git is missing or fails. */
+export async function changesIn(folder: string): Promise<Changes | null> {
+  const status = ['status', '--porcelain=v2', '--branch', '-z', '-uall', '--no-renames', '--ignore-submodules=dirty'];
+  const output = await git(folder, [...status, '--', '.'], { deadlineMs: 5 * SECOND }).catch(() => null);
+  if (output === null) return null;
+  const entries = entriesOf(output);
+  const head = entries.map((entry) => /^# branch\.head (.+)/.exec(entry)?.[1]).find(Boolean);
+  return {
+    branch: head && head !== '(detached)' ? head : null,
+    uncommitted: entries.filter((entry) => !entry.startsWith('#')).length,
+  };
+}
