@@ -109,7 +109,7 @@ test.each([
   git log --output=out
   git log --format=%GG
   git log -p
-  git log -p -3 --all
+  git log -p --all
   git log -p -2 --skip=3
   git log -1 -S absent
   git show HEAD~3
@@ -155,6 +155,15 @@ test('a search of everything runs unasked until the tree or its history holds a 
   expect(await decide('grep -rn foo . --exclude-dir=node_modules')).not.toBeNull();
   git('hash-object', '-w', 'node_modules/a/.npmrc');
   expect(await decide('grep -rn foo . --exclude-dir=node_modules')).toBeNull();
+});
+
+test('one secret among many files makes a search ask', { timeout: 60_000 }, async () => {
+  const { commit, decide } = own();
+  commit('Grow', Object.fromEntries(Array.from({ length: 1100 }, (_, n) => [`many/${n}.ts`, ''])));
+  const searches = ['grep -r foo many', 'git grep foo', ...(hasRg ? ['cd many && rg foo'] : [])];
+  for (const line of searches) expect(await decide(line), line).not.toBeNull();
+  commit('Configure', { 'many/mail.json': '{"password":"Maple-Kettle-71"}' });
+  for (const line of searches) expect(await decide(line), line).toBeNull();
 });
 
 test('a diff asks while a tracked file holds a secret that is not committed', async () => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert';
 import { lstat, readdir, realpath, stat } from 'node:fs/promises';
-import { isAbsolute, sep } from 'node:path';
+import { isAbsolute, join, resolve, sep } from 'node:path';
 import { pathWithin } from '../../secrets/files.ts';
 import type { Secrets } from '../../secrets/secrets.ts';
 import type { Argument } from '../shell.ts';
@@ -25,6 +25,7 @@ export interface Place {
 export type Check = (args: Argument[], place: Place, piped: boolean) => Promise<unknown>;
 
 const AT_ONCE = 32;
+const SURVEY_FROM = 1000;
 const GIT_FOLDER = /(?:^|\/)\.git(?:\/|$)/i;
 
 /** Not normalised, since `link/..` is the parent of the link's target. */
@@ -62,6 +63,23 @@ export async function printable(paths: string[], place: Place): Promise<void> {
     const given = pathFrom(place.cwd, path);
     assert(given === real || !(await place.secrets.isSecretFile(given)), `${path} holds a secret`);
   });
+}
+
+const surveys = new WeakMap<AbortSignal, Promise<Set<string>>>();
+
+/** The same for files that are not read through a link, nor pipes. Many are quicker to judge by one survey. */
+export async function printableFiles(paths: string[], place: Place): Promise<void> {
+  const { root, cwd, secrets, signal } = place;
+  if (paths.length < SURVEY_FROM) return printable(paths, place);
+  const survey =
+    surveys.get(signal) ?? secrets.survey().then(({ open }) => new Set(open.map((name) => join(root, name))));
+  surveys.set(signal, survey);
+  const open = await survey;
+  const isOpen = (path: string): boolean => !/\.\.|\.git[\\/]/i.test(path) && open.has(resolve(cwd, path));
+  return printable(
+    paths.filter((path) => !isOpen(path)),
+    place,
+  );
 }
 
 export async function forEach<T>(items: T[], { signal }: Place, check: (item: T) => Promise<unknown>): Promise<void> {

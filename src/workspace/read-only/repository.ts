@@ -6,7 +6,7 @@ import { SECOND } from '../../runtime/time.ts';
 import { pathWithin } from '../../secrets/files.ts';
 import { mayHoldSecrets } from '../../secrets/formats.ts';
 import { entriesOf, GIT_OVERRIDES, git, gitBytes } from '../git.ts';
-import { exists, forEach, type Place, printable } from './files.ts';
+import { exists, forEach, type Place, printableFiles } from './files.ts';
 
 /** One version of a file. With no id, it is the one in the working tree. */
 export interface Version {
@@ -102,7 +102,7 @@ export class Repository {
   async printable(versions: Version[]): Promise<void> {
     await this.#usesNoDriver('diff', versions);
     const paths = [...new Set(versions.map(({ name }) => join(this.top, name)))];
-    await printable(paths, this.place);
+    await printableFiles(paths, this.place);
     const keyOf = ({ id, name }: Version): string => `${id} ${name}`;
     assert(!versions.some((one) => verdicts.get(keyOf(one))), 'a version holds a secret');
     const unknown = versions.filter((one) => one.id && mayHoldSecrets(one.name) && !verdicts.has(keyOf(one)));

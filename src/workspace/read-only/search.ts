@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { runProgram } from '../../runtime/spawn.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { entriesOf } from '../git.ts';
-import { type Check, forEach, inside, type Place, printable, wildcard } from './files.ts';
+import { type Check, forEach, inside, type Place, printable, printableFiles, wildcard } from './files.ts';
 import { afterPattern, type Parsed, parseOptions, textsOf } from './options.ts';
 import { Repository } from './repository.ts';
 
@@ -40,11 +40,14 @@ async function walk(start: string, place: Place, reach: Reach): Promise<void> {
   const gitFolders: string[] = [];
   for (let level = [start]; level.length > 0; ) {
     const folders: string[] = [];
+    const files: string[][] = [];
     await forEach(level, place, async (folder) => {
       const found = await list(folder, reach);
-      await printable(found.files, place);
+      files.push(found.files);
+      await printable(found.others, place);
       for (const path of found.folders) (/[\\/]\.git$/i.test(path) ? gitFolders : folders).push(path);
     });
+    await printableFiles(files.flat(), place);
     level = folders;
   }
   for (const folder of gitFolders) await walkGitFolder(folder, place, reach);
@@ -53,8 +56,8 @@ async function walk(start: string, place: Place, reach: Reach): Promise<void> {
 async function list(
   folder: string,
   { follows, reads, enters }: Reach,
-): Promise<{ files: string[]; folders: string[] }> {
-  const found = { files: [] as string[], folders: [] as string[] };
+): Promise<Record<'files' | 'folders' | 'others', string[]>> {
+  const found = { files: [] as string[], folders: [] as string[], others: [] as string[] };
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
     assert(!entry.name.includes('\uFFFD'), 'a name is not UTF-8');
@@ -62,7 +65,7 @@ async function list(
     const target = entry.isSymbolicLink() ? await stat(path).catch(() => null) : null;
     assert(!target?.isDirectory() || !enters(entry.name), `${path} is a link to a folder`);
     if (entry.isDirectory() && enters(entry.name)) found.folders.push(path);
-    else if (!entry.isDirectory() && reads(entry.name, path)) found.files.push(path);
+    else if (!entry.isDirectory() && reads(entry.name, path)) found[entry.isFile() ? 'files' : 'others'].push(path);
   }
   return found;
 }
@@ -74,6 +77,7 @@ async function walkGitFolder(start: string, place: Place, reach: Reach): Promise
   for (const folder of folders) {
     const found = await list(folder, reach);
     folders.push(...found.folders);
+    assert(found.others.length === 0, `${folder} holds a link or a pipe`);
     if (found.files.length === 0) continue;
     const [area] = folder.slice(start.length + 1).split(/[\\/]/);
     assert(/^(?:|objects|refs|logs|hooks|info|worktrees)$/.test(area ?? ''), `${folder} may hold copies of files`);
@@ -134,5 +138,5 @@ export const rg: Check = async (args, place, piped) => {
   assert(listing && !listing.stdout.includes('\uFFFD'), 'rg did not list its files');
   // It also fails, having listed the rest, if one of the paths is missing.
   assert(listing.code === 0 || listing.code === 1 || (listing.code === 2 && listing.stdout), 'rg failed');
-  return printable(entriesOf(listing.stdout), place);
+  return (parsed.has('-L', '--follow') ? printable : printableFiles)(entriesOf(listing.stdout), place);
 };
