@@ -115,6 +115,8 @@ test.each([
   git show HEAD~3
   git show HEAD~4:old.json
   git show blob
+  git show --stat --all -- src
+  git diff --tags
   git show stash
   git show stash@{0}:src/b.json
   git diff HEAD~4

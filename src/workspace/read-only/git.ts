@@ -5,8 +5,10 @@ import { afterPattern, type Parsed, parseOptions, textsOf } from './options.ts';
 import { Repository, type Version } from './repository.ts';
 import { MATCHING } from './search.ts';
 
+/** For `log` only, which passes over a ref to a blob. `show` and `diff` would print it. */
+const MANY_REFS = '--all --branches? --tags? --remotes?';
 /** Options that decide which commits or files are shown. Our own listing of those is given the same. */
-const CHOOSING = `-# -n# --max-count# --skip# --all --branches? --tags? --remotes? --since= --until= --after= --before=
+const CHOOSING = `-# -n# --max-count# --skip# --since= --until= --after= --before=
   --author= --committer= --grep= -i --merges --no-merges --first-parent --follow --reverse --topo-order --date-order
   --graph --cached --staged --merge-base --diff-filter= -M? --find-renames? --no-renames`;
 const SUMMARIES = '--stat? --shortstat --numstat --name-only --name-status -s --no-patch';
@@ -69,7 +71,7 @@ async function changed(listing: string[], repository: Repository): Promise<Versi
 }
 
 function choosing({ options }: Parsed, without: string[] = []): string[] {
-  const names = namesIn(CHOOSING).filter((name) => !without.includes(name));
+  const names = namesIn(`${CHOOSING} ${MANY_REFS}`).filter((name) => !without.includes(name));
   return options
     .filter(([name]) => names.includes(name))
     .map(([name, value]) => {
@@ -85,7 +87,7 @@ const showsPatch = ({ has }: Parsed, byDefault: boolean): boolean =>
   has(...namesIn(PATCHES)) || (byDefault && !has(...namesIn(SUMMARIES)));
 
 const log: GitCheck = async (args, repository) => {
-  const parsed = parse(args, `${HISTORY} -S= -G=`);
+  const parsed = parse(args, `${HISTORY} ${MANY_REFS} -S= -G=`);
   const [revisions, paths] = await operandsOf(parsed, repository);
   // A search tells whether its text is in any version that it passes, however few commits it then shows.
   const searches = parsed.has('-S', '-G');
