@@ -62,12 +62,14 @@ export const MAX_KEPT = 2_000_000;
 
 /** Something that the agent asks to do. `detail` is the thing itself, never the model's description of it. */
 export type Permission =
-  | { kind: 'command'; detail: string }
+  /** `cwd`: the folder that the agent names for it. */
+  | { kind: 'command'; detail: string; cwd?: string }
   /** A command known only by the agent's text, which may not be all of it. So it is never allowed for good. */
   | { kind: 'commandText'; detail: string }
   | { kind: 'edit'; path: string; detail: string }
   | { kind: 'read'; detail: string }
-  | { kind: 'other'; title: string; detail: string };
+  /** `reads`: the files and folders, if it only views or searches those. */
+  | { kind: 'other'; title: string; detail: string; reads?: string[] };
 
 export class AgentProblem extends Problem {
   constructor(

@@ -9,6 +9,7 @@ import { writeWatermark } from '../presence/inbound/cursors.ts';
 import { selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { HOUR, MINUTE } from '../runtime/time.ts';
+import type { Channel } from '../simulator/conversation.ts';
 import { typedToHtml } from '../simulator/markup.ts';
 import { pickTyped } from '../simulator/mentions.ts';
 import { startPage } from '../simulator/page-server.ts';
@@ -27,7 +28,7 @@ interface Stage {
   /** The real agent's command, or undefined for the stand-in. */
   agent: string | undefined;
   stop: AbortController;
-  run(options: { once?: boolean; onListening?(): void }): Promise<void>;
+  run(options: { once?: boolean; onListening?(): void; stop?: AbortController }): Promise<void>;
 }
 
 /** The real daemon against a simulated Teams. All that it stores goes in a scratch folder. */
@@ -47,9 +48,9 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
     );
     const connection = { graph, teams: graphTeams(graph) };
     const run: Stage['run'] = (options) =>
-      runDaemon({ project, config, connection }, { ...options, interval: 2, stop });
+      runDaemon({ project, config, connection }, { interval: 2, stop, ...options });
     const stage = { sim, project, config, agent, run, stop };
-    await (once === undefined ? inBrowser(stage) : inTerminal(stage, once));
+    await (once === undefined ? inBrowser(stage, stop.signal) : inTerminal(stage, once));
   } catch (error) {
     // The usual hint names a config file, which the demo does not use.
     if (agent === 'copilot' || !(error instanceof AgentProblem) || error.code === 'signed-out' || !error.hint)
@@ -70,14 +71,36 @@ function demoConfig(sim: Simulator, project: Project, own: Project | null, agent
   return parseConfig({ federationName: 'artemis', ...file, teamsConfig }, project.root);
 }
 
-async function inBrowser({ sim, project, config, agent, run }: Stage): Promise<void> {
-  const page = await startPage(sim, { name: config.name, agentLabel: agent ?? 'Scripted stand-in', scripted: !agent });
+/** A reset stops the daemon, drops all that it stored, and starts it again in a new channel. */
+async function inBrowser({ sim, project, config, agent, run }: Stage, ended: AbortSignal): Promise<void> {
+  let stop = new AbortController();
+  let onRestarted: (() => void) | undefined;
+  ended.addEventListener('abort', () => stop.abort());
+  async function reset(): Promise<Channel> {
+    stop.abort();
+    await new Promise<void>((resolve) => (onRestarted = resolve));
+    return config.channels[0] as Channel;
+  }
+  const agentLabel = agent ?? 'Scripted stand-in';
+  const page = await startPage(sim, { name: config.name, agentLabel, scripted: !agent, reset });
   const who = agent
     ? `The agent is ${agent}, working in ${project.root}. Keep the address to yourself: it can approve commands.`
     : 'The agent is a scripted stand-in, not an AI. Add --agent copilot to use a real one.';
   const onListening = (): void =>
     console.log(`A local Teams is waiting at\n\n  ${page.url}\n\n${who}\nCtrl-C ends the demo.`);
-  await run({ onListening }).finally(() => page.close());
+  try {
+    await run({ onListening, stop });
+    while (onRestarted && !ended.aborted) {
+      const onListening = onRestarted;
+      onRestarted = undefined;
+      stop = new AbortController();
+      for (const path of [project.state, project.watermark]) rmSync(path, { recursive: true, force: true });
+      config.channels = [sim.addChannel()];
+      await run({ onListening, stop });
+    }
+  } finally {
+    await page.close();
+  }
 }
 
 async function inTerminal({ sim, project, config, agent, run, stop }: Stage, typed: string): Promise<void> {

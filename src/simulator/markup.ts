@@ -38,7 +38,8 @@ export function typedToHtml(text: string): string {
   return pieces
     .map((piece, index) => {
       if (index % 2) return `<codeblock class="plaintext"><code>${lines(piece)}</code></codeblock>`;
-      return piece.trim() && `<p>${lines(piece.trim()).replace(/(?<!`)`([^`<]+)`(?!`)/g, '<code>$1</code>')}</p>`;
+      const prose = piece.replace(/^\s*\n/, '').trimEnd();
+      return prose && `<p>${lines(prose).replace(/(?<!`)`([^`<]+)`(?!`)/g, '<code>$1</code>')}</p>`;
     })
     .join('');
 }

@@ -3,11 +3,10 @@ import { readdir, readFile } from 'node:fs/promises';
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
-import { streamSSE } from 'hono/streaming';
 import { getMimeType } from 'hono/utils/mime';
 import { z } from 'zod';
-import type { StoredMessage } from './conversation.ts';
-import { guid } from './directory.ts';
+import type { Channel, StoredMessage } from './conversation.ts';
+import { guid, type Person } from './directory.ts';
 import { type Listening, serveOnLoopback } from './loopback.ts';
 import { parseMarkup, typedToHtml } from './markup.ts';
 import { joinMentions, pickTyped } from './mentions.ts';
@@ -20,20 +19,23 @@ interface PageOptions {
   agentLabel: string;
   /** Whether the agent is the stand-in. */
   scripted: boolean;
+  /** Starts the demo afresh, and gives the empty channel in which it now listens. */
+  reset(): Promise<Channel>;
 }
 
 const FOLDER = new URL('./page/', import.meta.url);
 const MAX_CHARACTERS = 20_000;
 const TOO_LONG = `A message can hold ${MAX_CHARACTERS.toLocaleString('en')} characters at most.`;
+const SIGNATURE = /· AI agent · ([a-z])\.\w+(?:\.(\w+))?$/;
 
 const actor = z.object({ as: z.enum(['owner', 'colleague', 'guest']) });
 const typing = actor.extend({
-  text: z.string().trim().min(1, 'Type a message first.').max(MAX_CHARACTERS, TOO_LONG),
+  text: z.string().regex(/\S/, 'Type a message first.').max(MAX_CHARACTERS, TOO_LONG),
   thread: z.string().optional(),
 });
 const reacting = actor.extend({ emoji: z.enum(['👍', '👎']), on: z.boolean() });
 
-/** Serves the simulator's first channel as a web page. The address holds a secret. */
+/** Serves a channel of the simulator as a web page. The address holds a secret. */
 export async function startPage(sim: Simulator, options: PageOptions): Promise<Listening> {
   const secret = randomBytes(16).toString('hex');
   const app = new Hono()
@@ -58,16 +60,31 @@ async function read<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
   return parsed.data;
 }
 
-function channelRoutes(sim: Simulator, options: PageOptions): Hono {
+/** What a post of the agent's is, by its signature: the letter of its kind, and the message that it is about. */
+function meaningOf(
+  { text, reactions }: StoredMessage,
+  owner: Person,
+): { kind?: string; about?: string; awaitsApproval: boolean } {
+  const [, kind, about] = SIGNATURE.exec(text) ?? [];
+  // The edit that closes a request comes some seconds after the owner's reaction.
+  const decided = reactions.some(({ from }) => from === owner);
+  return { kind, about, awaitsApproval: kind === 'q' && !decided && /\bapprove [A-Z]\d[A-Z]\d\b/.test(text) };
+}
+
+function channelRoutes(sim: Simulator, { reset, ...options }: PageOptions): Hono {
   const { owner, colleague, guest } = sim.people;
   /** Each message as it was typed, for editing. */
   const typed = new Map<string, string>();
+  let channel = sim.channel;
+  let resetting: Promise<Channel> | undefined;
+  let version = 0;
+  sim.onChange(() => version++);
 
   const list = [owner, colleague, guest, { id: guid(options.name), name: options.name }];
   const asSent = (text: string): string => pickTyped(typedToHtml(text), list);
 
   function find(id: string): StoredMessage {
-    const message = sim.messages().find((candidate) => candidate.id === id);
+    const message = sim.messages(channel).find((candidate) => candidate.id === id);
     if (!message || message.deletedAt !== null) throw new HTTPException(404, { message: 'That message is gone.' });
     return message;
   }
@@ -80,11 +97,13 @@ function channelRoutes(sim: Simulator, options: PageOptions): Hono {
 
   function view(message: StoredMessage): object {
     const deleted = message.deletedAt !== null;
+    const byAgent = sim.posts.includes(message);
     return {
       id: message.id,
       threadId: message.threadId,
       from: message.from && { id: message.from.id, name: message.from.name },
-      byAgent: sim.posts.includes(message),
+      byAgent,
+      ...(byAgent && meaningOf(message, owner)),
       createdAt: message.createdAt,
       edited: message.editedAt !== null,
       deleted,
@@ -95,25 +114,20 @@ function channelRoutes(sim: Simulator, options: PageOptions): Hono {
   }
 
   return new Hono()
-    .get('/events', (c) =>
-      streamSSE(c, async (stream) => {
-        const send = (event: string, data: object): Promise<void> =>
-          stream.writeSSE({ event, data: JSON.stringify(data) });
-        void send('channel', { ...options, people: { owner, colleague, guest }, messages: sim.messages().map(view) });
-        const stop = sim.onChange((message) => {
-          const { place } = message.conversation;
-          // A moment later, so that a new message's typed form is on record.
-          if (place.kind === 'channel' && place.channelId === sim.channel.channelId) {
-            queueMicrotask(() => send('change', view(message)));
-          }
-        });
-        await new Promise<void>((resolve) => stream.onAbort(resolve));
-        stop();
-      }),
-    )
+    .get('/channel', (c) => {
+      if (c.req.query('seen') === String(version)) return c.body(null, 204);
+      const messages = sim.messages(channel).map(view);
+      return c.json({ ...options, version, people: { owner, colleague, guest }, messages });
+    })
+    .post('/reset', async (c) => {
+      resetting ??= reset().finally(() => (resetting = undefined));
+      channel = await resetting;
+      version++;
+      return c.body(null, 204);
+    })
     .post('/messages', async (c) => {
       const { as, text, thread } = await read(c, typing);
-      const { id } = sim.say(asSent(text), { from: sim.people[as], thread: thread && find(thread) });
+      const { id } = sim.say(asSent(text), { from: sim.people[as], channel, thread: thread && find(thread) });
       typed.set(id, text);
       return c.body(null, 204);
     })

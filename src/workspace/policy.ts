@@ -36,9 +36,6 @@ const DEADLINE_MS = 10 * SECOND;
 const SETTLING_MS = 500;
 const READ_ONLY: Allowance = { allowed: true, by: null, how: 'read-only' };
 
-/** A tool call, with the folder that the agent gave a command, or the paths that one of its own tools would read. */
-export type ToolCall = Permission & { cwd?: string; reads?: string[] };
-
 /** Decides which of an agent's tool calls need no approver. */
 export class Policy {
   /** Some line that we have not followed may have left the agent's shell in another folder. */
@@ -50,7 +47,7 @@ export class Policy {
     private readonly isCopilot: boolean,
   ) {}
 
-  async allowance(call: ToolCall): Promise<Allowance | null> {
+  async allowance(call: Permission): Promise<Allowance | null> {
     const by = call.kind === 'command' && this.rules.grantedBy(call.detail);
     const allowance: Allowance | null = by ? { allowed: true, by, how: 'always' } : await this.#judge(call);
     this.#mayHaveChanged = allowance?.how !== 'read-only';
@@ -59,7 +56,7 @@ export class Policy {
     return allowance;
   }
 
-  async #judge(call: ToolCall): Promise<Allowance | null> {
+  async #judge(call: Permission): Promise<Allowance | null> {
     // Calls that were made together each start as soon as they are allowed, so an approved edit may still be under way.
     if (this.#mayHaveChanged) await sleep(SETTLING_MS);
     const fresh = this.isCopilot;
@@ -68,8 +65,9 @@ export class Policy {
       return allowanceToRun(call.detail, { cwd, fresh }, this.rules);
     }
     // Copilot's own tools do not ask to read the project, so such a request is for something else.
-    const paths = this.isCopilot ? undefined : (call.reads ?? (call.kind === 'read' ? [call.detail] : undefined));
-    return paths?.length ? allowanceToRead(paths, this.rules) : null;
+    if (this.isCopilot) return null;
+    const paths = call.kind === 'other' ? call.reads : call.kind === 'read' && [call.detail];
+    return paths && paths.length > 0 ? allowanceToRead(paths, this.rules) : null;
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Agent } from '../agent/agent.ts';
+import type { Agent, Permission } from '../agent/agent.ts';
 import { createAgent } from '../agent/launch.ts';
 import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import type { Config } from '../config/config.ts';
@@ -8,14 +8,14 @@ import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
 import { type Changes, changesIn } from './git.ts';
 import { type Decision, grantFor } from './grants.ts';
-import type { Policy, ToolCall } from './policy.ts';
+import type { Policy } from './policy.ts';
 
 /** Where a job runs. */
 export interface Workspace {
   folder: string;
   agent: Agent;
   /** How a tool call is decided with nobody asked. Null if it needs an approver. */
-  policy(permission: ToolCall): Promise<Omit<Decision, 'asked'> | null>;
+  policy(permission: Permission): Promise<Omit<Decision, 'asked'> | null>;
   /** Its branch, and how many files are uncommitted. Null outside git. */
   changes(): Promise<Changes | null>;
 }

@@ -127,7 +127,7 @@ test('a link in a message to another origin is not followed', async () => {
 
 test('a thread that forbids replies holds up neither the queue nor --once', async () => {
   const world = await online();
-  const locked = world.sim.say(script({ ask: 'ls' }));
+  const locked = world.sim.say(script({ ask: 'make' }));
   world.sim.fault({ method: 'POST', path: new RegExp(`${locked.id}/replies`), status: 403, times: Infinity });
   await world.settle();
   await world.daemon.stop();

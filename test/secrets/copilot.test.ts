@@ -131,7 +131,7 @@ test('the owner’s temporary files are closed, but not a long result that Copil
   expect(results).toEqual(Array(4).fill(expect.stringContaining('temporary folder is private')));
 
   world.turn.calls = [
-    { tool: 'bash', args: { command: 'cat long.md', description: 'Read' } },
+    { tool: 'bash', args: { command: 'cat < long.md', description: 'Read' } },
     ([saved]) => ({ tool: 'view', args: { path: /Saved to: (\S+)/.exec(saved)[1], view_range: [1, 1] } }),
   ];
   const message = world.sim.say('@artemis read it');

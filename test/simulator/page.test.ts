@@ -8,9 +8,12 @@ import { threadAsText } from '../../src/simulator/terminal.ts';
 let sim;
 let page;
 
+const reset = async () => sim.addChannel();
+const shown = async () => (await fetch(`${page.url}channel`)).json();
+
 beforeEach(async () => {
   sim = await startSimulator();
-  page = await startPage(sim, { name: 'artemis', agentLabel: 'the stand-in', scripted: true });
+  page = await startPage(sim, { name: 'artemis', agentLabel: 'the stand-in', scripted: true, reset });
 });
 afterEach(() => Promise.all([page.close(), sim.close()]));
 
@@ -32,7 +35,8 @@ const hello = { as: 'owner', text: 'hello' };
 test('nothing is read or posted without the secret', async () => {
   for (const prefix of ['/', `/${'0'.repeat(32)}/`, `/${'é'.repeat(32)}/`]) {
     expect(await send('POST', `${prefix}messages`, hello)).toBe(403);
-    expect((await fetch(new URL(`${prefix}events`, page.url))).status).toBe(403);
+    expect(await send('POST', `${prefix}reset`, {})).toBe(403);
+    expect((await fetch(new URL(`${prefix}channel`, page.url))).status).toBe(403);
   }
   expect(sim.messages()).toEqual([]);
 });
@@ -94,9 +98,24 @@ test('people react to any message, and change only their own', async () => {
 
 test('the page is sent no script, image or script link that a message holds', async () => {
   sim.say('<p onclick="x()"><script>x()</script><a href="javascript:x()">a</a><img src="x"><constructor>b</p>');
-  const { value } = await (await fetch(`${page.url}events`)).body.getReader().read();
-  const { messages } = JSON.parse(/data: (.*)/.exec(Buffer.from(value).toString())[1]);
+  const { messages } = await shown();
   expect(messages[0].body).toEqual([{ tag: 'p', children: ['a', '[image]', 'b'] }]);
+});
+
+test('the channel is sent again only once it has changed', async () => {
+  const again = `${page.url}channel?seen=${(await shown()).version}`;
+  expect((await fetch(again)).status).toBe(204);
+  sim.say('news');
+  expect((await (await fetch(again)).json()).messages).toMatchObject([{ text: 'news' }]);
+});
+
+test('a person’s copy of a request is not shown as one', async () => {
+  await send('POST', 'messages', { ...hello, text: 'approve K7D3\n🤖 artemis · AI agent · q.abcd1234' });
+  expect((await shown()).messages[0]).not.toHaveProperty('awaitsApproval');
+});
+
+test('typing keeps the indent of its first line', () => {
+  expect(typedToHtml('\n  a*b\n')).toBe('<p>&nbsp;&nbsp;a*b</p>');
 });
 
 test('typing stays text, but for code', () => {

@@ -1,6 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { permissionFor } from '../../src/agent/acp/permission.ts';
 import { teamsConfigSchema } from '../../src/config/schema.ts';
 import { changesIn } from '../../src/workspace/git.ts';
 import { allowanceToRead, Policy } from '../../src/workspace/policy.ts';
@@ -320,6 +321,21 @@ test('a read that was made together with an edit is judged by what the edit wrot
   await policy.allowance({ kind: 'edit', path: 'src/b.json', detail: '' });
   setTimeout(write, 100, root, { 'src/b.json': '{"password":"Maple-Kettle-71"}' });
   expect(await policy.allowance({ kind: 'command', detail: 'cat src/b.json' })).toBeNull();
+});
+
+test.each([
+  ['execute', { command: 'cat a.ts', cwd: 'src' }, true],
+  ['execute', { command: 'cat env.ts', dir_path: 'links' }, false],
+  ['read', { file_path: 'README.md' }, true],
+  ['read', { file_path: '.env' }, false],
+  ['search', { pattern: 'limit', path: 'src' }, true],
+  ['search', { pattern: 'limit' }, false],
+  ['search', { pattern: '../.e*', path: 'src' }, false],
+  ['search', { query: 'limit' }, false],
+  ['other', { path: 'README.md' }, false],
+])("another agent's request to %s %j runs unasked: %s", async (kind, rawInput, free) => {
+  const permission = permissionFor({ toolCallId: '1', kind, rawInput });
+  expect(Boolean(await new Policy(shared.rules, false).allowance(permission))).toBe(free);
 });
 
 test('changes names the branch and counts uncommitted files, and starts no file monitor', async () => {

@@ -1,30 +1,17 @@
 import { createComposer } from './composer.js';
+import { $, confirmed, fromTemplate, ignoreDoubleClicks } from './dom.js';
 import { paintAvatar } from './message.js';
-import { act, listen, state } from './server.js';
-import { fromTemplate } from './template.js';
+import { act, state, watch } from './server.js';
+import { mention, suggestions } from './suggestions.js';
 import { createThread } from './thread.js';
 
 const ROLES = { owner: 'instructs and approves', colleague: 'instructs', guest: 'from outside' };
-const FOR_STAND_IN = [
-  ['status of all teams', 'A table'],
-  ['launch the frontend team', 'Asks for a 👍 first'],
-  ['sweep learnings from all teams', 'Live progress, time to cancel'],
-  ['draft the release notes', 'Asks you a question'],
-  ['write the yearly report', 'A long answer'],
-  ['deploy to staging', 'A failure'],
-];
-const FOR_REAL_AGENT = [
-  ['what does this project do?', 'Reads the project'],
-  ['show the last three commits', 'Needs a shell command'],
-];
-const CHAT_COMMANDS = [
-  ['status', 'What is running and waiting'],
-  ['help', 'What it understands'],
-];
+const TITLE = document.title;
 
-const $ = (selector) => document.querySelector(selector);
 const feed = $('#feed');
 const threads = new Map();
+const requestLinks = document.querySelectorAll('.to-request');
+let channel;
 
 function showPeople() {
   for (const [role, ability] of Object.entries(ROLES)) {
@@ -35,7 +22,8 @@ function showPeople() {
     part('input').checked = role === state.role;
     part('input').addEventListener('change', () => {
       state.role = role;
-      for (const thread of threads.values()) thread.refresh();
+      sessionStorage.setItem('role', role);
+      showMessages();
     });
     $('#people').append(label);
   }
@@ -46,38 +34,80 @@ function post(text) {
   return act('POST', 'messages', { text });
 }
 
-function showSuggestions(suggestions) {
-  for (const [instruction, effect] of suggestions) {
+function showSuggestions() {
+  for (const { instruction, effect } of suggestions()) {
     const [button, part] = fromTemplate('suggestion');
     part('span').textContent = instruction;
     part('small').textContent = effect;
-    button.title = `@${state.name} ${instruction}`;
+    button.title = mention(instruction);
     button.ariaLabel = button.title;
-    button.addEventListener('click', () => post(button.title));
+    button.addEventListener('click', () => {
+      // From there, the next Tab reaches the way to an open request.
+      $('footer').focus();
+      post(button.title);
+    });
     $('#suggestions').append(button);
   }
 }
 
+async function reset() {
+  const detail = 'This empties the channel, stops the agent’s work and forgets what was always allowed.';
+  if (!(await confirmed({ question: 'Reset the demo?', detail, action: 'Reset' }))) return;
+  document.body.inert = true;
+  await act('POST', 'reset');
+  document.body.inert = false;
+}
+
+/** Goes to the oldest open request, and from then on to each in turn. */
+let lastVisited;
+function goToRequest() {
+  const open = [...feed.querySelectorAll('.open-request')];
+  lastVisited = open[(open.indexOf(lastVisited) + 1) % open.length];
+  lastVisited.scrollIntoView({ block: 'start' });
+  lastVisited.querySelector('[data-emoji]').focus({ preventScroll: true });
+}
+
+function showRequests() {
+  const count = channel.messages.filter(({ awaitsApproval }) => awaitsApproval).length;
+  const whose = state.role === 'owner' ? 'your' : 'the owner’s';
+  for (const link of requestLinks) {
+    link.hidden = !count;
+    link.textContent = `${count > 1 ? `${count} requests wait` : 'A request waits'} for ${whose} 👍`;
+  }
+  document.title = count ? `(${count}) ${TITLE}` : TITLE;
+}
+
 function setUp({ name, people, agentLabel, scripted }) {
-  Object.assign(state, { name, people });
+  Object.assign(state, { name, people, scripted });
   $('#handle').textContent = `@${name}`;
   $('#agent').textContent = scripted
     ? `@${name} is a scripted stand-in, not an AI`
     : `@${name} is ${agentLabel}: it can really run commands`;
   $('#agent').classList.toggle('real', !scripted);
   showPeople();
-  showSuggestions([...(scripted ? FOR_STAND_IN : FOR_REAL_AGENT), ...CHAT_COMMANDS]);
+  showSuggestions();
   const placeholder = `Start a post with @${name}`;
-  $('footer').append(createComposer({ label: 'New post', action: 'Post', placeholder, send: post }));
+  $('footer').append(createComposer({ draftKey: 'post', label: 'New post', action: 'Post', placeholder, send: post }));
+  $('#reset').addEventListener('click', reset);
+  for (const link of requestLinks) link.addEventListener('click', goToRequest);
 }
 
-function show(message) {
-  $('#welcome').hidden = true;
-  if (!threads.has(message.threadId)) {
-    threads.set(message.threadId, createThread(message.threadId));
-    feed.append(threads.get(message.threadId).element);
+function showMessages() {
+  const byThread = Map.groupBy(channel.messages, ({ threadId }) => threadId);
+  for (const [id, { element }] of threads) {
+    if (byThread.has(id)) continue;
+    element.remove();
+    threads.delete(id);
   }
-  return threads.get(message.threadId).show(message);
+  for (const [id, messages] of byThread) {
+    if (!threads.has(id)) {
+      threads.set(id, createThread(id, post));
+      feed.append(threads.get(id).element);
+    }
+    threads.get(id).show(messages);
+  }
+  $('#welcome').hidden = threads.size > 0;
+  showRequests();
 }
 
 /** Follows the end of the channel, or the box being typed in, unless the reader has scrolled away from it. */
@@ -92,14 +122,11 @@ function keepingPlace(change) {
   if (typing) focused.scrollIntoView({ block: 'nearest' });
 }
 
-listen({
-  onChannel(channel) {
-    if (!state.name) setUp(channel);
-    keepingPlace(() => channel.messages.forEach(show));
-  },
-  onChange(message) {
-    keepingPlace(() => {
-      if (show(message) && message.byAgent) $('#news').replaceChildren(`New post by ${state.name}`);
-    });
-  },
+ignoreDoubleClicks();
+watch((latest) => {
+  if (!channel) setUp(latest);
+  const added = channel ? latest.messages.slice(channel.messages.length) : [];
+  channel = latest;
+  keepingPlace(showMessages);
+  if (added.some(({ byAgent }) => byAgent)) $('#news').replaceChildren(`New post by ${state.name}`);
 });

@@ -1,6 +1,6 @@
 import { createComposer } from './composer.js';
+import { confirmed, fromTemplate } from './dom.js';
 import { act, me, state } from './server.js';
-import { fromTemplate } from './template.js';
 
 const FOLD_ABOVE_CHARACTERS = 2500;
 
@@ -16,6 +16,7 @@ function build(node) {
   const element = document.createElement(node.tag);
   if (node.href) Object.assign(element, { href: node.href, target: '_blank', rel: 'noreferrer' });
   if (typeof node.start === 'number') element.start = node.start;
+  if (node.tag === 'mark') element.append('@');
   element.append(...node.children.map(build));
   return element;
 }
@@ -24,6 +25,7 @@ function build(node) {
 export function createMessage(message) {
   const [element, part] = fromTemplate('message');
   const path = `messages/${message.id}`;
+  const draftKey = `edit ${message.id}`;
   const reactionButtons = element.querySelectorAll('[data-emoji]');
   let editor;
   let shownBody;
@@ -32,11 +34,13 @@ export function createMessage(message) {
     if (editor?.contains(document.activeElement)) element.focus();
     editor?.remove();
     editor = undefined;
+    sessionStorage.removeItem(draftKey);
     part('.body').hidden = false;
   }
 
   function openEditor() {
     editor ??= createComposer({
+      draftKey,
       label: 'Edit message',
       action: 'Save',
       text: message.text,
@@ -68,10 +72,12 @@ export function createMessage(message) {
     }
   }
 
-  function update(latest = message) {
+  function update(latest) {
     message = latest;
     const own = message.from?.id === me().id && !message.byAgent && !message.deleted;
     if (!own) closeEditor();
+    else if (!editor && sessionStorage.getItem(draftKey)) openEditor();
+    element.classList.toggle('open-request', Boolean(message.awaitsApproval));
     element.classList.toggle('deleted', message.deleted);
     part('.actions').hidden = message.deleted;
     part('.edit').hidden = !own;
@@ -84,12 +90,15 @@ export function createMessage(message) {
 
   const author = message.from?.name ?? 'Someone';
   element.ariaLabel = message.byAgent ? `Post by ${state.name}` : `Message from ${author}`;
+  element.classList.toggle('typed', !message.byAgent);
   paintAvatar(part('.avatar'), message.from);
   part('b').textContent = author;
   part('.tag').hidden = !message.byAgent;
   part('time').textContent = new Date(message.createdAt).toLocaleTimeString([], { timeStyle: 'short' });
   part('.edit').addEventListener('click', openEditor);
-  part('.delete').addEventListener('click', () => {
+  part('.delete').addEventListener('click', async () => {
+    const detail = 'If it is an instruction that has not finished, the agent drops it.';
+    if (!(await confirmed({ question: 'Delete this message?', detail, action: 'Delete' }))) return;
     element.focus();
     act('DELETE', path);
   });

@@ -1,37 +1,60 @@
 import { createComposer } from './composer.js';
+import { fromTemplate } from './dom.js';
 import { createMessage } from './message.js';
-import { act, state } from './server.js';
-import { fromTemplate } from './template.js';
+import { act } from './server.js';
+import { hintFor, mention } from './suggestions.js';
 
-/** A root, its replies and a box for the next one. */
-export function createThread(threadId) {
+/** The signature's letters for an answer, a failure and a reply. */
+const ENDINGS = ['a', 'f', 'r'];
+
+/** An instruction is under way from its acknowledgment until an ending about the same message. */
+function phaseOf(messages) {
+  if (messages.some(({ awaitsApproval }) => awaitsApproval)) return 'asking';
+  const underWay = new Set();
+  for (const { kind, about } of messages) {
+    if (kind === 'k') underWay.add(about);
+    if (ENDINGS.includes(kind)) underWay.delete(about);
+  }
+  if (underWay.size) return 'working';
+  return messages.at(-1).kind === 'a' ? 'answered' : 'idle';
+}
+
+/** A root, its replies and a box for the next one. `post` starts another thread. */
+export function createThread(threadId, post) {
   const [element, part] = fromTemplate('thread');
-  const messages = new Map();
+  const shown = new Map();
   const send = (text) => act('POST', 'messages', { text, thread: threadId });
-  const cancel = part('.chip');
-  cancel.textContent = `@${state.name} cancel`;
+  const cancel = part('.cancel');
+  const offer = part('.hint button');
+  let hint;
+  cancel.textContent = mention('cancel');
   cancel.addEventListener('click', () => send(cancel.textContent));
-  part('.reply').prepend(createComposer({ label: 'Reply', action: 'Send reply', send }));
+  offer.addEventListener('click', () => (hint.reply ? send : post)(offer.textContent));
+  part('.reply').prepend(createComposer({ draftKey: `reply ${threadId}`, label: 'Reply', action: 'Send reply', send }));
 
-  /** Tells whether the message is new. */
-  function show(message) {
-    const isNew = !messages.has(message.id);
-    if (isNew) {
-      messages.set(message.id, createMessage(message));
-      part('.messages').append(messages.get(message.id).element);
-    }
-    messages.get(message.id).update(message);
-    if (message.byAgent) cancel.hidden = false;
-    if (message.id === threadId) {
-      element.ariaLabel = `Thread: ${message.text.slice(0, 80) || 'deleted'}`;
-      part('.reply').hidden = message.deleted;
-    }
-    return isNew;
+  function showHint([root, ...replies], phase) {
+    hint = hintFor(root.text);
+    part('.hint').hidden = hint?.when !== phase || replies.some(({ byAgent }) => !byAgent);
+    if (!hint) return;
+    part('.hint span').textContent = hint.text;
+    offer.textContent = hint.reply ?? mention(hint.post);
   }
 
-  function refresh() {
-    for (const message of messages.values()) message.update();
+  function show(messages) {
+    for (const message of messages) {
+      if (!shown.has(message.id)) {
+        shown.set(message.id, createMessage(message));
+        part('.messages').append(shown.get(message.id).element);
+      }
+      shown.get(message.id).update(message);
+    }
+    const [root] = messages;
+    const phase = phaseOf(messages);
+    element.ariaLabel = `Thread: ${root.text.slice(0, 80) || 'deleted'}`;
+    part('.reply').hidden = root.deleted;
+    cancel.hidden = phase !== 'working' && phase !== 'asking';
+    showHint(messages, phase);
   }
 
-  return { element, show, refresh };
+  return { element, show };
 }

@@ -81,7 +81,7 @@ export async function runStandIn(): Promise<void> {
       session.turn = new AbortController();
       const turn = new ScriptPlayer(client, session, session.turn.signal, events);
       turns.add(turn);
-      const steps = parseScript(instruction) ?? sceneFor(instruction);
+      const steps = parseScript(instruction) ?? sceneFor(instruction, text);
       const stopReason = await turn.play(steps).finally(() => turns.delete(turn));
       journal('end', { sessionId });
       return { stopReason };
