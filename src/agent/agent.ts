@@ -26,7 +26,7 @@ export interface Turn {
    */
   permit(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'>;
   /** Words for the running turn. They become its next prompt as soon as no tool call is running. */
-  steering?: { take(): string | null; pending(): boolean };
+  steering?: { take(): Promise<Prompt>; pending(): boolean };
   /** Gets an answer that was finished when steering carried the turn on. */
   overtaken?(text: string): void;
   /** Gets what the agent says when a command that this turn detached ends, which may be long after the turn. */

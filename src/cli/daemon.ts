@@ -96,7 +96,10 @@ async function serve(parts: Core & TurnParts, health: HealthReport, options: Dae
     log(`Listening as @${config.name}, PID ${process.pid}`);
     await onListening?.();
     if (!once) return;
-    const busy = (): boolean => queue.jobs.live().some((job) => firstReads.succeeded(job.conversation));
+    const busy = (): boolean =>
+      queue.jobs
+        .live()
+        .some((job) => firstReads.succeeded(job.conversation) && (job.state === 'running' || queue.isDue(job)));
     while (busy() && !stop.signal.aborted) await queue.jobs.changed.wait(SECOND, stop.signal);
     await outbox.drained(stop.signal);
     stop.abort();

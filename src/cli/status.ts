@@ -13,11 +13,11 @@ export function status(json: boolean): void {
   const running = isRunning(project);
   const health = readHealth(project);
   const queue = readStore(project, (store) =>
-    store.get<{ running: number; waiting: number; posts: number }>(
-      `SELECT count(started_at) AS running, count(*) - count(started_at) AS waiting,
+    store.get<{ running: number; waiting: number; parked: number; posts: number }>(
+      `SELECT total(state = 'running') AS running, total(state = 'queued') AS waiting, total(state = 'parked') AS parked,
        (SELECT count(*) FROM posts WHERE ${PENDING}) AS posts FROM jobs WHERE ended_at IS NULL`,
     ),
-  ) ?? { running: 0, waiting: 0, posts: 0 };
+  ) ?? { running: 0, waiting: 0, parked: 0, posts: 0 };
   const report = {
     running,
     pid: running ? (health?.pid ?? null) : null,
@@ -35,7 +35,7 @@ export function status(json: boolean): void {
     running ? `Running, PID ${pid}` : `Not running. Start it with ${ourCommand('--detach')}.`,
     `Last good poll  ${lastGoodPoll ? ago(lastGoodPoll) : 'none'}`,
     `Watermark       ${watermark?.lastSeenTimestamp ?? 'none'}`,
-    `Queue           ${queue.running} running, ${queue.waiting} waiting, ${queue.posts} to post`,
+    `Queue           ${queue.running} running, ${queue.waiting} waiting, ${queue.parked} parked, ${queue.posts} to post`,
   ];
   if (lastError) lines.push(`Last error      ${ago(lastError.at)}: ${lastError.message}`);
   if (lastError?.cure) lines.push(`Cure            ${lastError.cure}`);

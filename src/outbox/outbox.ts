@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { Bell, DAY } from '../runtime/time.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
@@ -30,7 +31,6 @@ export interface Delivery {
   error: string | null;
   /** Some of its parts have gone out, and more are to come. */
   partlySent: boolean;
-  edited: boolean;
   /** A part may stand twice or, if the post was dropped, may have arrived after all. */
   doubted: boolean;
 }
@@ -87,7 +87,9 @@ export class Outbox {
   edit(id: number, change: (original: Post) => Post, { passing = false } = {}): void {
     const row = this.#row(id);
     if (!row || row.state === 'dropped') return;
-    const edit: Edit = { post: this.#masked(change((JSON.parse(row.draft) as Draft).post)), passing };
+    const original = (JSON.parse(row.draft) as Draft).post;
+    const edit: Edit = { post: this.#masked(change(original)), passing };
+    if (!row.edited && isDeepStrictEqual(edit.post, original)) return;
     this.store.run(
       "UPDATE posts SET edit = ?, edited = 1, owner = iif(state = 'sent', ?, owner) WHERE id = ?",
       JSON.stringify(edit),
@@ -95,6 +97,14 @@ export class Outbox {
       id,
     );
     this.changed.ring();
+  }
+
+  /** Changes a post that has never been tried. False if it is too late for that. */
+  replace(id: number, post: Post): boolean {
+    const row = this.#row(id);
+    if (row?.state !== 'waiting' || row.error || row.doubted || row.edit) return false;
+    this.store.update('posts', id, { draft: JSON.stringify({ ...JSON.parse(row.draft), post: this.#masked(post) }) });
+    return true;
   }
 
   /** Takes back a post of which nothing has gone out or, with `rest`, whatever has not. */
@@ -105,7 +115,7 @@ export class Outbox {
 
   delivery(id: number): Delivery {
     const row = this.store.get<Omit<PostRow, 'draft'>>(
-      'SELECT state, message_id, sent_at, error, edited, doubted, position FROM posts WHERE id = ?',
+      'SELECT state, message_id, sent_at, error, doubted, position FROM posts WHERE id = ?',
       id,
     );
     return {
@@ -114,7 +124,6 @@ export class Outbox {
       sentAt: row?.sent_at ?? null,
       error: row?.error ? JSON.parse(row.error) : null,
       partlySent: Boolean(row?.position) && ['waiting', 'sending'].includes(row?.state ?? ''),
-      edited: Boolean(row?.edited),
       doubted: Boolean(row?.doubted),
     };
   }

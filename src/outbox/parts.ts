@@ -20,7 +20,9 @@ export function partAt(row: PostRow, draft: Draft, edited?: Post): Cut {
   const post = edited ?? draft.post;
   const whole =
     !edited && rendered?.draft === row.draft ? rendered.whole : renderBlocks(post.blocks, draft.rendering ?? 1);
-  const { html, next } = sliceAt(whole, row.position, row.max_bytes);
+  // A post that has shrunk to its closing line has no more parts.
+  const offset = post.blocks.length ? row.position : 0;
+  const { html, next } = sliceAt(whole, offset, row.max_bytes);
   if (!edited && next !== null) rendered = { draft: row.draft, whole };
   else if (rendered?.draft === row.draft) rendered = null;
 
@@ -30,5 +32,5 @@ export function partAt(row: PostRow, draft: Draft, edited?: Post): Cut {
     key: keyOf(row),
     about: draft.about && digest(draft.about),
   };
-  return { part: { post, html, offset: row.position, last: next === null, signature: signature || null }, next };
+  return { part: { post, html, offset, last: next === null, signature: signature || null }, next };
 }

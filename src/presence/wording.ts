@@ -1,24 +1,10 @@
-import type { Permission, Progress } from '../agent/agent.ts';
+import type { Progress } from '../agent/agent.ts';
 import type { Config } from '../config/config.ts';
-import type { Request } from '../requests/request.ts';
 import { count, duration, shorten } from '../runtime/words.ts';
 import type { Person } from '../teams/message.ts';
 import { type Block, type Post, text } from '../teams/post.ts';
-import type { Ending, Job } from './jobs/jobs.ts';
-
-/** From "Jane Doe", "Doe, Jane" or "Dr. Jane Doe (Contractor)". */
-function firstName(person: Person): string | undefined {
-  const [before = '', after = ''] = (person.name ?? '').replace(/\(.*?\)/g, '').split(',');
-  const given = /^\s*((jr|sr|phd|md|i{2,3})\.?\s*)?$/i.test(after) ? before : after;
-  return given.split(/\s+/).find((word) => /\p{L}/u.test(word) && !/^(dr|mr|mrs|ms|prof)\.?$/i.test(word));
-}
-
-export function acknowledgment({ asker, input: { summary } }: Job, ahead: number): Post {
-  const name = firstName(asker);
-  const blocks = [text(`👋 Got it${name ? `, ${name}` : ''}. Working on: ${summary.replace(/[.…]+$/, '')}…`)];
-  if (ahead) blocks.push(text(`It is queued behind ${count(ahead, 'other instruction')}.`));
-  return { kind: 'acknowledgment', blocks };
-}
+import { type Standing, whoAnswers } from './jobs/acknowledgments.ts';
+import type { Job } from './jobs/jobs.ts';
 
 const STEP_MARKS = { completed: '✅', in_progress: '▶️', pending: '◻️' };
 const MAX_PLAN_STEPS = 12;
@@ -33,19 +19,6 @@ export function progressLines({ plan, step }: Progress, mask: (text: string) => 
     .slice(first, first + MAX_PLAN_STEPS)
     .map((one) => `${STEP_MARKS[one.status]} ${shorten(mask(one.text), 120)}`);
   return step ? [...lines, `Now: ${shorten(mask(step), 120)}`] : lines;
-}
-
-const FINAL_STATES: Record<Ending, string> = {
-  done: '✅ Done',
-  failed: '❌ Failed',
-  rejected: '🛑 Stopped',
-  cancelled: '🛑 Cancelled',
-  interrupted: '❌ Interrupted',
-  skipped: '❌ Not run',
-};
-
-export function finalState(job: Job, ending: Ending, now: number): string {
-  return `${FINAL_STATES[ending]} after ${duration(now - (job.startedAt ?? now))}.`;
 }
 
 export function reply(words: string): Post {
@@ -65,47 +38,52 @@ export function freshStartHint(name: string): Block {
   return text(`If it keeps failing, write "@${name} new" first. I then forget our conversation and its images.`);
 }
 
-export function permissionBlocks(permission: Permission): Block[] {
-  const code = (language?: string): Block => ({ type: 'code', text: permission.detail, language });
-  switch (permission.kind) {
-    case 'command':
-    case 'commandText':
-      return [text('🔐 May I run this?'), code('bash')];
-    case 'edit':
-      return [text(`🔐 May I change ${permission.path}?`), code('diff')];
-    case 'read':
-      return [text('🔐 May I read this?'), code()];
-    case 'other':
-      return [text(`🔐 May I use this tool: ${permission.title}?`), code('json')];
-  }
+/** For a turn that a refused tool call ended. */
+export function stopped(why: string, asker: Person, ...more: Block[]): Post {
+  return { kind: 'reply', blocks: [text(`🛑 ${why} I stopped there.`), ...more], mentions: [asker] };
 }
 
 const MAX_LISTED = 10;
 
 /** `live` are the jobs of one conversation: its readers may not be members of the others. */
-export function statusOf(live: Job[], requestsOf: (job: Job) => Request[], now: number): Post {
-  const line = ({ input, asker }: Job): string => `${input.summary} (${asker.name ?? 'no name'})`;
-  const lines = live
-    .filter(({ state }) => state === 'running')
-    .map((job) => {
-      const approval = requestsOf(job).length ? ', waiting for an approval' : '';
-      return `▶️ Running for ${duration(now - (job.startedAt ?? 0))}${approval}: ${line(job)}`;
-    });
-  const waiting = live.filter(({ state }) => state === 'queued');
-  lines.push(...waiting.slice(0, MAX_LISTED).map((job) => `⏳ Waiting: ${line(job)}`));
+export function statusOf(live: Job[], standings: Map<number, Standing>, now: number): Post {
+  const waiting = live.filter((job) => standings.get(job.id)?.is === 'queued');
+  const lines = [...live.filter((job) => !waiting.includes(job)), ...waiting.slice(0, MAX_LISTED)].map((job) => {
+    const standing = standings.get(job.id);
+    const what = `${job.input.summary} (${job.asker.name ?? 'no name'})`;
+    const running = `▶️ Running for ${duration(now - (job.startedAt ?? now))}`;
+    if (standing?.is === 'queued') return `⏳ Waiting: ${what}`;
+    if (standing?.is !== 'parked' && standing?.is !== 'asking') return `${running}: ${what}`;
+    const { request } = standing;
+    const state = standing.is === 'parked' ? `⏸️ Parked for ${duration(now - request.createdAt)}` : running;
+    return `${state}, waiting for an approval from ${whoAnswers(request)} (${request.code}): ${what}`;
+  });
   if (waiting.length > MAX_LISTED) lines.push(`…and ${count(waiting.length - MAX_LISTED, 'more instruction')}.`);
   return reply(lines.join('\n') || 'I am idle: nothing is running or waiting here.');
 }
 
+/** Why someone may not instruct, and whom they can ask. */
+export function outsider({ allow }: Config, approvers: Person[]): Post {
+  const why =
+    allow === 'members'
+      ? 'I work only for members of this organisation, in its channels'
+      : 'I work only for a list of people';
+  const whom = approvers.flatMap(({ name }) => name ?? []).join(' or ') || 'whoever runs me';
+  return reply(
+    `Sorry, I am not set up to take instructions from you: ${why}. Ask ${whom} to add you. ` +
+      'I say this once a day, so your other messages today get no reply.',
+  );
+}
+
 export function help({ name, sessions, permissions }: Config): Post {
   const approval = {
-    ask: ' I ask for approval before I run or change anything.',
+    ask: ' I read and search freely, and ask for approval before I change anything.',
     allow: '',
     deny: ' I can read, but not run or change anything.',
   };
   const commands = [
     '- **status**: what I am doing, and what is waiting',
-    '- **cancel**: stop the instruction in this thread',
+    '- **stop** or **cancel**: stop the work in this thread',
     '- **retry**: run the instruction here again, if it did not finish',
     `- **new**: forget our earlier conversation in this ${sessions === 'thread' ? 'thread' : 'channel'}`,
   ];
@@ -115,7 +93,7 @@ export function help({ name, sessions, permissions }: Config): Post {
       text(`Write @${name} and an instruction, and I will answer in its thread.${approval[permissions]}`),
       text(`I also know these, after @${name}:`),
       { type: 'markdown', text: commands.join('\n') },
-      text('Edit a waiting instruction to change it, or delete it to withdraw it.'),
+      text('To correct me while I work, just reply in that thread. Delete an instruction to withdraw it.'),
     ],
   };
 }

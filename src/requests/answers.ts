@@ -7,7 +7,7 @@ import { text } from '../teams/post.ts';
 import type { Batch, TeamsEvent, Verdict } from '../teams/teams.ts';
 import type { Request } from './request.ts';
 import type { Requests } from './requests.ts';
-import { type Ruling, readReply, ruleOn } from './rulings.ts';
+import { CONFUSABLE_MS, type Ruling, readReply, ruleOn } from './rulings.ts';
 
 /** The last whole read, by any process, of a conversation in which an MCP client waits. */
 export interface LastRead {
@@ -52,15 +52,21 @@ export class Answers {
     const sql = 'SELECT 1 FROM request_replies WHERE conversation = ? AND message_id = ?';
     if (this.store.get(sql, conversation, message.id)) return { type: 'hold' };
     const reply = readReply(message, this.name);
-    const theirs = this.#putTo(message as Written);
+    const here = this.#shownAt(message);
+    const theirs = here.filter(({ responders }) => responders.some(({ id }) => id === message.author?.id));
+    const [oldest] = theirs;
     return ruleOn(message as Written, reply, {
       named: reply.code ? this.requests.withCode(conversation, reply.code) : undefined,
+      here,
       theirs,
-      othersClosed: theirs[0] !== undefined && this.requests.closedBeside(theirs[0]).length > 0,
+      closed: oldest
+        ? this.requests.closedBeside(oldest, Math.min(oldest.createdAt, message.createdAt - CONFUSABLE_MS))
+        : [],
     });
   }
 
-  apply(ruling: Ruling, { id, address, createdAt }: Message): void {
+  apply(ruling: Ruling, message: Message): void {
+    const { id, address } = message;
     if (ruling.type === 'hold') return;
     if (ruling.type === 'answer') this.requests.answer(ruling.request, ruling.answer);
     else
@@ -69,8 +75,12 @@ export class Answers {
         { kind: 'reply', blocks: [text(ruling.words)] },
         { about: id, once: ruling.onceFor ?? id },
       );
-    if (ruling.type === 'hint' && !ruling.final) return;
-    this.store.run('INSERT INTO request_replies VALUES (?, ?, ?)', conversationOf(address), id, createdAt);
+    if (ruling.type === 'answer' || ruling.final) this.spend(message);
+  }
+
+  /** A message that is spent is never read as an answer again. */
+  spend({ id, address, createdAt }: Message): void {
+    this.store.run('INSERT OR IGNORE INTO request_replies VALUES (?, ?, ?)', conversationOf(address), id, createdAt);
   }
 
   take(message: Message): void {
@@ -99,15 +109,17 @@ export class Answers {
       const typed = event.text?.trim() || null;
       if (!request || (request.type === 'question' && !typed)) return;
       const state = request.type === 'question' ? 'answered' : approve ? 'approved' : 'rejected';
-      this.requests.answer(request, { state, by, at, scope, text: typed });
+      const objection = this.requests.answer(request, { state, by, at, scope, text: typed });
+      if (objection?.code !== 'stranger' || !request.address) return;
+      const post = { kind: 'reply' as const, blocks: [text(objection.words)] };
+      this.outbox.add(request.address, post, { once: `${request.id} ${by.id}` });
     }
   }
 
-  #putTo(message: Written): Request[] {
+  #shownAt(message: Message): Request[] {
     return this.requests
       .openIn(conversationOf(message.address))
       .filter(({ address }) => address && addressKey(address) === addressKey(message.address))
-      .filter(({ responders }) => responders.some((person) => person.id === message.author.id))
       .filter(({ delivered, createdAt }) => (delivered?.at ?? createdAt) < message.createdAt)
       .filter(({ post }) => post && ['sending', 'sent'].includes(this.outbox.delivery(post).state));
   }

@@ -1,13 +1,8 @@
 import { randomInt } from 'node:crypto';
-import { MINUTE } from '../runtime/time.ts';
 import type { Address } from '../teams/address.ts';
 import type { Person } from '../teams/message.ts';
 import type { RequestForm } from '../teams/post.ts';
 import type { ApprovalScope } from '../teams/teams.ts';
-
-/** How long a turn's request waits from its delivery, and how long when other jobs wait behind it. */
-export const TURN_TIMEOUT_MS = 15 * MINUTE;
-export const HURRIED_TIMEOUT_MS = 3 * MINUTE;
 
 /** Every state but `open` is final. `void`: whoever asked is gone, or the request could not be shown. */
 export type RequestState = 'open' | 'approved' | 'rejected' | 'answered' | 'expired' | 'void';
@@ -33,6 +28,8 @@ export interface RequestDetail {
   responders: Person[];
   /** A plain reply is not enough, as in the user's own notes, where not all is meant for us. */
   needsCode?: boolean;
+  /** What is asked, in one line. Once the request is decided, its post shrinks to that. */
+  summary?: string;
   /** Whatever the asker wants kept with it. */
   origin?: unknown;
 }
@@ -46,9 +43,10 @@ export interface Request extends RequestDetail {
   post: number | null;
   /** Its post's id in Teams and time of delivery, once it is delivered. */
   delivered: { messageId: string; at: number } | null;
-  /** Infinity until the clock starts. */
+  /** On Teams' clock. */
   deadline: number;
   createdAt: number;
+  closedAt: number | null;
 }
 
 export interface Objection {
@@ -85,6 +83,6 @@ export function outcomeOf({ state, answer }: Request): string {
     rejected: `🛑 Rejected${by}.`,
     answered: `✅ Answered${by}.`,
     expired: '⌛ Nobody answered in time.',
-    void: '🚫 This request is void: nothing waits for it any more.',
+    void: '🚫 Void: nothing waits for it any more.',
   }[state];
 }

@@ -8,7 +8,6 @@ import { type Block, text } from '../teams/post.ts';
 import type { Watch } from '../teams/teams.ts';
 import {
   type Answer,
-  HURRIED_TIMEOUT_MS,
   newCode,
   type Objection,
   objectionTo,
@@ -17,15 +16,14 @@ import {
   type RequestDetail,
   type Requester,
   type RequestState,
-  TURN_TIMEOUT_MS,
 } from './request.ts';
 
 export interface NewRequest extends RequestDetail {
   id?: string;
   blocks: Block[];
   requester: Requester;
-  /** When it runs out, on Teams' clock. By default its time starts at delivery. */
-  expiresAt?: number;
+  /** When it runs out, on Teams' clock. */
+  expiresAt: number;
 }
 
 interface Row {
@@ -39,6 +37,7 @@ interface Row {
   answer: string | null;
   expires_at: number | null;
   created_at: number;
+  closed_at: number | null;
 }
 
 const KEEP_MS = 30 * DAY;
@@ -70,7 +69,7 @@ export class Requests {
       const row = this.store.get<Row>(
         `INSERT INTO requests (id, code, conversation, requester, job, post, detail, expires_at, created_at)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *`,
-        ...[id, code, conversation, requester.type, job, post, JSON.stringify(detail), expiresAt ?? null, this.now()],
+        ...[id, code, conversation, requester.type, job, post, JSON.stringify(detail), expiresAt, this.now()],
       );
       return this.#read(row as Row);
     });
@@ -124,14 +123,6 @@ export class Requests {
     });
   }
 
-  /** Shortens the wait of a turn's requests, now that another job has waited for it since the given time. */
-  hurry(job: number, waitingSince: number): void {
-    for (const { id, delivered, deadline } of this.openFor(job)) {
-      const sooner = Math.max((delivered?.at ?? Infinity) + HURRIED_TIMEOUT_MS, waitingSince);
-      if (sooner < deadline) this.store.run('UPDATE requests SET expires_at = ? WHERE id = ?', sooner, id);
-    }
-  }
-
   /** The threads and chats in which an answer may come. */
   watches(): Watch[] {
     return this.#sweptOpen().flatMap(({ address, delivered }) =>
@@ -159,10 +150,10 @@ export class Requests {
     return this.#where('conversation = ? AND code = ? ORDER BY created_at DESC LIMIT 1', conversation, code)[0];
   }
 
-  /** The other requests in the same thread or chat that were closed while this one was open. */
-  closedBeside({ address, createdAt }: Request): Request[] {
+  /** The other requests in the same thread or chat that were closed since then. */
+  closedBeside({ address }: Request, since: number): Request[] {
     if (!address) return [];
-    return this.#where('conversation = ? AND closed_at >= ?', conversationOf(address), createdAt).filter(
+    return this.#where('conversation = ? AND closed_at >= ?', conversationOf(address), since).filter(
       (other) => other.delivered && other.address && addressKey(other.address) === addressKey(address),
     );
   }
@@ -186,10 +177,11 @@ export class Requests {
   }
 
   #show(request: Request): void {
-    const { post, address, requester, type, code, answer } = request;
+    const { post, address, requester, type, code, answer, summary } = request;
     if (!post || !address || this.outbox.withdraw(post)) return;
     const outcome = outcomeOf(request);
-    this.outbox.edit(post, (original) => ({ ...original, request: { type, code, outcome } }));
+    const shrunk = summary && { blocks: [], request: { type, code, outcome: `🔐 ${summary} · ${outcome}` } };
+    this.outbox.edit(post, (original) => ({ ...original, request: { type, code, outcome }, ...shrunk }));
     // A turn goes on, or ends, in plain sight. Any other asker's work is out of it.
     if (requester.type === 'turn' || !answer) return;
     // Impatient, or a confirmation that Teams forbids would hold up every later post there.
@@ -223,8 +215,9 @@ export class Requests {
       requester: row.requester === 'turn' ? { type: 'turn', job: Number(row.job) } : { type: 'client' },
       post: row.post,
       delivered,
-      deadline: row.expires_at ?? (delivered?.at ?? Infinity) + TURN_TIMEOUT_MS,
+      deadline: row.expires_at ?? row.created_at,
       createdAt: row.created_at,
+      closedAt: row.closed_at,
     };
   }
 }

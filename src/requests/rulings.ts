@@ -14,10 +14,11 @@ export type Ruling =
 export interface RequestFacts {
   /** The request whose code the message names. */
   named: Request | undefined;
-  /** The open requests that the author could see, and may answer, where they wrote. */
+  /** The open requests that the author could see where they wrote, and those of them that they may answer. */
+  here: Request[];
   theirs: Request[];
-  /** Another request there was closed while the oldest of these was open. */
-  othersClosed: boolean;
+  /** The requests there that were closed while the oldest of theirs was open, or shortly before the message. */
+  closed: Request[];
 }
 
 /** What a message says, as far as requests care. */
@@ -34,7 +35,14 @@ const DECISION =
 const LEADING_CODE = /^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?: ?:[`*_]*\s+|[:,]\s*|\.?\s+(?:[–—-] +)?|$)/i;
 const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!`*_]|👍\p{Emoji_Modifier}?|✅/giu;
 /** A yes or no that does not say to what. */
-const BARE_VERDICT = /^(yes|no|ok|okay|approved?|reject(ed)?|go ahead|👍\p{Emoji_Modifier}?)[.!]*$/iu;
+const BARE_VERDICT =
+  /^(y|yes|yep|yeah|sure|no|nope|ok|okay|always|do it|go|go ahead|go for it|[👍👎]\p{Emoji_Modifier}?)[\s,]*(please)?[.!]*$/iu;
+/** The groups: a yes, its "all", and a rejection's reason. */
+const PLAIN_DECISION =
+  /^[`*_]*(?:(?:(?:yes|ok|okay)\W+)?(approved?|lgtm|✅)( all)?(?:please|thanks|thank you|\ufe0f|[\s.,!`*_✅👍])*|reject(?:ed)?\b[\s.,:!`*_–—-]*(.*))$/isu;
+const READING_MS = 2000;
+/** How long after a request has closed a yes with no code may still be meant for it. */
+export const CONFUSABLE_MS = 30_000;
 
 /** An answer or a reason keeps its every character: only what leads up to it is dropped. */
 export function readReply(message: Message, name: string): Reply {
@@ -88,7 +96,8 @@ export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Rul
 }
 
 /** For words that name no request. */
-function ruleOnWords(message: Written, words: string, { theirs, othersClosed }: RequestFacts): Ruling | null {
+function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruling | null {
+  const { here, theirs, closed } = facts;
   const questions = theirs.filter(({ type }) => type === 'question');
   const attached = message.images.length || message.unreadable.length || message.quotes.some(({ kind }) => kind);
   if (attached && !/\S/.test(words.replaceAll('[image]', '')) && questions.some(({ needsCode }) => !needsCode)) {
@@ -96,7 +105,12 @@ function ruleOnWords(message: Written, words: string, { theirs, othersClosed }: 
   }
   if (!words || !questions.length) {
     if (theirs.some(({ code }) => words.toUpperCase().includes(code))) return hint('', theirs);
-    return theirs.length && BARE_VERDICT.test(words) ? hint('', theirs, true) : null;
+    const [other] = here.filter(({ type }) => type !== 'question');
+    if (!other || !(BARE_VERDICT.test(words) || PLAIN_DECISION.test(words))) return null;
+    // `give` tells them who can answer.
+    return theirs.length
+      ? ruleOnPlainDecision(message, words, facts)
+      : give(other, message, { state: 'approved', text: null });
   }
 
   const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
@@ -106,10 +120,33 @@ function ruleOnWords(message: Written, words: string, { theirs, othersClosed }: 
   // Until its post is confirmed, we cannot tell whether they had seen it.
   if (theirs.some(({ delivered }) => !delivered)) return { type: 'hold' };
   // An afterthought, or a late answer, to a request that has closed meanwhile must not land here.
+  const othersClosed = closed.some(({ closedAt }) => (closedAt ?? 0) >= (theirs[0]?.createdAt ?? 0));
   const [only] = theirs.length === 1 && !quoted.length && !othersClosed ? theirs : [];
   return only
     ? give(only, message, { state: 'answered', text: words })
     : hint('I cannot tell what that answers.', theirs, true);
+}
+
+/** A decision with no code counts only if it can mean nothing but one request, which they had time to see. */
+function ruleOnPlainDecision(message: Written, words: string, { theirs, closed }: RequestFacts): Ruling | null {
+  const [, yes, all, reason] = PLAIN_DECISION.exec(words) ?? [];
+  const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
+  const [meant, ...more] = quoted.length
+    ? theirs.filter(({ delivered }) => quoted.includes(delivered?.messageId ?? ''))
+    : theirs;
+  // In one's own notes, not all is meant for us.
+  if (!PLAIN_DECISION.test(words) || !meant || more.length || meant.needsCode) return hint('', theirs, true);
+  if (!meant.delivered) return { type: 'hold' };
+  if (!yes) return give(meant, message, { state: 'rejected', text: reason?.trim() || null });
+  // They may have been typing it for a request that someone else has just closed.
+  const overtaken = closed.some(
+    ({ closedAt, answer }) =>
+      answer?.by.id !== message.author.id && message.createdAt - (closedAt ?? 0) < CONFUSABLE_MS,
+  );
+  if (!quoted.length && (overtaken || message.createdAt - meant.delivered.at < READING_MS)) {
+    return hint('That may have been meant for something earlier.', theirs, true);
+  }
+  return give(meant, message, { state: 'approved', scope: all ? 'turn' : 'once', text: null });
 }
 
 function give(request: Request, message: Written, said: Pick<Answer, 'state' | 'text'> & Partial<Answer>): Ruling {

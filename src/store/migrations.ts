@@ -136,6 +136,8 @@ export const MIGRATIONS: string[] = [
   ALTER TABLE jobs ADD asker TEXT;
   ALTER TABLE jobs ADD address TEXT;
   ALTER TABLE jobs ADD withdrawn INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE jobs ADD remarks TEXT NOT NULL DEFAULT '[]';
+  ALTER TABLE jobs ADD awaiting TEXT;
   ALTER TABLE requests ADD requester TEXT;
   ALTER TABLE posts ADD kind TEXT;
   ALTER TABLE posts ADD address TEXT;

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { decide } from '../../src/presence/inbound/decide.ts';
 import { PriorPosts } from '../../src/presence/inbound/prior-posts.ts';
-import { acknowledgment } from '../../src/presence/wording.ts';
+import { acknowledgment } from '../../src/presence/jobs/acknowledgments.ts';
+import { asksBack } from '../../src/presence/jobs/answer.ts';
 import { digest } from '../../src/teams/text/signature.ts';
 import { dana, kim, ravi, said, thread } from '../support/messages.ts';
 
@@ -17,7 +18,19 @@ function job(id, state, more = {}) {
   const startedAt = ['queued', 'skipped'].includes(state) ? null : id * 1000;
   const endedAt = ['queued', 'running', 'parked'].includes(state) ? null : id * 1000 + 500;
   const input = { text: '@artemis work' };
-  return { id, state, origin, input, asker: ravi, address: thread, askedAt: id * 1000, startedAt, endedAt, ...more };
+  return {
+    id,
+    state,
+    origin,
+    input,
+    asker: ravi,
+    address: thread,
+    askedAt: id * 1000,
+    startedAt,
+    endedAt,
+    remarks: [],
+    ...more,
+  };
 }
 
 /** The action in a few words. `jobs` are those of the thread, oldest first, and `elsewhere` those of other threads. */
@@ -124,9 +137,101 @@ describe('cancel', () => {
       { message: asPost, elsewhere: [job(1, 'running'), job(2, 'queued')] },
       'cancel 1',
     ],
+    [
+      'by an approver, with no mention',
+      'cancel',
+      { ...asDana, jobs: [job(1, 'running'), job(2, 'queued', { asker: dana }), job(3, 'queued')] },
+      'cancel 1 2',
+    ],
+    ['of a parked job', 'stop', { jobs: [job(1, 'parked')] }, 'cancel 1'],
+    [
+      'in a thread with no job',
+      '@artemis cancel',
+      { ...asDana, elsewhere: [job(1, 'running')] },
+      'refuse nothing-to-cancel',
+    ],
+    [
+      'while a question is open',
+      '@artemis cancel',
+      { jobs: [job(1, 'running')], ruling: { type: 'answer' } },
+      'cancel 1',
+    ],
     ['of a long answer', 'cancel', { jobs: [job(1, 'done')], posting: job(1, 'done') }, 'cancel the rest'],
   ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
 });
+
+describe('stop, in people’s words', () => {
+  const running = { jobs: [job(1, 'running')] };
+  test.each([
+    '@artemis stop!',
+    '@artemis cancel that',
+    '@artemis please cancel',
+    'STOP!!!',
+    'no no no, stop',
+    'wait, stop it right now',
+    'stop stop stop',
+    'Abort.',
+    'never mind',
+    'can you stop please?',
+    'stop what you’re doing @artemis',
+    '🛑',
+  ])('%s stops the work', (html) => expect(outcome(html, running)).toBe('cancel 1'));
+
+  test.each([
+    '@artemis stop the backend team',
+    'don’t stop',
+    'cancel the order retry logic',
+    'stop after the tests',
+    'wait',
+  ])('%s goes to the agent', (html) => expect(outcome(html, running)).toBe('steer 1'));
+});
+
+describe('steering', () => {
+  const running = [job(1, 'running')];
+  const approver = { message: { from: dana }, rights: APPROVER };
+  const remarks = [{ message: { id: 'm' } }];
+  test.each([
+    ['the asker', 'no, use the other API', { jobs: running }, 'steer 1'],
+    ['the asker, with the mention', '@artemis use the other API', { jobs: running }, 'steer 1'],
+    ['an approver', '@artemis wait, not yet', { ...approver, jobs: running }, 'steer 1'],
+    [
+      'an approver who may not instruct',
+      'not yet',
+      { ...approver, rights: { approves: true }, jobs: running },
+      'steer 1',
+    ],
+    ['a bystander', 'nice', { message: { from: kim }, jobs: running }, 'not for us'],
+    ['a bystander, with the mention', '@artemis me too', { message: { from: kim }, jobs: running }, 'submit'],
+    ['a word to someone else', '<at id="0">Kim</at> have a look', { jobs: running }, 'not for us'],
+    ['the same, which also names us', '<at id="0">Kim</at> ask @artemis later', { jobs: running }, 'submit'],
+    ['a parked job', 'use staging instead', { jobs: [job(1, 'parked')] }, 'steer 1'],
+    ['a waiting job', 'and the docs', { jobs: [job(1, 'queued')] }, 'steer 1'],
+    ['a waiting job, with the mention', '@artemis and the docs', { jobs: [job(1, 'queued')] }, 'submit'],
+    ['a finished job', 'and the docs', { jobs: [job(1, 'done')] }, 'not for us'],
+    ['what was written before the instruction', 'hm', { message: { at: 0 }, jobs: running }, 'not for us'],
+    ['status', 'status?', { jobs: running }, 'status'],
+    ['an edit of a correction', 'use v3', { seen: 'edited', jobs: [job(1, 'running', { remarks })] }, 'steer 1'],
+    [
+      'the same, after the end',
+      '@artemis use v3',
+      { seen: 'edited', jobs: [job(1, 'done', { remarks })] },
+      'dealt with',
+    ],
+  ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
+});
+
+test.each([
+  ['Staging or production?', true],
+  ['Which one do you want?\n\n1. Fresh start\n2. Reset\n3. Resume', true],
+  ['There are two ways. Let me know which you prefer.', true],
+  ['Pick one:\n- npm\n- pnpm', true],
+  ['I need the name of the branch before I go on.', true],
+  ['❓ Sag mir, welche Variante.', true],
+  ['どちらにしますか？', true],
+  ['All 12 tests pass.', false],
+  ['See https://example.com/?q=1 for more.', false],
+  ['It reads `a ? b : c`.\n\n```ts\nuser?.name ?? "Who?"\n```', false],
+])('whether %j expects a reply: %s', (answer, expected) => expect(asksBack(answer)).toBe(expected));
 
 describe('retry', () => {
   const retryOf = (of, id, state) =>
@@ -142,6 +247,11 @@ describe('retry', () => {
     ['a retry that worked', [job(1, 'failed'), retryOf(1, 2, 'done')], 'refuse nothing-to-retry'],
     ['a deleted instruction', [job(1, 'cancelled', { withdrawn: true })], 'refuse nothing-to-retry'],
     ['an older cancelled one', [job(1, 'cancelled'), job(2, 'failed'), retryOf(2, 3, 'queued')], 'refuse busy'],
+    [
+      'one cancelled after a later one was deleted',
+      [job(1, 'cancelled'), job(2, 'cancelled', { withdrawn: true })],
+      'retry 1',
+    ],
     ['what still runs', [job(1, 'running')], 'refuse busy'],
   ])('of %s', (_, jobs, expected) => expect(outcome('@artemis retry', { jobs })).toBe(expected));
 });
@@ -178,7 +288,7 @@ describe('after a question of the agent’s', () => {
     ['the asker’s reply', 'staging', {}, 'submit'],
     ['a reply that is a command’s word', 'new', {}, 'submit'],
     ['a word to someone else', '<at id="0">Kim</at> are you sure?', {}, 'not for us'],
-    ['a bystander’s reply', 'staging', { from: kim }, 'not for us'],
+    ['thanks', 'Thanks a lot!', {}, 'not for us'],
     ['what was written before it showed', 'staging', { at: 40 }, 'not for us'],
     ['a snippet alone', '', { quotes: [{ kind: 'snippet' }] }, 'submit'],
   ])('%s', (_, html, message, expected) => expect(outcome(html, { ...asking, message })).toBe(expected));
@@ -205,6 +315,6 @@ test.each([
   ['Dr. Jane Doe (Contractor)', '👋 Got it, Jane.'],
   [null, '👋 Got it.'],
 ])('the greeting suits the name %s', (name, greeting) => {
-  const [first] = acknowledgment({ asker: { name }, input: { summary: 'hi' } }, 0).blocks;
+  const [first] = acknowledgment({ asker: { name }, input: { summary: 'hi' } }, { is: 'working', progress: [] }).blocks;
   expect(first).toEqual({ type: 'text', text: `${greeting} Working on: hi…` });
 });

@@ -6,17 +6,28 @@ import { dana, ravi, said } from '../support/messages.ts';
 function request(code, type, more = {}) {
   const delivered = { messageId: `post ${code}`, at: 50_000 };
   const requester = type === 'command' ? { type: 'turn', job: 1 } : { type: 'client' };
-  return { id: code, code, type, requester, state: 'open', responders: [dana], delivered, deadline: 900_000, ...more };
+  return {
+    id: code,
+    code,
+    type,
+    requester,
+    state: 'open',
+    responders: [dana],
+    delivered,
+    createdAt: 49_000,
+    deadline: 900_000,
+    ...more,
+  };
 }
 
 /** The ruling on Dana's message, in a few words. */
-function outcome(html, requests, { othersClosed = false, ...more } = {}) {
+function outcome(html, requests, { closed = [], ...more } = {}) {
   const message = said(html, { from: dana, ...more });
   const reply = readReply(message, 'artemis');
   const here = requests.filter(({ state }) => state === 'open');
   const theirs = here.filter(({ responders }) => responders[0].id === message.author.id);
   const named = requests.find(({ code }) => code === reply.code);
-  const ruling = ruleOn(message, reply, { named, here, theirs, othersClosed });
+  const ruling = ruleOn(message, reply, { named, here, theirs, closed });
   if (ruling?.type !== 'answer') return ruling && (ruling.words ?? ruling.type);
   const { state, scope, text } = ruling.answer;
   return [ruling.request.code, state, scope !== 'once' && scope, text].filter(Boolean).join(' ');
@@ -66,6 +77,37 @@ describe('with a command waiting', () => {
   ])('a yes %s', (_, requests, more, expected) => expect(outcome('approve K7D3', requests, more)).toBe(expected));
 });
 
+describe('a decision with no code', () => {
+  const one = [request('K7D3', 'command')];
+  const two = [...one, request('M2N3', 'command')];
+  const closedBy = (by) => ({ closed: [{ closedAt: 90_000, answer: { by } }] });
+  test.each([
+    ['approve', one, {}, 'K7D3 approved'],
+    ['@artemis approve all', one, {}, 'K7D3 approved turn'],
+    ['LGTM, thanks!', one, {}, 'K7D3 approved'],
+    ['✅', one, {}, 'K7D3 approved'],
+    ['reject', one, {}, 'K7D3 rejected'],
+    ['reject: use undici', one, {}, 'K7D3 rejected use undici'],
+    ['approve', one, closedBy(dana), 'K7D3 approved'],
+    ['approve', two, { quotes: [{ messageId: 'post M2N3' }] }, 'M2N3 approved'],
+    ['lgtm but skip the push', one, {}, null],
+    ['approve the budget', one, {}, null],
+    ['lgtm', [], {}, null],
+    ['lgtm', one, { from: ravi }, 'Only Dana can answer K7D3.'],
+    ['yes', one, { from: ravi }, 'Only Dana can answer K7D3.'],
+  ])('%s, case %#', (html, requests, more, expected) => expect(outcome(html, requests, more)).toBe(expected));
+
+  test.each([
+    ['with two open', two, {}],
+    ['before they could have read it', one, { at: 51 }],
+    ['just after someone else closed another', one, closedBy(ravi)],
+    ['under a quote of something else', one, { quotes: [{ messageId: 'other' }] }],
+    ['in their own notes', [request('K7D3', 'approval', { needsCode: true })], {}],
+  ])('gets one line of help %s', (_, requests, more) =>
+    expect(outcome('approve', requests, more)).toContain('Reply with "approve K7D3"'),
+  );
+});
+
 describe('with questions waiting', () => {
   const one = [request('C3D4', 'question')];
   const two = [...one, request('E7F9', 'question')];
@@ -87,7 +129,7 @@ describe('with questions waiting', () => {
 
   test.each([
     ['blue', two, {}, 'I cannot tell what that answers'],
-    ['or rather green', one, { othersClosed: true }, 'I cannot tell what that answers'],
+    ['or rather green', one, { closed: [{ closedAt: 60_000 }] }, 'I cannot tell what that answers'],
     ['C3D4', one, {}, 'Reply with "C3D4" and then your answer'],
     ['approve C3D4', one, {}, 'C3D4 is a question'],
     ['<img src="x">', one, {}, 'I can pass on only text'],

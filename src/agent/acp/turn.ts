@@ -42,7 +42,7 @@ export async function playTurn(session: AcpSession, first: Prompt, turn: Turn): 
 
     const next = await nextPrompt(open, result);
     if (next !== null) {
-      prompt = { text: next, images: [] };
+      prompt = next;
       continue;
     }
     if (result.end === 'parked') await outlastShells(session, turn);
@@ -55,7 +55,7 @@ export async function playTurn(session: AcpSession, first: Prompt, turn: Turn): 
 }
 
 /** What the turn goes on with, or null if it has ended. */
-async function nextPrompt(open: OpenPrompt, result: TurnResult): Promise<string | null> {
+async function nextPrompt(open: OpenPrompt, result: TurnResult): Promise<Prompt | null> {
   const { session, turn, cut, refused, transcript } = open;
   if (turn.signal.aborted || result.end === 'failed' || result.end === 'parked' || cut === 'silence') return null;
   const modelFinished = cut === 'report' ? transcript.hasAnswered : cut ? transcript.idle : result.end === 'answered';
@@ -63,10 +63,10 @@ async function nextPrompt(open: OpenPrompt, result: TurnResult): Promise<string 
   const unfinished = cut !== undefined && !refused && (!finished || session.hasOpenShell);
   if (!unfinished && !turn.steering?.pending()) return null;
   await session.process.launch.beforeShowing?.();
-  const steer = turn.steering?.pending() ? turn.steering.take() : null;
+  const steer = turn.steering?.pending() ? await turn.steering.take() : null;
   if (steer === null && !unfinished) return null;
   if (finished && transcript.answer) (steer === null ? turn.interim : turn.overtaken)?.(transcript.answer);
-  return steer ?? CARRY_ON;
+  return steer ?? { text: CARRY_ON, images: [] };
 }
 
 /** As long as for any command that is left running while others wait. */

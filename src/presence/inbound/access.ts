@@ -10,6 +10,8 @@ export interface Rights {
   approves: boolean;
   /** The look-up that failed, if that is why they may not instruct. */
   unchecked?: TeamsError;
+  /** Whom they can ask, if they may not instruct. */
+  approvers?: Person[];
 }
 
 type Rules = Pick<Config, 'allow' | 'approvers'>;
@@ -39,7 +41,8 @@ export async function rightsOf(rules: Rules, directory: Directory, author: Autho
     (rules.allow === 'members'
       ? where.kind === 'channel' && (await unlessFailed(directory.isMember(author, where)))
       : await isAmong(rules.allow));
-  return { instructs, approves, unchecked: instructs ? undefined : unchecked };
+  if (instructs) return { instructs, approves };
+  return { instructs, approves, unchecked, approvers: await approversOf(rules, directory).catch(() => []) };
 }
 
 /** Those of the approvers whom the directory knows. An id needs no look-up to count. */

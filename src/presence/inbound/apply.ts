@@ -13,9 +13,10 @@ import { type Post, text } from '../../teams/post.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
 import { type Input, type Job, type NewJob, sourceOf } from '../jobs/jobs.ts';
 import type { Queue } from '../jobs/queue.ts';
-import { failure, help, reply, statusOf } from '../wording.ts';
+import { failure, help, outsider, reply, statusOf } from '../wording.ts';
+import type { Command } from './commands.ts';
 import { writtenAt } from './cursors.ts';
-import { type Action, type Command, type Facts, MAX_INSTRUCTION_LENGTH, type Refusal, wordsOf } from './decide.ts';
+import { type Action, type Facts, MAX_INSTRUCTION_LENGTH, type Refusal, wordsOf } from './decide.ts';
 
 export interface ApplyParts {
   config: Config;
@@ -27,8 +28,7 @@ export interface ApplyParts {
   log: Log;
 }
 
-const REFUSALS: Record<Refusal, string> = {
-  outsider: 'Sorry, I am not set up to take instructions from you.',
+const REFUSALS: Record<Exclude<Refusal, 'outsider'>, string> = {
   paste:
     'This ends in the signature line of an AI agent, and I take no orders from those. Send it again without that line.',
   'too-long': `That is over my limit of ${MAX_INSTRUCTION_LENGTH.toLocaleString('en')} characters, so I did not run it. Put the long part in a file in the project.`,
@@ -38,8 +38,15 @@ const REFUSALS: Record<Refusal, string> = {
   'nothing-to-retry': 'There is nothing to retry in this thread. To repeat an instruction, write it again.',
 };
 
+const HEARD = {
+  soon: 'I will take that in as soon as the current step ends.',
+  next: 'I will take that in before I go on.',
+};
+
 /** Carries out what `decide` chose. */
 export function apply(parts: ApplyParts, action: Action, message: Written, facts: Facts): void {
+  // A command must not become a request's answer when it is read again.
+  if (facts.ruling && action.type !== 'answer' && action.type !== 'ignore') parts.answers.spend(message);
   const post = carryOut(parts, action, message, facts);
   if (post) parts.outbox.add(message.address, post, { about: message.id });
 }
@@ -54,7 +61,14 @@ function carryOut(parts: ApplyParts, action: Action, message: Written, facts: Fa
     case 'command':
       return command(parts, action.command, message, facts);
     case 'submit':
+      if (facts.question) parts.queue.jobs.update(facts.question.job, { asksBack: false });
       return void parts.queue.submit(jobFor(parts, message, action.retry));
+    case 'steer': {
+      const { id, createdAt, author } = message;
+      const by = { id: author.id, name: author.name };
+      parts.queue.steer(action.job, { by, input: inputOf(parts, message), message: { id, createdAt } });
+      return reply(`👂 Heard. ${HEARD[action.job.state === 'running' && !action.job.awaiting ? 'soon' : 'next']}`);
+    }
     case 'amend':
       return void amend(parts, action, message);
     case 'refuse':
@@ -86,16 +100,17 @@ function jobFor(parts: ApplyParts, written: Written, retry?: Job): NewJob {
     address,
     input: retry ? (retry.input.edited ?? retry.input) : inputOf(parts, written),
     askedAt: writtenAt(written),
+    remarks: retry?.remarks.map((remark) => ({ ...remark, delivered: false })),
   };
 }
 
 function command(parts: ApplyParts, command: Command, message: Written, facts: Facts): Post | undefined {
-  const { config, queue, requests, outbox } = parts;
+  const { config, queue, outbox } = parts;
   switch (command.name) {
     case 'help':
       return help(config);
     case 'status':
-      return statusOf(facts.live, (job) => requests.openFor(job.id), facts.now);
+      return statusOf(facts.live, queue.acknowledgments.standings(queue.jobs.live()), facts.now);
     case 'new':
       queue.sessions.startAfresh(message.address, facts.now);
       return reply('🆕 From the next instruction on, I start afresh, with no memory of our earlier conversation.');
@@ -106,7 +121,7 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
         return reply(`${by}: I will not post the rest of that answer.`);
       }
       for (const job of command.jobs) {
-        const part = job.state === 'running' ? 'Part of the work may be done.' : 'It had not started.';
+        const part = job.startedAt ? 'Part of the work may be done.' : 'It had not started.';
         queue.end(job, 'cancelled', reply(`${by}: ${job.input.summary}. ${part}`));
       }
       const elsewhere = command.jobs.find((job) => addressKey(job.address) !== addressKey(message.address));
@@ -115,11 +130,16 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
   }
 }
 
-function refuse({ store, log, queue }: ApplyParts, reason: Refusal, message: Written, facts: Facts): Post | undefined {
+function refuse(
+  { config, store, log, queue }: ApplyParts,
+  reason: Refusal,
+  message: Written,
+  facts: Facts,
+): Post | undefined {
   const { id, author, address, createdAt } = message;
   if (reason === 'too-long' || reason === 'paste') return failure(REFUSALS[reason], author);
   // Said to a question of the agent's, "cancel" means that no answer will come.
-  if (reason === 'nothing-to-cancel' && facts.question?.job.asker.id === author.id) {
+  if (reason === 'nothing-to-cancel' && facts.question) {
     queue.jobs.update(facts.question.job, { asksBack: false });
   }
   if (reason !== 'outsider') return reply(REFUSALS[reason]);
@@ -132,7 +152,7 @@ function refuse({ store, log, queue }: ApplyParts, reason: Refusal, message: Wri
     author.id,
     createdAt,
   );
-  return changes ? reply(REFUSALS.outsider) : undefined;
+  return changes ? outsider(config, facts.rights.approvers ?? []) : undefined;
 }
 
 function amend(parts: ApplyParts, { job, change }: Extract<Action, { type: 'amend' }>, message: Written): void {
@@ -145,10 +165,10 @@ function amend(parts: ApplyParts, { job, change }: Extract<Action, { type: 'amen
       queue.end(job, 'cancelled', change === 'withdrawn' ? withdrawn : failure(REFUSALS[change], job.asker));
     }
     queue.jobs.update(job, { withdrawn: true });
-  } else if (job.state === 'queued') queue.show(queue.jobs.update(job, { input }), ['✏️ Updated after your edit.']);
+  } else if (job.state === 'queued') queue.jobs.update(job, { input });
   else queue.jobs.update(job, { input: { ...job.input, edited: input } });
 
-  if (change === 'reworded' && job.state === 'running' && input.text !== job.input.text) {
+  if (change === 'reworded' && job.endedAt === null && job.startedAt && input.text !== job.input.text) {
     const blocks = [text('✏️ I had started before your edit. To run the new wording, reply "cancel" and then "retry".')];
     outbox.add(job.address, { kind: 'notice', blocks }, { once: `edit of ${job.id}` });
   }
@@ -157,10 +177,15 @@ function amend(parts: ApplyParts, { job, change }: Extract<Action, { type: 'amen
 /** A deleted instruction stops, and so does one whose `retry` is deleted. */
 export function withdraw(queue: Queue, conversation: string, messageId: string): void {
   const { jobs } = queue;
-  const live = jobs.live().find((one) => one.conversation === conversation && sourceOf(one)?.id === messageId);
+  const here = jobs.live().filter((one) => one.conversation === conversation);
+  for (const one of here) {
+    const remarks = one.remarks.filter(({ message, delivered }) => delivered || message?.id !== messageId);
+    if (remarks.length < one.remarks.length) jobs.update(one, { remarks });
+  }
+  const live = here.find((one) => sourceOf(one)?.id === messageId);
   const job = live ?? jobs.askedBy(conversation, messageId);
   if (!job || (job.withdrawn && !live)) return;
-  const words = job.state === 'running' ? 'Cancelled, and part of the work may be done' : 'Withdrawn';
+  const words = job.startedAt ? 'Cancelled, and part of the work may be done' : 'Withdrawn';
   queue.end(job, 'cancelled', reply(`🛑 ${words}: the instruction was deleted.`));
   jobs.update(job, { withdrawn: true });
 }

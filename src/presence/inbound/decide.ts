@@ -1,9 +1,10 @@
 import type { Ruling } from '../../requests/rulings.ts';
 import { DAY } from '../../runtime/time.ts';
 import type { Message, Written } from '../../teams/message.ts';
-import { isAddressed, withoutHandle } from '../../teams/text/handle.ts';
+import { isAddressed, opensWithHandle } from '../../teams/text/handle.ts';
 import { type Job, sourceOf } from '../jobs/jobs.ts';
 import type { Rights } from './access.ts';
+import { type Command, commandIn, decideCancel, decideRetry } from './commands.ts';
 import type { SeenState } from './cursors.ts';
 
 /** All that the meaning of a message depends on. */
@@ -20,7 +21,7 @@ export interface Facts {
   /** The jobs of its thread, newest first, and those of its channel or chat that have not ended, oldest first. */
   thread: Job[];
   live: Job[];
-  /** The job whose answer asked a question that may still be replied to, and when that was posted. */
+  /** The job whose answer asked a question that is this person's to answer, and when that was posted. */
   question: { job: Job; at: number } | null;
   /** The thread's job whose answer is still going out in parts. */
   posting: Job | undefined;
@@ -32,11 +33,6 @@ export interface Facts {
 export type Refusal =
   'outsider' | 'paste' | 'too-long' | 'nothing-to-cancel' | 'not-theirs' | 'busy' | 'nothing-to-retry';
 
-export type Command =
-  | { name: 'help' | 'status' | 'new' }
-  /** `posting`: the rest of its answer is not posted. */
-  | { name: 'cancel'; jobs: Job[]; posting?: Job };
-
 export type Action =
   /** `taken`: it was for us, and is dealt with. An edit can make any other an instruction. */
   | { type: 'ignore'; taken: boolean }
@@ -45,6 +41,8 @@ export type Action =
   /** With `retry` that job's words run, and not the message's. */
   | { type: 'submit'; retry?: Job }
   | { type: 'amend'; job: Job; change: 'reworded' | 'withdrawn' | 'too-long' }
+  /** It corrects a job that has not ended. */
+  | { type: 'steer'; job: Job }
   | { type: 'refuse'; reason: Refusal }
   /** Not run now. If `retryable`, it is kept so that `retry` can run it. */
   | { type: 'defer'; reason: 'unchecked' | 'records-lost'; retryable: boolean };
@@ -52,7 +50,7 @@ export type Action =
 export const MAX_INSTRUCTION_LENGTH = 20_000;
 /** An unanswered acknowledgment older than this is left in peace. */
 const RECOVER_MS = 7 * DAY;
-const COMMANDS = ['help', 'status', 'cancel', 'retry', 'new'] as const;
+const THANKS = /^\W*(thanks|thank you|thx|ty|cheers)( (a lot|so much|very much|again))?\W*$/i;
 const NOT_FOR_US: Action = { type: 'ignore', taken: false };
 const DEALT_WITH: Action = { type: 'ignore', taken: true };
 
@@ -68,9 +66,12 @@ export function decide(message: Written, facts: Facts): Action {
   }
   const ownJob = seen === 'edited' ? facts.thread.find((job) => sourceOf(job)?.id === message.id) : undefined;
   if (ownJob) return decideEdit(message, ownJob, facts);
-  if (ruling) return { type: 'answer', ruling };
+  if (ruling && !overridesRequests(message, facts)) return { type: 'answer', ruling };
   if (seen === 'known') return DEALT_WITH;
   if (seen === 'edited') {
+    const corrected = facts.thread.find(({ remarks }) => remarks.some((one) => one.message?.id === message.id));
+    if (corrected)
+      return corrected.endedAt === null && !commandIn(message, name) ? { type: 'steer', job: corrected } : DEALT_WITH;
     // It may hold an instruction for the first time, as when the handle was sent too early.
     const asked = facts.thread.some(({ origin }) => origin.message?.id === message.id);
     const acknowledged = priorPosts.some(({ signature }) => signature?.kind === 'acknowledgment');
@@ -82,22 +83,34 @@ export function decide(message: Written, facts: Facts): Action {
 
 function decideNew(message: Written, facts: Facts): Action {
   const { name, rights, thread } = facts;
+  const { author, createdAt, prose, text, unreadable, quotes } = message;
   const word = commandIn(message, name);
   const mentioned = mentionsUs(message, name);
-  // Whoever asked in a thread needs no mention there for these.
-  const control = word === 'cancel' || word === 'retry';
-  const asked = thread.some(({ asker, askedAt }) => asker.id === message.author.id && askedAt <= message.createdAt);
-  if (!mentioned && !(asked && control) && !answersQuestion(message, facts)) return NOT_FOR_US;
+  // The asker and the approvers need no mention in a thread where we work, unless they turn to someone else.
+  const toOthers = /^\s*[@＠]/.test(prose) && !opensWithHandle(prose, name);
+  const involved = thread.some((job) => job.askedAt <= createdAt && job.asker.id === author.id);
+  const saysSomething = !toOthers && Boolean(text || unreadable.length || quotes.some(({ kind }) => kind));
+  const job = saysSomething ? steered(message, facts, mentioned) : undefined;
+  const control = (word === 'cancel' || word === 'retry') && (involved || job !== undefined);
+  if (!mentioned && !control && !job && !(saysSomething && answersQuestion(message, facts))) return NOT_FOR_US;
 
-  const command = mentioned || control ? word : null;
+  const command = mentioned || control || (job && word === 'status') ? word : null;
   const tooLong = wordsOf(message, name).length > MAX_INSTRUCTION_LENGTH;
-  if (!rights.instructs && !(command === 'cancel' && rights.approves)) {
+  if (!rights.instructs && !(rights.approves && (command ? command === 'cancel' : job))) {
     return rights.unchecked ? { type: 'defer', reason: 'unchecked', retryable: !word && !tooLong } : refuse('outsider');
   }
   if (command === 'cancel') return decideCancel(message, facts);
   if (command === 'retry') return decideRetry(thread);
   if (command) return { type: 'command', command: { name: command } };
-  return tooLong ? refuse('too-long') : { type: 'submit' };
+  if (tooLong) return refuse('too-long');
+  return job ? { type: 'steer', job } : { type: 'submit' };
+}
+
+/** In a chat everything is addressed to us, so a bare word there is a command only if it has something to stop. */
+function overridesRequests(message: Written, { name, thread }: Facts): boolean {
+  const word = commandIn(message, name);
+  const working = thread.some(({ endedAt }) => endedAt === null);
+  return word !== null && (isAddressed(message.prose, name) || (word === 'cancel' && working));
 }
 
 /** An edit changes a job while it waits, and later what `retry` runs. */
@@ -113,48 +126,17 @@ function decideEdit(message: Written, job: Job, facts: Facts): Action {
   return { type: 'amend', job, change: tooLong ? 'too-long' : 'reworded' };
 }
 
-function decideCancel({ author }: Written, { thread, live, rights, posting }: Facts): Action {
-  const theirs = (job: Job): boolean => job.asker.id === author.id;
-  // A cancel that comes just too late for its own thread must not hit another's work.
-  const candidates = thread.length
-    ? thread.filter(({ endedAt }) => endedAt === null)
-    : live.filter((job) => job.state === 'running' || theirs(job));
-  if (posting && (theirs(posting) || rights.approves) && !candidates.length) {
-    return { type: 'command', command: { name: 'cancel', jobs: [], posting } };
-  }
-  if (!candidates.length) return refuse('nothing-to-cancel');
-  const own = candidates.filter(theirs);
-  const allowed = own.length || !rights.approves ? own : candidates;
-  if (!allowed.length) return refuse('not-theirs');
-  return {
-    type: 'command',
-    command: { name: 'cancel', jobs: thread.length ? allowed.toReversed() : allowed.slice(0, 1) },
-  };
+/** The job that a reply corrects: the work under way or, with no mention to make it an instruction, one that waits. */
+function steered({ author, createdAt }: Written, { thread, rights }: Facts, mentioned: boolean): Job | undefined {
+  const theirs = thread.filter(
+    (job) => job.endedAt === null && job.askedAt <= createdAt && (rights.approves || job.asker.id === author.id),
+  );
+  const inState = (state: Job['state']): Job | undefined => theirs.find((job) => job.state === state);
+  return inState('running') ?? inState('parked') ?? (mentioned ? undefined : inState('queued'));
 }
 
-function decideRetry(thread: Job[]): Action {
-  const live = thread.filter(({ endedAt }) => endedAt === null);
-  // Two people who say it at once mean the same job.
-  if (live.some(({ origin }) => origin.type === 'retry')) return refuse('busy');
-  // What had ended before the thread's last success was written is history.
-  const success = thread.find(({ state }) => state === 'done');
-  const since = success ? (sourceOf(success)?.createdAt ?? success.askedAt) : 0;
-  const retried = new Set(thread.map(({ origin }) => origin.type === 'retry' && origin.of));
-  const retry = thread.find(({ id, state, endedAt, withdrawn }, index) => {
-    // What a person stopped stays stopped, once the thread has moved on.
-    const overtaken = index > 0 && (state === 'cancelled' || state === 'rejected');
-    return state !== 'done' && !withdrawn && !retried.has(id) && !overtaken && (endedAt ?? -1) >= since;
-  });
-  return retry ? { type: 'submit', retry } : refuse(live.length ? 'busy' : 'nothing-to-retry');
-}
-
-/** Whether a message is the asker's reply to a question of the agent's, and not a word to someone else. */
-function answersQuestion(
-  { author, createdAt, prose, text, unreadable, quotes }: Written,
-  { question }: Facts,
-): boolean {
-  if (question?.job.asker.id !== author.id || createdAt <= question.at || /^\s*@/.test(prose)) return false;
-  return Boolean(text || unreadable.length || quotes.some(({ kind }) => kind));
+function answersQuestion({ createdAt, text }: Written, { question }: Facts): boolean {
+  return question !== null && createdAt > question.at && !THANKS.test(text);
 }
 
 /** Acknowledged before this database began, and never ended. One acknowledged since is another machine's to finish. */
@@ -174,16 +156,4 @@ const isInstruction = (message: Message, name: string): boolean =>
 /** A subject that addresses us is part of the instruction. Any other is its context. */
 export function wordsOf({ subject, text }: Message, name: string): string {
   return subject !== null && isAddressed(subject, name) ? `${subject}\n\n${text}`.trim() : text;
-}
-
-/** The chat command that a message consists of. The handle alone asks for help, but in a reply it points at the thread. */
-function commandIn(message: Message, name: string): (typeof COMMANDS)[number] | null {
-  const { id, address, text, subject, quotes, images, unreadable } = message;
-  if (text.length > 200) return null;
-  const word = withoutHandle(text, name)
-    .replace(/^[\s`*_]+|[\p{P}\s`]+$/gu, '')
-    .toLowerCase();
-  const isReply = address.kind === 'channel' && address.threadId !== id;
-  const bare = !isReply && !subject && !quotes.length && !images.length && !unreadable.length;
-  return COMMANDS.find((command) => command === word) ?? (word === '' && bare ? 'help' : null);
 }

@@ -4,7 +4,7 @@ import { HOUR, MINUTE } from '../../runtime/time.ts';
 import { conversationOf } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import type { Batch, Listener, Teams, Watch } from '../../teams/teams.ts';
-import { type Ending, type Job, sourceOf } from '../jobs/jobs.ts';
+import { type Ending, type Job, sourceOf, undelivered } from '../jobs/jobs.ts';
 import { type Rights, rightsOf } from './access.ts';
 import { type ApplyParts, apply, withdraw } from './apply.ts';
 import { type Cursor, Cursors, type Mark, readWatermark, writeWatermark } from './cursors.ts';
@@ -69,7 +69,9 @@ export class Intake implements Listener {
   readonly watches = (): Watch[] => {
     const { requests, queue, outbox, teams } = this.parts;
     const ofJobs = queue.jobs.live().map((job) => {
-      const messages = [job.origin.message, sourceOf(job)].flatMap((message) => message ?? []);
+      const messages = [job.origin.message, sourceOf(job), ...undelivered(job).map((one) => one.message)].flatMap(
+        (message) => message ?? [],
+      );
       const since = Math.min(job.askedAt, ...messages.map(({ createdAt }) => createdAt)) - 1;
       return { address: job.address, messageIds: [...new Set(messages.map(({ id }) => id))], since };
     });
@@ -84,7 +86,7 @@ export class Intake implements Listener {
 
   readonly quietMs = (conversation: string): number => {
     const { queue, outbox } = this.parts;
-    const working = queue.jobs.live().some((job) => job.conversation === conversation);
+    const working = queue.jobs.live().some((job) => job.conversation === conversation && job.state !== 'parked');
     return working ? 0 : (outbox.latest(conversation, 1)[0]?.ageMs ?? Infinity);
   };
 
@@ -111,7 +113,6 @@ export class Intake implements Listener {
         else if (!listening) answers.take(event.message);
         else if (event.message.author) this.#take(event.message as Written, reading);
       });
-      queue.hurryRequests();
       if (listening) this.#advance(batch, cursor, messages.at(-1));
     });
     this.#heard.add(conversation);
@@ -132,6 +133,7 @@ export class Intake implements Listener {
     if (signed && outbox.sent(message.signature?.key ?? '')) return;
 
     const thread = queue.jobs.inThread(message.address);
+    const theirs = rights.get(message.author.id) ?? NOBODY;
     const facts: Facts = {
       name: config.name,
       writer: signed
@@ -142,12 +144,12 @@ export class Intake implements Listener {
           ? 'presence'
           : 'person',
       seen,
-      rights: rights.get(message.author.id) ?? NOBODY,
+      rights: theirs,
       ruling,
       priorPosts,
       thread,
       live: queue.jobs.live().filter((job) => job.conversation === conversationOf(message.address)),
-      question: this.#questionFor(message, thread),
+      question: this.#questionFor(message, thread, theirs),
       posting: thread.slice(0, 5).find(({ ending }) => ending && outbox.delivery(ending).partlySent),
       openedAt: cursor.openedAt,
       now: teams.source.now(),
@@ -158,8 +160,12 @@ export class Intake implements Listener {
     this.#cursors.markSeen(message, action.type !== 'ignore' || action.taken);
   }
 
-  #questionFor({ author, createdAt }: Written, thread: Job[]): Facts['question'] {
-    const job = thread.find(({ asker, askedAt }) => asker.id === author.id && askedAt <= createdAt);
+  /** The asker's own last job, or for an approver the thread's last. */
+  #questionFor({ author, createdAt }: Written, thread: Job[], { approves }: Rights): Facts['question'] {
+    const earlier = thread.filter(({ askedAt }) => askedAt <= createdAt);
+    const job = [earlier.find(({ asker }) => asker.id === author.id), approves ? earlier[0] : undefined].find(
+      (one) => one?.asksBack,
+    );
     const at = job?.asksBack && job.ending && this.parts.outbox.delivery(job.ending).sentAt;
     return job && at && createdAt - at < this.parts.config.maxAgeHours * HOUR ? { job, at } : null;
   }

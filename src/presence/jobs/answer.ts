@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { MAX_KEPT } from '../../agent/agent.ts';
 import { explain } from '../../runtime/problem.ts';
 import { type Block, text } from '../../teams/post.ts';
+import { withoutTypedMarkup } from '../../teams/text/read.ts';
 
 const MAX_POSTED = 150_000;
 const MAX_FILES = 20;
@@ -16,17 +17,24 @@ export function answerBlocks(said: string, state: string, mask: (text: string) =
   const masked = mask(said.slice(0, MAX_KEPT));
   const lineEnd = masked.lastIndexOf('\n', MAX_POSTED);
   const shown = masked.slice(0, lineEnd > MAX_POSTED - 2000 ? lineEnd : MAX_POSTED).replace(/\p{Cs}$/u, '');
-  let rest: string;
-  try {
-    const kept = said.length > MAX_KEPT ? `its first ${figure(MAX_KEPT)} characters` : 'all of it';
-    rest = `My owner can read ${kept} in ${keep(masked, join(state, 'answers'))}`;
-  } catch (error) {
-    rest = `I could not save the rest: ${explain(error)}`;
-  }
+  const rest = keepForOwner(
+    masked,
+    said.length > MAX_KEPT ? `its first ${figure(MAX_KEPT)} characters` : 'all of it',
+    state,
+  );
   return [
     { type: 'markdown', text: shown },
     text(`✂️ This answer is over my limit of ${figure(MAX_POSTED)} characters. ${rest}`),
   ];
+}
+
+/** Saves what is too long for the thread, and gives the sentence that says where. */
+export function keepForOwner(content: string, what: string, state: string): string {
+  try {
+    return `My owner can read ${what} in ${keep(content, join(state, 'answers'))}`;
+  } catch (error) {
+    return `I could not save the rest: ${explain(error)}`;
+  }
 }
 
 /** Files are numbered in order, and the oldest make room. */
@@ -38,4 +46,12 @@ function keep(answer: string, folder: string): string {
   const path = join(folder, `${next}.md`);
   writeFileSync(path, answer, { mode: 0o600 });
   return path;
+}
+
+const ASKING =
+  /[?？؟❓](?![\w/=&])|\b(?:let me know|tell me|(?:please|kindly) (?:confirm|choose|pick|select|specify|provide|say|reply|advise|decide|clarify)|(?:choose|pick|select) (?:one|an?|between|from)|reply with|say (?:the word|which|so)|your (?:call|choice|decision|go-ahead)|up to you|(?:i|we)(?:['’]ll| will)? need (?:you|to know|your|the|a)|before i (?:go on|continue|proceed|start)|waiting for you)/i;
+
+/** Whether an answer expects a reply. The agent is told to mark that with ❓, and the wordings catch one that does not. */
+export function asksBack(said: string): boolean {
+  return ASKING.test(withoutTypedMarkup(said.slice(-4000)));
 }

@@ -1,4 +1,4 @@
-import type { Prompt } from '../../agent/agent.ts';
+import type { Permission, Prompt } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import { count } from '../../runtime/words.ts';
@@ -6,8 +6,8 @@ import { asTeamsError } from '../../teams/errors.ts';
 import type { Author, Message, Quote } from '../../teams/message.ts';
 import type { Image, Source, Teams } from '../../teams/teams.ts';
 import { rightsOf } from '../inbound/access.ts';
-import { type Job, sourceOf } from './jobs.ts';
-import { type Context, labelOf, promptText, type Quotation, type Remark } from './prompt.ts';
+import { type Job, type Remark, sourceOf } from './jobs.ts';
+import { addition, type Context, labelOf, promptText, type Quotation, type Said } from './prompt.ts';
 
 /** What the asker quotes or attaches has room of its own, enough for the longest message that Teams takes. */
 const MAX_ATTACHED_LENGTH = 60_000;
@@ -22,16 +22,25 @@ interface Parts {
   outbox: Pick<Outbox, 'wrote'>;
 }
 
-/**
- * The prompt for a job: its instruction, with what the session has not yet seen of the thread. `before` is the last job
- * that the session did there. `gaps` tells the thread what is missing from it.
- */
+interface Occasion {
+  /** The last job that the session did in the thread. */
+  before: Job | undefined;
+  takesImages: boolean;
+  /** The session has had this job's instruction, and is to carry on. */
+  resumed?: boolean;
+  /** What people have added to the job. */
+  remarks?: Remark[];
+  /** The tool call that was approved while the job was parked. */
+  granted?: Permission;
+}
+
+/** The prompt for a job, with what the session has not yet seen of the thread. `gaps` tells the thread what is missing. */
 export async function promptFor(
   { config, teams, outbox }: Parts,
-  job: Job,
-  before: Job | undefined,
-  takesImages: boolean,
+  given: Job,
+  { before, takesImages, resumed = false, remarks = [], granted }: Occasion,
 ): Promise<{ prompt: Prompt; gaps: string }> {
+  const job = withRemarks(given, remarks, resumed);
   const { input, address } = job;
   const mayInstruct = async (author: Author): Promise<boolean> =>
     (await rightsOf(config, teams.directory, author, address)).instructs;
@@ -40,7 +49,8 @@ export async function promptFor(
   quotations.unreadable.push(...input.unreadable);
 
   const isReply =
-    address.kind === 'channel' && address.threadId !== sourceOf(job)?.id && job.origin.type !== 'command-line';
+    address.kind === 'channel' &&
+    (remarks.length > 0 || (address.threadId !== sourceOf(job)?.id && job.origin.type !== 'command-line'));
   const thread =
     (isReply && (await quotations.orNote('the earlier messages in this thread', teams.source.thread(address)))) || [];
   const attached = await attachedTo(job, thread, quotations);
@@ -62,10 +72,28 @@ export async function promptFor(
     subject: input.subject ?? discussion.subject,
     continues: before?.input.summary,
     attached,
+    steered: resumed && remarks.length > 0,
+    granted,
     withheld,
     unreadable,
   };
   return { prompt: { text: promptText(config.name, job, context), images }, gaps: gaps.join(' ') };
+}
+
+/** The job as one instruction. For a session that carries on, it is only what is new, if anything is. */
+function withRemarks(job: Job, remarks: Remark[], resumed: boolean): Job {
+  const own = { by: job.asker, input: resumed ? { ...job.input, images: [], quotes: [], unreadable: [] } : job.input };
+  const [first = own, ...rest] = resumed && remarks.length ? remarks : [own, ...remarks];
+  const inputs = [first, ...rest].map(({ input }) => input);
+  const input = {
+    ...first.input,
+    text: [first.input.text, ...rest.map((one) => addition(one.by, one.input.text))].join('\n\n'),
+    images: inputs.flatMap(({ images }) => images),
+    quotes: inputs.flatMap(({ quotes }) => quotes),
+    unreadable: inputs.flatMap(({ unreadable }) => unreadable),
+  };
+  const askedAt = Math.max(job.askedAt, ...remarks.map(({ message }) => message?.createdAt ?? 0));
+  return { ...job, asker: first.by, input, askedAt };
 }
 
 /**
@@ -91,7 +119,13 @@ async function attachedTo({ input }: Job, thread: Message[], quotations: Quotati
 
 /** `since`: when the session last worked in this thread, if ever. */
 function isUnseen(outbox: Pick<Outbox, 'wrote'>, message: Message, job: Job, since: number | undefined): boolean {
-  if ([sourceOf(job)?.id, job.origin.message?.id].includes(message.id) || message.createdAt > job.askedAt) return false;
+  if (
+    [sourceOf(job), job.origin.message, ...job.remarks.map((one) => one.message)].some(
+      (one) => one?.id === message.id,
+    ) ||
+    message.createdAt > job.askedAt
+  )
+    return false;
   if ((message.editedAt ?? message.createdAt) <= (since ?? 0)) return false;
   // A session that has worked here knows its own answers.
   if (outbox.wrote(message) && !isRoot(message)) return message.signature?.kind === 'answer' && since === undefined;
@@ -105,7 +139,7 @@ async function discussionIn(
   name: string,
   since = 0,
 ): Promise<Pick<Context, 'subject' | 'remarks' | 'omitted'>> {
-  const kept = new Map<Message, Remark>();
+  const kept = new Map<Message, Said>();
   let room = MAX_CONTEXT_LENGTH;
   let omitted = 0;
   for (const message of unseen.toReversed().sort((a, b) => Number(isRoot(b)) - Number(isRoot(a)))) {

@@ -1,3 +1,4 @@
+import type { Permission } from '../../agent/agent.ts';
 import { Bell } from '../../runtime/time.ts';
 import type { Store } from '../../store/store.ts';
 import { type Address, addressKey, conversationOf } from '../../teams/address.ts';
@@ -22,6 +23,22 @@ export type Origin =
 /** `skipped`: never run, as when it was too old. `interrupted`: we stopped, or died, during its turn. */
 export type Ending = 'done' | 'failed' | 'rejected' | 'cancelled' | 'interrupted' | 'skipped';
 
+/** What a person adds to a job that has not ended: a reply, or the reason for a rejection. */
+export interface Remark {
+  by: Person;
+  input: Input;
+  /** The reply. A rejection's reason has none. */
+  message?: MessageRef;
+  /** The agent has been told. */
+  delivered: boolean;
+}
+
+/** The request that a job waits for. */
+export interface Awaiting {
+  request: string;
+  permission: Permission;
+}
+
 export interface NewJob {
   origin: Origin;
   /** Whose rights it runs with. */
@@ -30,6 +47,7 @@ export interface NewJob {
   address: Address;
   input: Input;
   askedAt: number;
+  remarks?: Remark[];
 }
 
 export interface Job extends NewJob {
@@ -39,8 +57,12 @@ export interface Job extends NewJob {
   sessionKey: string;
   /** How many times `new` had been said for its session key. */
   generation: number;
+  /** The agent's session, once that has heard of the job and can be expected to remember it. */
   sessionId: string | null;
-  state: 'queued' | 'running' | Ending;
+  /** `parked`: it waits for a person, and its session is free meanwhile. */
+  state: 'queued' | 'running' | 'parked' | Ending;
+  remarks: Remark[];
+  awaiting: Awaiting | null;
   /** The posts that began and ended it. */
   acknowledgment: number | null;
   ending: number | null;
@@ -57,7 +79,9 @@ export function sourceOf({ origin }: Pick<Job, 'origin'>): MessageRef | null {
   return origin.type === 'retry' ? origin.source : (origin.message ?? null);
 }
 
-const JSON_FIELDS = ['origin', 'asker', 'address', 'input'];
+export const undelivered = ({ remarks }: Job): Remark[] => remarks.filter(({ delivered }) => !delivered);
+
+const JSON_FIELDS = ['origin', 'asker', 'address', 'input', 'remarks', 'awaiting'];
 const FLAGS = ['asksBack', 'withdrawn'];
 const PLAIN = 'id conversation sessionKey generation sessionId state acknowledgment ending askedAt startedAt endedAt';
 
@@ -92,7 +116,7 @@ export class Jobs {
   constructor(private readonly store: Store) {}
 
   add(job: NewJob & Pick<Job, 'sessionKey' | 'generation'>): Job {
-    return this.#reload(this.store.insert('jobs', rowOf({ ...job, state: 'queued' })));
+    return this.#reload(this.store.insert('jobs', rowOf({ ...job, remarks: job.remarks ?? [], state: 'queued' })));
   }
 
   update({ id }: Job, changes: Partial<Job>): Job {

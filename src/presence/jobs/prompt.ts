@@ -1,9 +1,12 @@
+import type { Permission } from '../../agent/agent.ts';
 import { CONFIG_FILE } from '../../config/project.ts';
 import { count, shorten } from '../../runtime/words.ts';
+import type { Person } from '../../teams/message.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
 import type { Job } from './jobs.ts';
 
-export interface Remark {
+/** An earlier message of the thread. */
+export interface Said {
   author: string | null;
   text: string;
   /** The session has seen an earlier wording. */
@@ -30,9 +33,12 @@ export interface Context {
   subject: string | null;
   /** The last instruction that this session had from the thread. It may have worked in others since. */
   continues?: string;
-  remarks: Remark[];
+  remarks: Said[];
   /** What the instruction itself quotes or carries. */
   attached: Quotation[];
+  /** The instruction corrects work that is under way. */
+  steered: boolean;
+  granted?: Permission;
   /** Earlier messages that were left out: for want of room, and for who wrote them. */
   omitted: number;
   withheld: number;
@@ -50,6 +56,8 @@ export function labelOf({ kind, source }: Quotation): string {
 const quoted = (text: string): string =>
   text.replace(/\r\n|[\n\r\v\f\u0085\u2028\u2029]|^/g, (lineBreak) => `${lineBreak && '\n'}> `);
 
+export const addition = (by: Person, text: string): string => `${oneLine(by.name)} then added:\n${text}`;
+
 /** It starts with words of ours, because Copilot runs a prompt that starts with a slash as a command. */
 export function promptText(
   name: string,
@@ -63,7 +71,9 @@ export function promptText(
       'Only the bridge reads and posts in Teams: never do so yourself, and leave its files (.squad/presence*, .squad/teams-watermark.json) alone. ' +
       'Answer this instruction only: the results of background work from earlier ones belong to other threads. ' +
       'Start whatever must keep running, such as a server, as a detached process. ' +
-      'If you need to know something, end your message with the question.',
+      'Reading, searching and commands that only read need no approval, so keep them plain, with no variables, loops or scripts, and search with your own tool, rg or git grep. ' +
+      'Any other call interrupts a person, so make few. ' +
+      'If you need an answer to go on, put ❓ before your question and end your message.',
   ];
   if (context.continues)
     sections.push(`This is the thread in which you were asked before:\n${quoted(context.continues)}`);
@@ -81,6 +91,19 @@ export function promptText(
   if (context.withheld)
     sections.push(`Left out, as their authors may not instruct you: ${count(context.withheld, 'message')}.`);
   if (context.unreadable.length) sections.push(`Could not be read:\n${quoted(context.unreadable.join('\n'))}`);
+  if (context.granted) {
+    const { kind, detail } = context.granted;
+    sections.push(
+      'Your request was approved after a wait, and has not run yet, whatever you were told of it. Other work may have happened meanwhile. ' +
+        `Make exactly the same call again, then finish the instruction without repeating what is done. It was (${kind}):\n${quoted(detail.slice(0, 4000))}`,
+    );
+  }
+  if (context.steered) {
+    sections.push(
+      'While you worked on that, the following was added. It corrects or extends your instruction, so take it in and carry on. ' +
+        'A tool call that was broken off or rejected has not run.',
+    );
+  }
   const asker = oneLine(person.name);
   if (!withoutHandle(input.text, name))
     sections.push(

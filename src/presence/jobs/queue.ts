@@ -6,13 +6,12 @@ import { DAY, HOUR } from '../../runtime/time.ts';
 import { duration } from '../../runtime/words.ts';
 import type { Store } from '../../store/store.ts';
 import { type Post, text } from '../../teams/post.ts';
-import { acknowledgment, failure, finalState, retryHint } from '../wording.ts';
-import { type Ending, type Job, Jobs, type NewJob, sourceOf } from './jobs.ts';
+import { failure, retryHint } from '../wording.ts';
+import { Acknowledgments, acknowledgment, MAX_TURNS, type Standing } from './acknowledgments.ts';
+import { type Ending, type Job, Jobs, type NewJob, type Remark, sourceOf, undelivered } from './jobs.ts';
 import { Sessions } from './sessions.ts';
 
 const MAX_QUEUED = 200;
-/** How many sessions work at the same time. */
-export const MAX_TURNS = 4;
 const KEEP_MS = 90 * DAY;
 
 interface Parts {
@@ -29,10 +28,12 @@ interface Parts {
 export class Queue {
   readonly jobs: Jobs;
   readonly sessions: Sessions;
+  readonly acknowledgments: Acknowledgments;
 
   constructor(private readonly parts: Parts) {
     this.jobs = new Jobs(parts.store);
     this.sessions = new Sessions(parts.store, parts.config.sessions);
+    this.acknowledgments = new Acknowledgments(parts.outbox, parts.requests);
   }
 
   /** The one way in. It queues and acknowledges a job, or says why not. With `whyNot` it only keeps it for `retry`. */
@@ -46,9 +47,7 @@ export class Queue {
       const refusal = whyNot ?? this.staleness(job) ?? full;
       if (refusal) return this.skip(job, refusal);
 
-      const inSession = live.filter(({ sessionKey }) => sessionKey === job.sessionKey).length;
-      const slotsFull = new Set(live.map(({ sessionKey }) => sessionKey)).size >= MAX_TURNS;
-      const post = acknowledgment(job, inSession || (slotsFull ? live.length : 0));
+      const post = acknowledgment(job, this.acknowledgments.standings(this.jobs.live()).get(job.id) as Standing);
       log(`Job ${job.id} is queued, for ${job.origin.type} ${job.origin.message?.id ?? ''}`);
       return this.jobs.update(job, {
         acknowledgment: outbox.add(job.address, post, { about: job.origin.message?.id }),
@@ -88,37 +87,44 @@ export class Queue {
     const job = this.jobs.current(which);
     if (!job) return undefined;
     const ended = store.transaction(() => {
-      const voided = requests.openFor(job.id);
-      for (const { id } of voided) requests.close(id, 'void');
-      const shown = voided.filter(({ post }) => post && outbox.delivery(post).state !== 'dropped');
-      const notes = shown.map(({ code }) => text(`The request ${code} is void.`));
+      for (const { id } of requests.openFor(job.id)) requests.close(id, 'void');
       const options = { about: job.origin.message?.id, ifThreadDeleted: withoutThread(job) };
-      const ending = post && outbox.add(job.address, { ...post, blocks: [...post.blocks, ...notes] }, options);
-      if (job.acknowledgment && job.startedAt && outbox.delivery(job.acknowledgment).edited) {
-        this.show(job, [finalState(job, state, now())]);
-      }
-      return this.jobs.update(job, { state, ending, endedAt: now() });
+      const ending = post && outbox.add(job.address, post, options);
+      this.acknowledgments.show(job, { is: 'ended', ending: state, tookMs: job.startedAt && now() - job.startedAt });
+      return this.jobs.update(job, { state, ending, awaiting: null, endedAt: now() });
     });
     log(`Job ${job.id} ended: ${state}`);
     return ended;
   }
 
-  /** Puts these lines under the job's acknowledgment. */
-  show(job: Job, lines: string[], { passing = false } = {}): void {
-    const post = acknowledgment(job, 0);
-    const blocks = [...post.blocks, text(lines.join('\n'))];
-    if (job.acknowledgment) this.parts.outbox.edit(job.acknowledgment, () => ({ ...post, blocks }), { passing });
+  /** Adds a person's words to a job, in place of an earlier wording of them that the agent has not had. */
+  steer(which: Job, remark: Omit<Remark, 'delivered'>): void {
+    const job = this.jobs.current(which);
+    if (!job) return;
+    const others = job.remarks.filter((one) => one.delivered || !one.message || one.message.id !== remark.message?.id);
+    this.jobs.update(job, { remarks: [...others, { ...remark, delivered: false }] });
   }
 
-  /** A request that keeps another job waiting gets less time. */
-  hurryRequests(): void {
+  /** Frees a job's session while it waits for its request. Returns whether it has one to wait for. */
+  park(which: Job): boolean {
+    const job = this.jobs.current(which);
+    if (!job?.awaiting) return false;
+    this.jobs.update(job, { state: 'parked' });
+    this.parts.log(`Job ${job.id} is parked`);
+    return true;
+  }
+
+  /** Since when another job has waited for this one's session or slot, if any has. */
+  heldUpSince(job: Job): number | undefined {
     const live = this.jobs.live();
-    const running = live.filter(({ state }) => state === 'running');
-    for (const job of running) {
-      const behind = (other: Job): boolean => running.length >= MAX_TURNS || other.sessionKey === job.sessionKey;
-      const waiting = live.find((other) => other.state === 'queued' && behind(other));
-      if (waiting) this.parts.requests.hurry(job.id, waiting.askedAt);
-    }
+    const full = live.filter(({ state }) => state === 'running').length >= MAX_TURNS;
+    return live.find((other) => (full || other.sessionKey === job.sessionKey) && this.isDue(other))?.askedAt;
+  }
+
+  /** Whether a job would start, or carry on, if its session were free. */
+  isDue(job: Job): boolean {
+    if (job.state !== 'parked') return job.state === 'queued';
+    return undelivered(job).length > 0 || !this.parts.requests.openFor(job.id).length;
   }
 
   prune(): void {

@@ -2,8 +2,10 @@ import type { Config } from '../../config/config.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
 import { MINUTE, SECOND, SideWork } from '../../runtime/time.ts';
 import { rightsOf } from '../inbound/access.ts';
-import type { Job } from './jobs.ts';
-import { MAX_TURNS } from './queue.ts';
+import { retryHint, stopped } from '../wording.ts';
+import { MAX_TURNS } from './acknowledgments.ts';
+import { Approvals } from './approvals.ts';
+import { type Job, undelivered } from './jobs.ts';
 import { runTurn, type TurnParts } from './turn.ts';
 
 /** Runs the queue: in order within a session, and a few sessions at a time. */
@@ -24,9 +26,10 @@ export class Runner {
 
   /** A conversation's jobs wait for this, as what came while we were down may change, cancel or have ended them. */
   caughtUp(conversation: string): void {
-    if (this.#caughtUp.has(conversation)) return;
+    const { jobs } = this.parts.queue;
+    // A read may also have answered a parked job's request.
+    if (!this.#caughtUp.has(conversation) || jobs.live().some(({ state }) => state === 'parked')) jobs.changed.ring();
     this.#caughtUp.add(conversation);
-    this.parts.queue.jobs.changed.ring();
   }
 
   /** The sessions that stay loaded: each channel's one. */
@@ -40,12 +43,12 @@ export class Runner {
     const { queue, store, workspace } = this.parts;
     while (!signal.aborted) {
       this.#tasks.check();
-      const soon = await store.outlasting(() => this.#step());
+      const soon = await store.whenWritable(() => this.#step());
       void workspace.agent.closeIdle(this.standingSessions());
       await queue.jobs.changed.wait(soon ? SECOND / 4 : MINUTE, signal);
     }
     for (const { job, cancel } of this.#turns.values()) {
-      if (queue.jobs.current(job)?.state === 'running') queue.interrupt(job, 'I was stopped while I worked on this.');
+      if (queue.jobs.current(job)?.state === 'running') this.#breakOff(job, 'I was stopped while I worked on this.');
       cancel.abort();
     }
   }
@@ -54,16 +57,38 @@ export class Runner {
   #step(): boolean {
     const { queue } = this.parts;
     const isRead = ({ conversation }: Job): boolean => this.#caughtUp.has(conversation);
-    for (const job of this.#orphans.filter(isRead)) queue.interrupt(job, 'I was shut down while I worked on this.');
+    for (const job of this.#orphans.filter(isRead)) this.#breakOff(job, 'I was shut down while I worked on this.');
     this.#orphans = this.#orphans.filter((job) => !isRead(job));
     for (const { job, cancel } of this.#turns.values()) if (!queue.jobs.current(job)) cancel.abort();
 
     let soon = false;
-    for (const job of queue.jobs.live().filter((one) => one.state === 'queued' && isRead(one))) {
+    for (const job of queue.jobs.live().filter((one) => isRead(one) && queue.isDue(one))) {
       if (queue.awaitsThread(job)) soon = true;
-      else if (this.#turns.size < MAX_TURNS && !this.#turns.has(job.sessionKey)) this.#start(job);
+      else if (!this.#endIfRefused(job) && this.#turns.size < MAX_TURNS && !this.#turns.has(job.sessionKey))
+        this.#start(job);
     }
+    queue.acknowledgments.refresh(queue.jobs.live());
     return soon;
+  }
+
+  /** A turn that only waits for a person has nothing under way, so it can carry on after a restart. */
+  #breakOff(job: Job, what: string): void {
+    const { queue } = this.parts;
+    if (queue.park(job)) queue.acknowledgments.refresh(queue.jobs.live());
+    else queue.interrupt(job, what);
+  }
+
+  /** A parked job needs no session to end on a plain no. */
+  #endIfRefused(job: Job): boolean {
+    const { queue, requests, config } = this.parts;
+    const { answer } = (job.awaiting && requests.get(job.awaiting.request)) ?? {};
+    if (!job.awaiting || undelivered(job).length || answer?.state === 'approved' || answer?.text) return false;
+    queue.end(
+      job,
+      'rejected',
+      stopped(new Approvals(this.parts, job).settle()?.why ?? '', job.asker, retryHint(config.name)),
+    );
+    return true;
   }
 
   #start(job: Job): void {
@@ -77,12 +102,17 @@ export class Runner {
 
   async #work(queued: Job, signal: AbortSignal): Promise<void> {
     const { queue, store, teams, log } = this.parts;
-    const refusal = queue.staleness(queued) ?? (await this.#refusalOf(queued));
+    const refusal =
+      (queued.state === 'queued' ? queue.staleness(queued) : undefined) ?? (await this.#refusalOf(queued));
     // Once this is stored, the job is never started again unless a person asks.
     const job = await store.whenWritable(() => {
       const current = signal.aborted ? undefined : queue.jobs.current(queued);
       if (current && refusal) queue.skip(current, refusal);
-      return current && !refusal && queue.jobs.update(current, { state: 'running', startedAt: teams.source.now() });
+      return (
+        current &&
+        !refusal &&
+        queue.jobs.update(current, { state: 'running', startedAt: current.startedAt ?? teams.source.now() })
+      );
     });
     if (!job) return;
     log(`Job ${job.id} started`);

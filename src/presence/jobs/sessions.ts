@@ -30,7 +30,8 @@ export class Sessions {
   keep({ sessionKey, generation, conversation, askedAt }: Job, sessionId: string): void {
     this.store.run(
       `INSERT INTO sessions VALUES (?, ?, ?, ?, ?)
-       ON CONFLICT DO UPDATE SET id = excluded.id, generation = excluded.generation, used_at = excluded.used_at`,
+       ON CONFLICT DO UPDATE SET id = excluded.id, generation = excluded.generation, used_at = excluded.used_at
+       WHERE excluded.generation >= generation`,
       ...[sessionKey, sessionId, generation, generation, askedAt],
     );
     this.#noteThread(sessionKey, conversation);

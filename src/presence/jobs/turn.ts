@@ -1,5 +1,4 @@
-import type { Progress, TurnResult } from '../../agent/agent.ts';
-import { AgentProblem } from '../../agent/agent.ts';
+import { AgentProblem, type Progress, type Prompt, type Turn, type TurnResult } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import type { Project } from '../../config/project.ts';
 import type { Log } from '../../daemon/log.ts';
@@ -9,14 +8,15 @@ import { explain } from '../../runtime/problem.ts';
 import { MINUTE, SECOND } from '../../runtime/time.ts';
 import { duration, shorten } from '../../runtime/words.ts';
 import { type Store, StoreProblem } from '../../store/store.ts';
+import type { Person } from '../../teams/message.ts';
 import { type Block, type Post, text } from '../../teams/post.ts';
 import type { Teams } from '../../teams/teams.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
-import { failure, freshStartHint, progressLines, retryHint } from '../wording.ts';
-import { answerBlocks } from './answer.ts';
+import { failure, freshStartHint, progressLines, retryHint, stopped } from '../wording.ts';
+import { answerBlocks, asksBack } from './answer.ts';
 import { Approvals } from './approvals.ts';
 import { promptFor } from './context.ts';
-import type { Ending, Job } from './jobs.ts';
+import { type Ending, type Job, undelivered } from './jobs.ts';
 import type { Queue } from './queue.ts';
 
 export interface TurnParts {
@@ -31,60 +31,98 @@ export interface TurnParts {
   log: Log;
 }
 
+type OpenSession = Parameters<Turn['prompt']>[0];
+
 /** Progress shows this soon after a change, and otherwise once a minute. */
 const PROGRESS_MS = 10 * SECOND;
 /** After this long the asker has probably looked away, so the answer mentions them. */
 const LATE_MS = 2 * MINUTE;
-const ENDS_IN_QUESTION = /[?？؟][^\p{L}\p{N}`]*$/u;
 
 /** A started job, from its prompt to its reply. If the job has ended meanwhile, as by `cancel`, the result goes nowhere. */
-export async function runTurn(parts: TurnParts, job: Job, signal: AbortSignal): Promise<TurnResult> {
+export async function runTurn(parts: TurnParts, started: Job, signal: AbortSignal): Promise<TurnResult> {
   const { config, store, queue, outbox, workspace, project, teams } = parts;
-  const approvals = new Approvals(parts, job);
-  const progress = showProgress(parts, job);
-  const sessionId = queue.sessions.idOf(job);
+  const approvals = new Approvals(parts, started);
+  await store.whenWritable(() => approvals.settle());
+  const job = (): Job => queue.jobs.current(started) ?? started;
   const blocksOf = (said = ''): Block[] => answerBlocks(said, project.state, (words) => outbox.mask(words));
   const notices: Promise<unknown>[] = [];
-  const notify = (...blocks: Block[]): void =>
-    void notices.push(store.whenWritable(() => outbox.add(job.address, { kind: 'notice', blocks })));
-  let ranIn: string | undefined;
+  const notify = (blocks: Block[], mentions?: Person[]): void =>
+    void notices.push(store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions })));
+  let session: OpenSession | undefined;
 
-  const result = await workspace.agent.run({
-    sessionId,
-    signal,
-    progress: progress.update,
-    permit: (permission, over) => approvals.permit(permission, over),
-    othersWait: () => queue.jobs.live().some((one) => one.state === 'queued' && one.sessionKey === job.sessionKey),
-    interim: (said) => notify(...blocksOf(said), text('⏳ A command that I started is still running.')),
-    async prompt(session) {
-      ranIn = session.id;
-      if (session.id !== sessionId) await store.whenWritable(() => queue.sessions.keep(job, session.id));
-      if (session.lost) notify(text('⚠️ I could not load our earlier conversation, so I am starting afresh.'));
-      const before = queue.jobs.inThread(job.address).find((one) => one.sessionId === session.id);
-      const { prompt, gaps } = await promptFor(parts, job, before, session.takesImages);
-      if (gaps) notify(text(`⚠️ ${gaps}`));
-      return prompt;
-    },
-  });
-  progress.stop();
-  if (result.end === 'failed' && result.error instanceof StoreProblem) throw result.error;
-
-  await Promise.all(notices);
-  const said = result.end === 'cancelled' ? [] : blocksOf(result.text);
-  if (result.end === 'answered' && result.note) said.push(text(`⚠️ ${result.note}`));
-  const error = result.end === 'failed' ? shorten(outbox.mask(explain(result.error)), 600) : '';
-  const late = teams.source.now() - job.askedAt > LATE_MS;
-  const [state, post] = endingOf(job, result, { name: config.name, said, error, refusal: approvals.refusal, late });
-  await store.whenWritable(() => {
-    const ended = queue.end(job, state, post);
-    if (!ranIn || result.end !== 'answered') return;
-    queue.sessions.keep(job, ranIn);
-    queue.jobs.update(job, {
-      sessionId: ranIn,
-      asksBack: Boolean(ended) && ENDS_IN_QUESTION.test(result.text.slice(-40)),
+  /** The instruction or, for a session that knows it, what has happened since. */
+  async function nextPrompt({ id, takesImages }: OpenSession, resumed: boolean): Promise<Prompt> {
+    const now = job();
+    const remarks = resumed ? undelivered(now) : now.remarks;
+    await store.whenWritable(() =>
+      queue.jobs.update(now, {
+        remarks: job().remarks.map((one) => ({ ...one, delivered: one.delivered || remarks.includes(one) })),
+      }),
+    );
+    if (remarks.length) approvals.steered();
+    const before = resumed ? now : queue.jobs.inThread(now.address).find((one) => one.sessionId === id);
+    const { prompt, gaps } = await promptFor(parts, now, {
+      before,
+      takesImages,
+      resumed,
+      remarks,
+      granted: approvals.granted,
     });
-  });
-  return result;
+    if (gaps) notify([text(`⚠️ ${gaps}`)]);
+    return prompt;
+  }
+
+  for (;;) {
+    const sessionId = session?.id ?? started.sessionId ?? queue.sessions.idOf(started);
+    const progress = showProgress(parts, started);
+    const result = await workspace.agent.run({
+      sessionId,
+      signal,
+      progress: progress.update,
+      permit: (permission, over) => approvals.permit(permission, over),
+      othersWait: () => queue.heldUpSince(started) !== undefined,
+      interim: (said) => notify([...blocksOf(said), text('⏳ A command that I started is still running.')]),
+      overtaken: (said) => notify(blocksOf(said)),
+      lateNews: (said) => notify(blocksOf(said), [started.asker]),
+      steering: { pending: () => undelivered(job()).length > 0, take: () => nextPrompt(session as OpenSession, true) },
+      async prompt(opened) {
+        const resumed = !opened.lost && (session !== undefined || started.sessionId !== null);
+        session = opened;
+        if (opened.id !== sessionId) await store.whenWritable(() => queue.sessions.keep(started, opened.id));
+        if (opened.lost) notify([text('⚠️ I could not load our earlier conversation, so I am starting afresh.')]);
+        const prompt = await nextPrompt(opened, resumed);
+        await store.whenWritable(() => queue.jobs.update(started, { sessionId: opened.id }));
+        return prompt;
+      },
+    });
+    progress.stop();
+    if (result.end === 'failed' && result.error instanceof StoreProblem) throw result.error;
+    await Promise.all(notices.splice(0));
+    if (signal.aborted) return result;
+
+    const said = result.end === 'cancelled' || result.end === 'parked' ? [] : blocksOf(result.text);
+    if (result.end === 'answered' && result.note) said.push(text(`⚠️ ${result.note}`));
+    const error = result.end === 'failed' ? shorten(outbox.mask(explain(result.error)), 600) : '';
+    const late = teams.source.now() - started.askedAt > LATE_MS;
+    const ended = await store.whenWritable(() => {
+      if (result.end === 'parked' && queue.park(started)) return true;
+      // A reply may come between the agent's last word and this moment.
+      if (result.end === 'answered' && queue.jobs.current(started) && undelivered(job()).length) return false;
+      queue.end(
+        started,
+        ...endingOf(started, result, { name: config.name, said, error, refusal: approvals.refusal, late }),
+      );
+      // After a failure the session may not have kept the thread, so the next prompt brings it again.
+      if (result.end !== 'answered' || !session) queue.jobs.update(started, { sessionId: null });
+      else {
+        queue.sessions.keep(started, session.id);
+        queue.jobs.update(started, { asksBack: asksBack(result.text) });
+      }
+      return true;
+    });
+    if (ended) return result;
+    if (said.length) notify(said);
+  }
 }
 
 function endingOf(
@@ -106,12 +144,7 @@ function endingOf(
         : [retry];
     return ['failed', failure(error, asker, ...said, ...hints)];
   }
-  if (refusal) {
-    return [
-      'rejected',
-      { kind: 'reply', blocks: [text(`🛑 ${refusal} I stopped there.`), ...said, retry], mentions: [asker] },
-    ];
-  }
+  if (refusal) return ['rejected', stopped(refusal, asker, ...said, retry)];
   if (result.end === 'cancelled')
     return ['failed', failure('The agent broke off before it had finished.', asker, retry)];
   if (!said.length)
@@ -119,25 +152,16 @@ function endingOf(
   return ['done', { kind: 'answer', blocks: said, mentions: late ? [asker] : [] }];
 }
 
-function showProgress(
-  { queue, requests, outbox }: TurnParts,
-  job: Job,
-): { update(progress: Progress): void; stop(): void } {
+function showProgress({ queue, outbox }: TurnParts, job: Job): { update(progress: Progress): void; stop(): void } {
   const startedAt = performance.now();
   let latest: Progress = { plan: [], step: null };
   let shown = { lines: '-', at: startedAt };
   const timer = setInterval(() => {
-    if (!queue.jobs.current(job)) return;
-    const now = requests.openFor(job.id).length ? { ...latest, step: 'waiting for an approval' } : latest;
-    const lines = progressLines(now, (words) => outbox.mask(words));
-    if (lines.join() === shown.lines && performance.now() - shown.at < MINUTE) return;
+    const lines = progressLines(latest, (words) => outbox.mask(words));
+    if (!queue.jobs.current(job) || (lines.join() === shown.lines && performance.now() - shown.at < MINUTE)) return;
     shown = { lines: lines.join(), at: performance.now() };
-    try {
-      queue.show(job, [...lines, `⏳ ${duration(shown.at - startedAt)} so far`], { passing: true });
-    } catch (error) {
-      // On a full disk the turn goes on without it.
-      if (!(error instanceof StoreProblem)) throw error;
-    }
+    queue.acknowledgments.setProgress(job, [...lines, `⏳ ${duration(shown.at - startedAt)} so far`]);
+    queue.jobs.changed.ring();
   }, PROGRESS_MS);
   return {
     update(progress) {

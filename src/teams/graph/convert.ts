@@ -70,7 +70,7 @@ export function toEvents(thread: ChatMessage[], address: Address): TeamsEvent[] 
 /** Each 👍 and 👎 on a message, in any skin tone. */
 export function verdictsOn(raw: ChatMessage): TeamsEvent[] {
   return (raw.reactions ?? []).flatMap((reaction): TeamsEvent[] => {
-    const approve = /^(👍|like$)/.test(reaction.reactionType ?? '');
+    const approve = /^(👍|✅|like$)/.test(reaction.reactionType ?? '');
     const user = reaction.user?.user;
     if (!user?.id || !(approve || reaction.reactionType?.startsWith('👎'))) return [];
     const by = { id: user.id.toLowerCase(), name: user.displayName ?? null };

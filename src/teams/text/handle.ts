@@ -44,6 +44,11 @@ export function withoutHandle(text: string, name: string): string {
   return (before + gap + after).trim();
 }
 
+export function opensWithHandle(text: string, name: string): boolean {
+  const [handle] = handles(text.trimStart(), name);
+  return handle?.index === 0;
+}
+
 /** The text without a handle that opens it, and with every other character as written. */
 export function afterHandle(text: string, name: string): string {
   const [handle] = handles(text, name);

@@ -226,7 +226,7 @@ interface CodeMark {
 }
 
 /** Takes out the code and quotations that were typed as Markdown, and that Teams left as plain text. */
-function withoutTypedMarkup(text: string): string {
+export function withoutTypedMarkup(text: string): string {
   let prose = '';
   let position = 0;
   for (const mark of codeMarks(text)) {

@@ -1,0 +1,80 @@
+import type { Message, Written } from '../../teams/message.ts';
+import { withoutHandle } from '../../teams/text/handle.ts';
+import { type Job, sourceOf } from '../jobs/jobs.ts';
+import type { Action, Facts } from './decide.ts';
+
+export type CommandName = 'help' | 'status' | 'cancel' | 'retry' | 'new';
+
+export type Command =
+  | { name: 'help' | 'status' | 'new' }
+  /** `posting`: the rest of its answer is not posted. */
+  | { name: 'cancel'; jobs: Job[]; posting?: Job };
+
+const POLITE = '(?:please|pls|plz|thanks|thank you|ok|okay|oh|hey|just|can you|could you)';
+const STOP = '(?:stop+|cancel|abort|halt|never ?mind|nvm|forget it|kill it|🛑|✋)';
+const AROUND_STOP = `(?:${POLITE}|no+|wait|hold on|sorry|actually|oops|it|that|this|that one|this one|now|right now|right there|there|here|immediately|everything|all|working|work|the (?:job|task|run|work)|what you(?: a|['’])re doing)`;
+
+/** Each must be all that a message says, so "stop the backend team" goes to the agent. */
+const WORDINGS: [CommandName, RegExp][] = [
+  ['cancel', new RegExp(`^(?:${AROUND_STOP} )*${STOP}(?: (?:${STOP}|${AROUND_STOP}))*$`, 'u')],
+  ['retry', new RegExp(`^(?:${POLITE} )*(?:retry|try again)(?: (?:${POLITE}|it|that|this|now))*$`)],
+  ['help', new RegExp(`^(?:${POLITE} )*help(?: ${POLITE})*$`)],
+  ['status', new RegExp(`^(?:${POLITE} )*status(?: ${POLITE})*$`)],
+  ['new', /^new$/],
+];
+
+export const isReply = ({ id, address }: Message): boolean => address.kind === 'channel' && address.threadId !== id;
+
+/** The chat command that a message consists of. The handle alone asks for help, but in a reply it points at the thread. */
+export function commandIn(message: Message, name: string): CommandName | null {
+  const { text, subject, quotes, images, unreadable } = message;
+  if (text.length > 100) return null;
+  const words = withoutHandle(text, name)
+    .replace(/(?:(?!['’]\w)[\p{P}\s`]|\ufe0f)+/gu, ' ')
+    .trim()
+    .toLowerCase();
+  const bare = !isReply(message) && !subject && !quotes.length && !images.length && !unreadable.length;
+  return WORDINGS.find(([, wording]) => wording.test(words))?.[0] ?? (words === '' && bare ? 'help' : null);
+}
+
+export function decideCancel(message: Written, { thread, live, rights, posting }: Facts): Action {
+  const theirs = (job: Job): boolean => job.asker.id === message.author.id;
+  const started = (job: Job): boolean => job.state !== 'queued';
+  // Only a new post reaches into other threads, and then for one job.
+  const here = isReply(message) || message.address.kind === 'chat';
+  const candidates = here
+    ? thread.filter(({ endedAt }) => endedAt === null).toReversed()
+    : [
+        ...live.filter(({ state }) => state === 'running'),
+        ...live.filter((job) => job.state !== 'running' && theirs(job)),
+      ];
+  if (!candidates.length) {
+    const rest = posting && (theirs(posting) || rights.approves);
+    return rest
+      ? { type: 'command', command: { name: 'cancel', jobs: [], posting } }
+      : { type: 'refuse', reason: 'nothing-to-cancel' };
+  }
+  // An approver with a job of their own there means the work under way too, but not all that others have queued.
+  const hasOwn = candidates.some(theirs);
+  const jobs = candidates.filter((job) => theirs(job) || (rights.approves && (started(job) || !hasOwn)));
+  if (!jobs.length) return { type: 'refuse', reason: 'not-theirs' };
+  return { type: 'command', command: { name: 'cancel', jobs: here ? jobs : jobs.slice(0, 1) } };
+}
+
+export function decideRetry(thread: Job[]): Action {
+  const live = thread.filter(({ endedAt }) => endedAt === null);
+  // Two people who say it at once mean the same job.
+  if (live.some(({ origin }) => origin.type === 'retry')) return { type: 'refuse', reason: 'busy' };
+  // What had ended before the thread's last success was written is history.
+  const success = thread.find(({ state }) => state === 'done');
+  const since = success ? (sourceOf(success)?.createdAt ?? success.askedAt) : 0;
+  const retried = new Set(thread.map(({ origin }) => origin.type === 'retry' && origin.of));
+  const retry = thread
+    .filter(({ withdrawn }) => !withdrawn)
+    .find(({ id, state, endedAt }, index) => {
+      // What a person stopped stays stopped, once the thread has moved on.
+      const overtaken = index > 0 && (state === 'cancelled' || state === 'rejected');
+      return state !== 'done' && !retried.has(id) && !overtaken && (endedAt ?? -1) >= since;
+    });
+  return retry ? { type: 'submit', retry } : { type: 'refuse', reason: live.length ? 'busy' : 'nothing-to-retry' };
+}
