@@ -34,7 +34,10 @@ function withAgent(argv, isCopilot = true, env = {}) {
       signal: new AbortController().signal,
       progress: ({ step }) => heard.steps.push(step),
       permit: async ({ detail }) => heard.asked.push(detail) > 0,
-      steering: { pending: () => steers.length > 0, take: () => steers.splice(0).join('\n') || null },
+      steering: {
+        pending: () => steers.length > 0,
+        take: async () => ({ text: steers.splice(0).join('\n'), images: [] }),
+      },
       overtaken: (said) => heard.overtaken.push(said),
       lateNews: (said) => heard.news.push(said),
       async prompt({ id }) {
