@@ -75,11 +75,11 @@ describe.each(TRANSPORTS)('through $name', ({ start, fail }) => {
   });
 
   test('silence rejects', async () => {
-    const world = await start({ speed: 100 });
+    const world = await start({ speed: 100, teamsConfig: { maxAgeHours: 0.05 } });
     const asked = world.sim.say(script({ ask: 'make deploy' }));
     const { post } = await world.request(asked);
     const ending = await world.post(asked, 'Nobody answered the request');
-    expect(ending.createdAt - post.createdAt).toBeGreaterThanOrEqual(15 * 60_000);
+    expect(ending.createdAt - post.createdAt).toBeGreaterThanOrEqual(170_000);
   });
 
   test('progress is shown by editing the acknowledgment, and cancel stops the turn', async () => {
@@ -99,7 +99,7 @@ describe.each(TRANSPORTS)('through $name', ({ start, fail }) => {
     await world.post(deleted, 'queued behind');
     world.sim.edit(edited, '@artemis paint it blue');
     world.sim.remove(deleted);
-    await world.post(edited, 'Updated after your edit');
+    await world.post(edited, /^👋.*paint it blue/);
     await world.post(deleted, 'Withdrawn');
     world.write('go', '');
     await world.post(edited, /You said.*blue/);

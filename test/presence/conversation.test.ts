@@ -223,9 +223,8 @@ test('in a bot’s chat, cancel is no answer to an open question', async () => {
   const { connectTo } = await import('../gateway/client.ts');
   const server = await connectTo(world, { MSTEAMS_ALLOWED_USER_IDS: owner.id });
   const asked = await server.call('ask_user', { target_user_id: owner.id, question: 'Colour?' });
-  const chat = world.sim.posts[0].conversation.place.chatId;
   await until(() => world.now() - world.sim.posts[0].createdAt > 1000);
-  world.sim.say('@artemis cancel', { chat });
+  world.bot.tell('@artemis cancel', owner);
   await until(() => world.sim.posts.some(({ text }) => text.includes('nothing to cancel')));
   expect(await server.call('get_user_reply', { request_id: asked.request_id, target_user_id: owner.id })).toMatchObject(
     { state: 'pending' },

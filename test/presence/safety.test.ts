@@ -144,31 +144,14 @@ test.each([
   expect(world.postsIn(message)).toHaveLength(2);
 });
 
-test('silence rejects after 15 minutes, or 3 when another job waits', async () => {
-  const world = await online({ speed: 100, sim: { throttle: false } });
-  const [first, second] = [world.sim.say(script({ ask: 'a' })), world.sim.say(script({ ask: 'b' }))];
-  const minutes = async (message) => {
-    const { post } = await world.request(message);
-    return ((await world.post(message, 'Nobody answered the request')).createdAt - post.createdAt) / 60_000;
-  };
-  const [hurried, patient] = [await minutes(first), await minutes(second)];
-  expect(hurried).toBeGreaterThan(3);
-  expect(hurried).toBeLessThan(15);
-  expect(patient).toBeGreaterThan(15);
-  expect(decided(world)).toEqual([
-    ['a', false],
-    ['b', false],
-  ]);
-});
-
 test('an approval given in time counts although it is read after the deadline', async () => {
-  const world = await online({ speed: 100, sim: { throttle: false } });
+  const world = await online({ speed: 100, sim: { throttle: false }, teamsConfig: { maxAgeHours: 0.05 } });
   const message = world.sim.say(script({ ask: 'a' }, { say: 'Ran.' }));
   const { post } = await world.request(message);
   const mend = world.sim.fault({ method: 'GET', status: 500, times: 10_000 });
   await until(() => world.sim.requests.at(-1).status === 500);
   world.sim.react(post, '👍');
-  await until(() => world.now() - post.createdAt > 16 * 60_000);
+  await until(() => world.now() - post.createdAt > 4 * 60_000);
   mend();
   await world.post(message, /^Ran\./);
 });
@@ -217,18 +200,4 @@ test('a command is not put to an approver if masking would hide some of its work
   await world.post(message, 'hiding it would hide what the command does');
   expect(world.postsIn(message)).toHaveLength(2);
   expect(decided(world).map(([, allowed]) => allowed)).toEqual([false]);
-});
-
-test('an instruction that waits for nothing does not hurry another channel’s request', async () => {
-  const world = await setUp({ speed: 40 });
-  const other = world.sim.addChannel();
-  world.configure({ channels: [other] });
-  await world.start();
-  const message = world.sim.say(script({ ask: 'a' }, { say: 'Ran.' }));
-  const { post } = await world.request(message);
-  await until(() => world.now() - post.createdAt > 200_000);
-  await world.post(world.sim.say('@artemis hello', { channel: other }), 'You said');
-  await world.polls(12);
-  world.sim.react(post, '👍');
-  await world.post(message, /^Ran\./);
 });

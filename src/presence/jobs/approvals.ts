@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Permission } from '../../agent/agent.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import type { Request } from '../../requests/request.ts';
@@ -94,7 +93,7 @@ export class Approvals {
   async #decide(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'> {
     const { workspace, store } = this.parts;
     if (over.aborted) return false;
-    const wasGranted = (): boolean => isDeepStrictEqual(this.#granted?.permission, permission);
+    const wasGranted = (): boolean => JSON.stringify(this.#granted?.permission) === JSON.stringify(permission);
     let outcome = wasGranted() ? undefined : (this.#standing ?? (await workspace.policy(permission)));
     if (!outcome && !wasGranted()) {
       const asked = await this.#ask(permission, over);
