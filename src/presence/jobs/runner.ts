@@ -1,6 +1,6 @@
 import type { Config } from '../../config/config.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
-import { MINUTE, SECOND, SideWork } from '../../runtime/time.ts';
+import { MINUTE, SECOND, SideWork, within } from '../../runtime/time.ts';
 import { rightsOf } from '../inbound/access.ts';
 import { retryHint, stopped } from '../wording.ts';
 import { MAX_TURNS } from './acknowledgments.ts';
@@ -43,9 +43,11 @@ export class Runner {
     const { queue, store, workspace } = this.parts;
     while (!signal.aborted) {
       this.#tasks.check();
+      // Begun first, so that no change during the step goes unnoticed.
+      const changed = queue.jobs.changed.wait(MINUTE, signal);
       const soon = await store.whenWritable(() => this.#step());
       void workspace.agent.closeIdle(this.standingSessions());
-      await queue.jobs.changed.wait(soon ? SECOND / 4 : MINUTE, signal);
+      await (soon ? within(SECOND / 4, changed) : changed);
     }
     for (const { job, cancel } of this.#turns.values()) {
       if (queue.jobs.current(job)?.state === 'running') this.#breakOff(job, 'I was stopped while I worked on this.');
