@@ -1,0 +1,204 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { explain, Problem } from '../runtime/problem.ts';
+import { printable, shorten } from '../runtime/words.ts';
+import { type Change, refuseIfBlocked } from './change.ts';
+import { HostRepository, type Project } from './host-repository.ts';
+import { forgeFor, type PullRequest } from './pull-request.ts';
+import type { Worktree } from './worktree.ts';
+
+export interface Publication {
+  branch: string;
+  commit: string;
+  pushed: boolean;
+  url: string | null;
+  /** Whether a pull request exists. If not, `url` is where to open one. */
+  opened: boolean;
+  /** What to say in the thread. Nothing is lost, and publishing again carries on. */
+  problem: string | null;
+}
+
+interface Options {
+  branch: string;
+  title: string;
+  body: string;
+  previous?: Publication;
+}
+
+export function branchFor(name: string, summary: string, id: string | number): string {
+  const slug = (text: string): string =>
+    (
+      text
+        .normalize('NFKD')
+        .replace(/\p{M}/gu, '')
+        .toLowerCase()
+        .match(/[a-z\d]+/g) ?? []
+    )
+      .join('-')
+      .slice(0, 40)
+      .replace(/-$/, '');
+  return `${slug(name) || 'agent'}/${slug(summary) || 'task'}-${slug(String(id))}`;
+}
+
+/**
+ * Each step first looks whether it is done, so a call that was killed can be repeated. None of the owner's hooks runs.
+ * Throws a Problem if no commit can be made. What fails later is in the result.
+ */
+export async function publish(
+  project: Project,
+  worktree: Worktree,
+  change: Change,
+  options: Options,
+): Promise<Publication> {
+  refuseIfBlocked(change);
+  const { previous } = options;
+  const branch = previous?.branch ?? options.branch;
+  if (!/^\w[\w-]*\/\w[\w-]*$/.test(branch))
+    throw new Problem(`"${shorten(branch, 80)}" is no name for a task's branch.`);
+  const title = printable(shorten(options.title, 120)) || branch;
+  const body = printable(options.body.replaceAll('\r\n', '\n'));
+  const repository = await HostRepository.open(project);
+
+  // Noted before any branch moves, so that a later call knows which commits are ours.
+  const note = `${repository.refs}/${worktree.name}/published`;
+  const last = (await repository.ask(['rev-parse', '--verify', note])) ?? previous?.commit ?? worktree.base;
+  const isCommitted = (await repository.git(['rev-parse', `${last}^{tree}`])) === change.tree;
+  const commit = isCommitted ? last : await commitAsOwner(repository, change.tree, [last], `${title}\n\n${body}`);
+  await repository.setRef(note, commit);
+  const ours = await repository.lines(['rev-list', `${worktree.base}..${commit}`]);
+
+  const result: Publication = {
+    branch,
+    commit,
+    pushed: false,
+    url: previous?.url ?? null,
+    opened: previous?.opened ?? false,
+    problem: null,
+  };
+  const problems: (string | null)[] = [];
+  try {
+    problems.push(await moveBranch(repository, branch, commit, ours));
+    const remote = await repository.remote();
+    if (remote) {
+      await refuseUnpushedBase(repository, remote, worktree);
+      problems.push(await push(repository, remote, branch, commit, ours));
+      result.pushed = true;
+      if (worktree.baseBranch)
+        await openPullRequest(repository, remote, { branch, target: worktree.baseBranch, title, body }, result);
+    }
+  } catch (error) {
+    // Git may quote the remote's address with the token in it.
+    problems.push(shorten(explain(error).replace(/:\/\/[^\s/]*@/g, '://'), 800));
+  }
+  return { ...result, problem: problems.filter(Boolean).join(' ') || null };
+}
+
+async function commitAsOwner(
+  repository: HostRepository,
+  tree: string,
+  parents: string[],
+  message: string,
+): Promise<string> {
+  if ((await repository.ask(['-c', 'user.useConfigOnly=true', 'var', 'GIT_AUTHOR_IDENT'])) === null) {
+    throw new Problem(
+      'Git has no name and email address to commit with.',
+      'Set user.name and user.email with git config.',
+    );
+  }
+  // commit-tree does not read this setting itself.
+  const sign = (await repository.ask(['config', '--type=bool', 'commit.gpgSign'])) === 'true' ? ['-S'] : [];
+  return repository.git(
+    ['commit-tree', ...sign, ...parents.flatMap((parent) => ['-p', parent]), tree],
+    `${message.trim()}\n`,
+  );
+}
+
+const contains = async (repository: HostRepository, tip: string, commit = ''): Promise<boolean> =>
+  (await repository.ask(['merge-base', '--is-ancestor', commit, tip])) !== null;
+
+const taken = (branch: string): Problem =>
+  new Problem(`Somebody else's branch is already named ${branch}, so I left it alone.`);
+
+/** Gives what there is to say, if anything. */
+async function moveBranch(
+  repository: HostRepository,
+  branch: string,
+  commit: string,
+  ours: string[],
+): Promise<string | null> {
+  const ref = `refs/heads/${branch}`;
+  const tip = await repository.ask(['show-ref', '--verify', '--hash', ref]);
+  if (tip && (await contains(repository, tip, commit))) return null;
+  if (tip && !(await contains(repository, tip, ours.at(-1)))) throw taken(branch);
+  const isCheckedOut = (await repository.lines(['worktree', 'list', '--porcelain'])).includes(`branch ${ref}`);
+  if (isCheckedOut || (tip && !ours.includes(tip))) {
+    return `The local branch ${branch} is in use, so I did not move it to the new commit, ${commit.slice(0, 10)}.`;
+  }
+  // Left by a git that was killed.
+  await rm(join(repository.commonDir, `${ref}.lock`), { force: true });
+  await repository.git(['update-ref', ref, commit, tip ?? '']);
+  return null;
+}
+
+/** A push would take along the owner's own commits, which were in no review. */
+async function refuseUnpushedBase(repository: HostRepository, remote: string, worktree: Worktree): Promise<void> {
+  if (await repository.git(['rev-list', '-1', worktree.base, '--not', `--remotes=${remote}`])) {
+    throw new Problem(
+      `I did not push, as the task started from commits that are not on ${remote}.`,
+      `Push ${worktree.baseBranch ?? 'them'} first.`,
+    );
+  }
+}
+
+/** Gives what there is to say, if anything. */
+async function push(
+  repository: HostRepository,
+  remote: string,
+  branch: string,
+  commit: string,
+  ours: string[],
+): Promise<string | null> {
+  const ref = `refs/heads/${branch}`;
+  const send = (id: string): Promise<string> =>
+    repository.git(['push', '--quiet', '--no-follow-tags', '--recurse-submodules=no', '--', remote, `${id}:${ref}`]);
+  const rows = (await repository.lines(['ls-remote', '--', remote, ref])).map((line) => line.split('\t'));
+  const tip = rows.find(([, name]) => name === ref)?.[0];
+  if (!tip || ours.includes(tip)) {
+    if (tip !== commit) await send(commit);
+    return null;
+  }
+  const quietly = ['--no-tags', '--no-write-fetch-head', '--no-recurse-submodules', '--no-auto-gc', '--refmap='];
+  await repository.git(['fetch', ...quietly, '--', remote, ref]);
+  if (await contains(repository, tip, commit)) return null;
+  if (!(await contains(repository, tip, ours.at(-1)))) throw taken(branch);
+  const merged = await repository.ask(['merge-tree', '--write-tree', tip, commit]);
+  const news = `Somebody else has pushed to ${branch}`;
+  if (merged === null)
+    throw new Problem(`${news}, and I cannot merge this revision with their commits, so I did not push it.`);
+  await send(await commitAsOwner(repository, merged, [tip, commit], `Merge a revision into ${branch}`));
+  return `${news}. I kept their commits, and merged this revision with them.`;
+}
+
+/** Writes into `result` as it goes, so that a failure still leaves the link. */
+async function openPullRequest(
+  repository: HostRepository,
+  remote: string,
+  request: PullRequest,
+  result: Publication,
+): Promise<void> {
+  // As written, and as `insteadOf` rewrites it: either may be the one that names the service.
+  const urls = [
+    await repository.git(['config', `remote.${remote}.url`]),
+    await repository.git(['remote', 'get-url', '--', remote]),
+  ];
+  const forge = urls.map((url) => forgeFor(url, request)).find(Boolean);
+  if (!forge) return;
+  if (!result.opened) result.url = forge.link;
+  if (!forge.tool) return;
+  const open = await forge.tool.findOpen();
+  if (!open && result.opened) {
+    Object.assign(result, { url: forge.link, opened: false });
+    throw new Problem('The earlier pull request is no longer open, so this revision is only on the branch.');
+  }
+  Object.assign(result, { url: open ?? (await forge.tool.create()), opened: true });
+}
