@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 import { expect, test, vi } from 'vitest';
 import { branchFor, publish } from '../../src/workspace/publish.ts';
@@ -20,7 +21,7 @@ async function ready(url = 'https://me:Kettle71@github.com/acme/shop.git') {
   const bin = join(o.scratch, 'bin');
   mkdirSync(bin);
   const install = (name, script) => writeFileSync(join(bin, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
-  const forge = `'${process.execPath}' '${join(import.meta.dirname, 'forge.mjs')}'`;
+  const forge = `'${process.execPath}' '${fileURLToPath(new URL('./forge.mjs', import.meta.url))}'`;
   for (const name of ['gh', 'az']) install(name, `${forge} ${name} "$@"`);
   vi.stubEnv('PATH', `${bin}:${process.env.PATH}`);
   vi.stubEnv('FORGE', join(o.scratch, 'forge.json'));
