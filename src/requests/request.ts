@@ -76,7 +76,7 @@ export function objectionTo(request: Request, { by, at }: Pick<Answer, 'by' | 'a
 /** How a closed request ended, for everyone to read. */
 export function outcomeOf({ state, answer }: Request): string {
   const by = answer?.by.name ? ` by ${answer.by.name}` : '';
-  const scope = { once: '', turn: ', for the rest of this turn', always: ', from now on' }[answer?.scope ?? 'once'];
+  const scope = { once: '', turn: ', for the rest of this instruction', always: ', from now on' }[answer?.scope ?? 'once'];
   return {
     open: '',
     approved: `✅ Approved${by}${scope}.`,

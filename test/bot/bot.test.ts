@@ -90,7 +90,7 @@ describe('delivery', () => {
     const missed = world.bot.mention('two');
     await world.start();
     await world.post(missed, 'You said');
-    expect(texts(world, missed)[0]).toContain('Working on: two…');
+    expect(texts(world, missed)[0]).toContain('You asked: two');
     expect(JSON.stringify(world.prompts())).not.toContain('Helper');
   });
 
@@ -245,12 +245,11 @@ describe('personal chats', () => {
   test('an instruction that waited through a restart runs', async () => {
     const world = await botOnline();
     const { owner } = world.people;
-    world.bot.tell(script({ waitFor: world.path('never') }), owner);
-    await until(() => world.prompts().length);
-    world.bot.tell('and then this', owner);
-    await inChat(world, owner, 'queued behind');
+    world.bot.tell(script({ ask: 'make' }, { say: 'Made.' }), owner);
+    await inChat(world, owner, 'May I run this');
     await world.daemon.kill();
     await world.start();
+    world.bot.tell('do this instead', owner);
     await inChat(world, owner, 'You said');
   });
 
@@ -306,13 +305,13 @@ describe('cards', () => {
     expect(post.text.replace(/^ $/m, '')).toContain(`\n${command}⟨U+202E⟩\n`);
   });
 
-  test('a diff too long for one card is shown whole, with the buttons at its end', async () => {
+  test('a command too long for one card is shown whole, with the buttons at its end', async () => {
     const world = await botOnline();
-    const diff = Array.from({ length: 900 }, (_, n) => `+line ${n}`).join('\n');
-    const asked = world.sim.say(script({ askEdit: { fileName: 'a.txt', diff } }, { say: 'Changed.' }));
+    const command = Array.from({ length: 900 }, (_, n) => `touch line-${n}`).join('\n');
+    const asked = world.sim.say(script({ ask: command }, { say: 'Changed.' }));
     const card = await world.post(asked, /reply "approve/);
     const shown = texts(world, asked).slice(1).join('\n');
-    expect(shown.match(/^\+line \d+$/gm).join('\n')).toBe(diff);
+    expect(shown.match(/^touch line-\d+$/gm).join('\n')).toBe(command);
     await world.bot.click(card, 'Approve', world.people.owner);
     await world.post(asked, /^Changed/);
   });

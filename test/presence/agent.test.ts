@@ -150,14 +150,14 @@ test('after kill -9 in a turn its shells are ended, the thread is told, and only
   expect(world.prompts()).toHaveLength(2);
 });
 
-test('a stop tells the open thread, voids its request and ends the agent, but not what was detached', async () => {
+test('a stop parks a job that waits for an approval, and ends the agent, but not what was detached', async () => {
   const world = await online();
   const message = world.sim.say(script({ detach: world.path('team') }, { ask: 'make' }));
   const team = await pidIn(world.path('team'));
   const { code } = await world.request(message);
   expect((await world.run(['--stop'])).stdout).toBe('Stopped.\n');
   expect((await world.daemon.ended).code).toBe(0);
-  expect(world.postsIn(message).at(-1).text).toMatch(new RegExp(`I was stopped.*The request ${code} is void`, 's'));
+  expect(world.postsIn(message)[0].text).toContain(`Parked until Dana Whitfield answers ${code}`);
   expect([await isAlive(world.journal('start')[0].pid), await isAlive(team)]).toEqual([false, true]);
 });
 
@@ -187,7 +187,7 @@ test('an instruction that is too long, too old or past the queue’s bound is re
   world.sim.say(script({ chatter: 100_000, every: 100 }));
   const flood = Array.from({ length: 200 }, (_, n) => world.sim.say(`@artemis task ${n}`));
   await world.post(flood[199], /❌ 200 instructions are already waiting/);
-  await world.post(flood[198], 'queued behind 199');
+  await world.post(flood[198], 'queued behind more than 10');
 });
 
 test('a settings file that cannot be read fails the turn, and not the daemon', async () => {

@@ -115,7 +115,7 @@ test.each(['tombstone', 'absent'])(
   async (deletion) => {
     const world = await online({ sim: { deletion } });
     const root = world.sim.say('Work for today');
-    const [running, edited, deleted] = [held(world), '@artemis tpyo', '@artemis never mind'].map((html) =>
+    const [running, edited, deleted] = [held(world), '@artemis tpyo', '@artemis a rash idea'].map((html) =>
       world.sim.say(html, { thread: root }),
     );
     await world.post(root, 'queued behind 2');
@@ -132,7 +132,7 @@ test.each(['tombstone', 'absent'])(
 test('in a catch-up, edits, deletions and cancel apply before any job starts', async () => {
   const world = await online();
   world.sim.say(held(world));
-  const [edited, deleted] = ['@artemis tpyo', '@artemis never mind'].map((html) => world.sim.say(html));
+  const [edited, deleted] = ['@artemis tpyo', '@artemis a rash idea'].map((html) => world.sim.say(html));
   await world.post(deleted, 'queued');
   await world.daemon.stop();
   world.sim.edit(edited, '@artemis typo');
@@ -238,7 +238,7 @@ test('retry runs a skipped instruction as the thread shows it now, and never a d
   const world = await setUp();
   await world.run(['--once']);
   const root = world.sim.say('Old work');
-  const [edited, deleted] = ['@artemis tpyo', '@artemis never mind'].map((html) =>
+  const [edited, deleted] = ['@artemis tpyo', '@artemis a rash idea'].map((html) =>
     world.sim.say(html, { thread: root }),
   );
   world.leap(25 * 3_600_000);

@@ -132,6 +132,9 @@ test('a thread that forbids replies holds up neither the queue nor --once', asyn
   await world.settle();
   await world.daemon.stop();
   expect(await world.run(['--once'])).toMatchObject({ code: 1, stderr: expect.stringContaining('403') });
+  // The request is given up first, and then the post that says so.
+  world.leap(8 * 86_400_000);
+  await world.run(['--once']);
   world.leap(8 * 86_400_000);
   expect((await world.run(['--once'])).code).toBe(0);
   expect((await world.status()).queue.posts).toBe(0);

@@ -16,7 +16,7 @@ async function bareMachine() {
 test('demo --once prints an answered thread, and leaves nothing behind', async () => {
   const world = await bareMachine();
   const { code, stdout } = await world.run(['demo', '--once', '@artemis launch the frontend team']);
-  expect(stdout).toMatch(/Got it.*May I run this.*would be running now.*not an AI/s);
+  expect(stdout).toMatch(/Got it.*launch\.ts.*Approved.*would be running now.*not an AI/s);
   expect([code, world.leftovers()]).toEqual([0, []]);
   expect(await world.run(['demo', '--once', 'hello'])).toMatchObject({
     code: 1,

@@ -60,12 +60,8 @@ async function prompt(asked, thread = [], lastTurn = 0) {
   const job = JSON.parse(
     JSON.stringify({ origin: { type: 'message', message: asked }, input: asked, asker, address, askedAt }),
   );
-  const { prompt, gaps } = await promptFor(
-    parts,
-    job,
-    lastTurn ? { askedAt: lastTurn * 1000, input: {} } : undefined,
-    true,
-  );
+  const before = lastTurn ? { askedAt: lastTurn * 1000, input: {} } : undefined;
+  const { prompt, gaps } = await promptFor(parts, { ...job, remarks: [] }, { before, takesImages: true });
   return { ...prompt, told: gaps };
 }
 

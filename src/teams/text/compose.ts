@@ -26,7 +26,7 @@ function requestHtml({ type, code, outcome, needsCode }: RequestForm, names: str
   if (type === 'question') return `<p>${reply} here. If several questions are open, start with ${words(code)}.</p>`;
   const react = reactions ? ', or react to this post with 👍 or 👎' : '';
   const lines = [`${reply} ${words(`approve ${code}`)} or ${words(`reject ${code}`)}${react}.`];
-  if (type !== 'approval') lines.push(`${words(`approve ${code} all`)} also allows the rest of this task.`);
+  if (type !== 'approval') lines.push(`${words(`approve ${code} all`)} also allows the rest of this instruction.`);
   if (type === 'command') lines.push(`${words(`always ${code}`)} allows this exact command from now on.`);
   return `<p>${lines.join('<br>')}</p>`;
 }
