@@ -1,3 +1,4 @@
+import type { ZodObject } from 'zod';
 import { Problem } from '../runtime/problem.ts';
 
 /** The agent as the rest of the product sees it: always there, whichever process and protocol serve it. */
@@ -16,7 +17,9 @@ export interface Turn {
   /** The session to carry on, or null for a new one. */
   sessionId: string | null;
   /** Called once the session is open. `lost`: the one asked for could not be loaded, so this one starts afresh. */
-  prompt(session: { id: string; lost: boolean; takesImages: boolean }): Promise<Prompt>;
+  prompt(session: { id: string; lost: boolean; takesImages: boolean; hasTools: boolean }): Promise<Prompt>;
+  /** What answers the tools that the agent was created with. The model has them only if `hasTools`. */
+  tools?: AgentTool[];
   /** Aborting it cancels the turn. */
   signal: AbortSignal;
   progress(progress: Progress): void;
@@ -45,6 +48,20 @@ export type TurnResult =
   /** `text`: what it had said before the parked call. */
   | { end: 'parked'; text: string }
   | { end: 'cancelled' };
+
+/** The MCP server under which the agent knows our tools. */
+export const TOOL_SERVER = 'presence';
+
+/** A tool of ours, for the model. */
+export interface AgentTool {
+  name: string;
+  description: string;
+  input: ZodObject;
+  /** Gets the parsed input, and gives what the model is told. A Problem's words become a tool error. */
+  call(input: Record<string, unknown>): Promise<string>;
+}
+
+export type ToolDefinition = Omit<AgentTool, 'call'>;
 
 export interface Prompt {
   text: string;

@@ -20,10 +20,12 @@ export class AcpAgent implements Agent {
     private readonly log: Log,
     /** Hears of each process tree that would be left behind if we died now. */
     private readonly onTrees?: (trees: ProcessMark[][]) => void,
+    /** Frees what the launches shared, once their processes have ended. */
+    private readonly onStopped?: () => Promise<unknown>,
   ) {}
 
   async start(sessionIds: string[] = []): Promise<void> {
-    const process = this.#processFor(await this.launch());
+    const process = this.#processFor(await this.#launch());
     await process?.ready;
     for (const id of sessionIds) await process?.sessions.load(id).catch((error) => this.log(explain(error)));
   }
@@ -36,7 +38,7 @@ export class AcpAgent implements Agent {
   async run(turn: Turn): Promise<TurnResult> {
     let process: AgentProcess | undefined;
     try {
-      process = this.#processFor(await this.launch());
+      process = this.#processFor(await this.#launch());
       if (!process) return { end: 'cancelled' };
       this.#turns.get(process)?.add(turn);
       const result = await this.#runOn(process, turn);
@@ -62,6 +64,7 @@ export class AcpAgent implements Agent {
     this.#stopped = true;
     for (const process of this.#turns.keys()) this.#end(process);
     await Promise.all(this.#ending);
+    await this.onStopped?.();
     this.onTrees?.([]);
   }
 
@@ -73,16 +76,22 @@ export class AcpAgent implements Agent {
     const lost = turn.sessionId !== null && turn.sessionId !== session.id;
     turn.sessionId = session.id;
     session.usedAt = performance.now();
-    const prompt = await turn.prompt({ id: session.id, lost, takesImages: promptCapabilities?.image === true });
+    const hasTools = Boolean(turn.tools?.length) && (await session.hasTools());
+    const takesImages = promptCapabilities?.image === true;
+    const prompt = await turn.prompt({ id: session.id, lost, takesImages, hasTools });
     const result = await playTurn(session, prompt, turn);
     session.usedAt = performance.now();
     if (result.end !== 'cancelled') await process.launch.beforeShowing?.();
     return result;
   }
 
+  async #launch(): Promise<Launch | undefined> {
+    return this.#stopped ? undefined : this.launch();
+  }
+
   /** None once we have stopped. */
-  #processFor(launch: Launch): AgentProcess | undefined {
-    if (this.#stopped) return undefined;
+  #processFor(launch: Launch | undefined): AgentProcess | undefined {
+    if (!launch || this.#stopped) return undefined;
     if (this.#current?.alive && this.#current.launch.version === launch.version) return this.#current;
     if (this.#current) this.#current.retired = true;
     const onMarks = (): void => this.onTrees?.([...this.#turns.keys()].map(({ marks }) => marks));

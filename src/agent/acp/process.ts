@@ -12,6 +12,7 @@ import { endTree, markTree, type ProcessMark } from '../process-tree.ts';
 import { jsonLines, withoutTerminalEscapes } from './output.ts';
 import { UNANSWERED } from './permission.ts';
 import { LoadedSessions } from './sessions.ts';
+import type { ToolServer } from './tool-server.ts';
 import type { Transcript } from './transcript.ts';
 
 /** What sets one make of agent apart from plain ACP. */
@@ -20,6 +21,8 @@ export interface Dialect {
   capabilities?: acp.ClientCapabilities;
   /** The notification that carries its own events. */
   eventMethod?: string;
+  /** It fetches a server's tools as a session opens, so one that has not fetched ours lacks them. */
+  listsToolsAtOnce?: boolean;
   transcript(): Transcript;
   /** What an update tells of a shell. `announced`: the agent has just told its model that the shell has ended. */
   shellNews?(update: acp.SessionUpdate): { id: string; state: 'open' | 'detached' | 'ended' | 'announced' } | undefined;
@@ -30,6 +33,9 @@ export interface Launch {
   cwd: string;
   env: NodeJS.ProcessEnv;
   dialect: Dialect;
+  toolServer?: ToolServer;
+  /** The agent may run what it edits, so an edit is put forward as a call that no rule allows unasked. */
+  editsAsk?: boolean;
   /** When this changes, a new process takes over. */
   version?: string;
   /** Runs beside the handshake of a new process. No session opens until it has succeeded. */
@@ -134,6 +140,7 @@ export class AgentProcess {
   }
 
   async end(): Promise<void> {
+    this.sessions.revokeTools();
     await this.mark();
     this.#child.stdin.end();
     await within(2 * SECOND, this.#exited);

@@ -4,12 +4,15 @@ import { Bell, MINUTE, SECOND, sleep, within } from '../../runtime/time.ts';
 import type { Prompt, Turn } from '../agent.ts';
 import { responseTo, UNANSWERED } from './permission.ts';
 import type { AgentProcess } from './process.ts';
+import type { ToolAccess } from './tool-server.ts';
 import type { Transcript } from './transcript.ts';
 
 /** The prompt that a turn has open. */
 export interface Listener {
   turn: Turn;
   transcript: Transcript;
+  /** We have ended it, or are about to. */
+  readonly isEnding: boolean;
   update(update: acp.SessionUpdate): void;
   permit(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
   /** Ends the prompt, so that a report can be asked for by itself. */
@@ -49,7 +52,17 @@ export class AcpSession {
   constructor(
     readonly process: AgentProcess,
     readonly id: string,
+    readonly tools?: ToolAccess,
   ) {}
+
+  /** The turn for which the model is at work. A report is no turn's work. */
+  get runningTurn(): Turn | undefined {
+    return this.#report || this.listener?.isEnding ? undefined : this.listener?.turn;
+  }
+
+  async hasTools(): Promise<boolean> {
+    return this.tools !== undefined && (!this.process.launch.dialect.listsToolsAtOnce || this.tools.wasListed());
+  }
 
   get reporting(): boolean {
     return this.#report !== undefined;

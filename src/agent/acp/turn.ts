@@ -2,7 +2,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import { codeOf } from '../../runtime/problem.ts';
 import { MINUTE, SECOND, sleep, within } from '../../runtime/time.ts';
 import { duration } from '../../runtime/words.ts';
-import { AgentProblem, type Prompt, type Turn, type TurnResult } from '../agent.ts';
+import { AgentProblem, type Permission, type Prompt, type Turn, type TurnResult } from '../agent.ts';
 import { permissionFor, responseTo, UNANSWERED } from './permission.ts';
 import type { AcpSession, Listener } from './session.ts';
 import type { Transcript } from './transcript.ts';
@@ -146,7 +146,12 @@ class OpenPrompt implements Listener {
     this.#asking.add(call);
     try {
       await this.session.process.launch.beforeShowing?.();
-      const decided = !over.aborted && !this.#mustEnd() && this.turn.permit(permissionFor(call), over);
+      const asked = permissionFor(call);
+      const permission: Permission =
+        asked.kind === 'edit' && this.session.process.launch.editsAsk
+          ? { kind: 'other', title: `Edit ${asked.path}, which a hook or server could run`, detail: asked.detail }
+          : asked;
+      const decided = !over.aborted && !this.#mustEnd() && this.turn.permit(permission, over);
       const answer = await this.#unlessOvertaken(decided);
       this.#silentMs = 0;
       if (over.aborted) return UNANSWERED;
@@ -158,6 +163,10 @@ class OpenPrompt implements Listener {
     } finally {
       this.#asking.delete(call);
     }
+  }
+
+  get isEnding(): boolean {
+    return this.#over.signal.aborted || this.#parked || this.heldBack;
   }
 
   giveWay(): void {

@@ -29,6 +29,7 @@ export const COPILOT: Dialect = {
   },
   capabilities: { _meta: { 'github.com/copilot': { events: [...Object.keys(NOTICES), IDLE] } } },
   eventMethod: 'github.com/copilot/sessionEvent',
+  listsToolsAtOnce: true,
   transcript: () => new CopilotTranscript(),
   shellNews,
 };

@@ -4,6 +4,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { explain } from '../../runtime/problem.ts';
+import { aborted } from '../../runtime/time.ts';
 import type { CopilotHome } from './home.ts';
 import { deny, GUARDED_TOOLS, type GuardScope, rule } from './tools.ts';
 
@@ -31,8 +32,8 @@ export function guardPlugin(home: CopilotHome): string {
   return home.writePlugin(PLUGIN, HOOK, { preToolUse });
 }
 
-/** Answers the plugin for as long as this process lives. Gives the variable by which it finds us. */
-export async function serveGuard(scope: GuardScope): Promise<NodeJS.ProcessEnv> {
+/** Answers the plugin until `stop`, or for as long as this process lives. Gives the variable by which it finds us. */
+export async function serveGuard(scope: GuardScope, stop?: AbortSignal): Promise<NodeJS.ProcessEnv> {
   const token = randomUUID();
   const server = createServer({ allowHalfOpen: true }, async (socket) => {
     socket.on('error', () => socket.destroy());
@@ -44,5 +45,7 @@ export async function serveGuard(scope: GuardScope): Promise<NodeJS.ProcessEnv> 
     socket.end(JSON.stringify(ruling));
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
-  return { [ADDRESS]: `${(server.address() as AddressInfo).port} ${token}` };
+  const { port } = server.address() as AddressInfo;
+  if (stop) void aborted(stop).then(() => server.close());
+  return { [ADDRESS]: `${port} ${token}` };
 }

@@ -6,23 +6,30 @@ import type { Problem } from '../../runtime/problem.ts';
 import { startProgram } from '../../runtime/spawn.ts';
 import type { Secrets } from '../../secrets/secrets.ts';
 import type { Launch } from '../acp/process.ts';
-import { AgentProblem } from '../agent.ts';
+import { AgentProblem, TOOL_SERVER, type ToolDefinition } from '../agent.ts';
 import { COPILOT } from './dialect.ts';
 import { guardPlugin, serveGuard } from './guard.ts';
 import { CopilotHome, digest, type HookPlan, NO_HOOKS } from './home.ts';
 import { hookSources, localPlugins, userSettings } from './settings.ts';
+import { startsPrograms, WorktreeHome } from './worktree.ts';
 
 /** The folder holds what an earlier version stored. */
 const FLAGS = ['--acp', '--deny-tool=read(.squad/presence/**)'];
 
+interface Launcher {
+  launch(): Promise<Launch>;
+  close(): void;
+}
+
 /** Gives Copilot's launch for the owner's settings of the moment, with nothing left that answers in an approver's place. */
-export function copilotLauncher(given: Launch, secrets: Secrets): () => Promise<Launch> {
-  const home = new CopilotHome(given.cwd, given.env);
+export function copilotLauncher(given: Launch, secrets: Secrets, isWorktree = false): Launcher {
+  const home = new (isWorktree ? WorktreeHome : CopilotHome)(given.cwd, given.env);
   const { owners, root } = home;
   let guard: Promise<NodeJS.ProcessEnv> | undefined;
-  return async () => {
+  const closed = new AbortController();
+  const launch = async (): Promise<Launch> => {
     home.mirror();
-    guard ??= serveGuard({ root, sessions: join(home.path, 'session-state'), secrets });
+    guard ??= serveGuard({ root, sessions: join(home.path, 'session-state'), secrets }, closed.signal);
     const argv = [...given.argv, ...localPlugins(owners, root).map(({ cache_path }) => `--plugin-dir=${cache_path}`)];
     const sources = hookSources(argv, owners, root);
     const env = { ...given.env, COPILOT_HOME: home.path, COPILOT_SKILLS_DIRS: skillFolders(owners, given.env).join() };
@@ -31,13 +38,33 @@ export function copilotLauncher(given: Launch, secrets: Secrets): () => Promise<
       argv: [...argv, ...FLAGS, `--plugin-dir=${guardPlugin(home)}`],
       env: { ...env, ...(await guard) },
       dialect: COPILOT,
+      editsAsk: isWorktree && startsPrograms(argv, home),
       version: digest([...sources, env.COPILOT_SKILLS_DIRS].join()),
       async prepare() {
         await home.adoptSessions();
-        home.applyHookPlan(sources.length ? await planHooks({ argv, cwd: root, env }, given.env) : NO_HOOKS);
+        const plan = sources.length ? await planHooks({ argv, cwd: root, env }, given.env) : NO_HOOKS;
+        if (!closed.signal.aborted) home.applyHookPlan(plan);
       },
     };
   };
+  const close = (): void => {
+    closed.abort();
+    if (home instanceof WorktreeHome) home.remove();
+  };
+  return { launch, close };
+}
+
+/** Whether the owner's flags keep one of our tools from the model. Copilot says so only once it has been prompted. */
+export function hidesTools(argv: string[], tools: ToolDefinition[]): boolean {
+  const flags = ` ${argv.join(' ')}`.split(/ (?=-)/).map((flag) => flag.split(/[\s=,]+/).filter(Boolean));
+  const valuesOf = (flag: string): string[] => flags.flatMap(([name, ...values]) => (name === flag ? values : []));
+  const available = valuesOf('--available-tools');
+  const barred = ['--excluded-tools', '--deny-tool', '--disable-mcp-server'].flatMap(valuesOf);
+  return tools.some(({ name }) => {
+    const names = [TOOL_SERVER, `${TOOL_SERVER}-${name}`, `${TOOL_SERVER}(${name})`, 'mcp:*'];
+    const isIn = (list: string[]): boolean => names.some((one) => list.includes(one));
+    return isIn(barred) || (available.length > 0 && !isIn(available));
+  });
 }
 
 /** Copilot skips `~/.agents/skills` when COPILOT_HOME is set, and over ACP it skips `skillDirectories` too. */

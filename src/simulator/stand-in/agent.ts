@@ -1,6 +1,7 @@
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { journal } from './journal.ts';
+import { askServer } from './mcp.ts';
 import { sceneFor } from './repertoire.ts';
 import { parseScript } from './script.ts';
 import { StoredSession } from './session.ts';
@@ -19,6 +20,11 @@ export async function runStandIn(): Promise<void> {
     return session;
   }
 
+  function open(session: StoredSession, { cwd, mcpServers }: acp.NewSessionRequest): void {
+    sessions.set(session.id, Object.assign(session, { cwd, mcpServers }));
+    if (mcpServers.length) askServer(mcpServers, 'tools/list', {}).catch((error) => console.error(String(error)));
+  }
+
   function exit(): never {
     for (const session of sessions.values()) session.turn?.abort();
     process.exit(0);
@@ -33,6 +39,7 @@ export async function runStandIn(): Promise<void> {
         agentInfo: { name: 'stand-in', title: 'Scripted stand-in (no AI)', version: '1' },
         agentCapabilities: {
           loadSession: true,
+          mcpCapabilities: { http: process.env.STAND_IN_NO_MCP !== '1' },
           promptCapabilities: { image: true, embeddedContext: true },
           sessionCapabilities: { close: {} },
         },
@@ -42,16 +49,17 @@ export async function runStandIn(): Promise<void> {
       requireSignIn();
       const session = new StoredSession();
       journal('new', { sessionId: session.id, cwd: params.cwd });
-      sessions.set(session.id, session);
+      open(session, params);
       return { sessionId: session.id, configOptions: configOptions(session) };
     })
-    .onRequest('session/load', async ({ params: { sessionId }, client }) => {
-      journal('load', { sessionId });
+    .onRequest('session/load', async ({ params, client }) => {
+      const { sessionId, cwd } = params;
+      journal('load', { sessionId, cwd });
       requireSignIn();
       if (sessions.has(sessionId)) throw acp.RequestError.invalidParams(undefined, 'The session is already loaded');
       const session = StoredSession.load(sessionId);
       if (!session) throw acp.RequestError.resourceNotFound(sessionId);
-      sessions.set(sessionId, session);
+      open(session, params);
       await replay(session, client);
       return { configOptions: configOptions(session) };
     })
@@ -73,7 +81,7 @@ export async function runStandIn(): Promise<void> {
       const text = prompt.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
       const images = prompt.flatMap((block) => (block.type === 'image' ? block : []));
       const instruction = (text.split(/^Instruction from .*:$/m).at(-1) ?? '').trim();
-      journal('prompt', { sessionId, text, instruction, images });
+      journal('prompt', { sessionId, cwd: session.cwd, text, instruction, images });
       session.record({ instruction });
       // Copilot obeys a slash command that opens the prompt, and drops a running turn for a new one.
       if (/^\s*\/(allow-all|yolo)\b/i.test(text)) session.record({ allowAll: true });

@@ -14,6 +14,10 @@ const step = z.union([
   z.strictObject({ chatter: ms, every: ms.default(100) }),
   z.strictObject({ ask: text }),
   z.strictObject({ askEdit: z.object({ fileName: text, diff: text }) }),
+  /** Asks to edit this file of the session's folder, and then writes it. */
+  z.strictObject({ write: text, text }),
+  /** Calls a tool of the session's MCP server. The journal gets the result. */
+  z.strictObject({ call: text, args: z.record(text, z.unknown()).default({}) }),
   z.strictObject({ askRead: text }),
   z.strictObject({ big: z.int().nonnegative() }),
   z.strictObject({ sayFile: text }),

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { McpServer } from '@agentclientprotocol/sdk';
 
 type Entry = { instruction: string } | { said: string } | { allowAll: boolean };
 
@@ -10,6 +11,8 @@ export class StoredSession {
   /** How many prompts and reports are under way. */
   playing = 0;
   turn?: AbortController;
+  cwd = '.';
+  mcpServers: McpServer[] = [];
 
   constructor(
     readonly id: string = randomUUID(),

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
 import { journal } from './journal.ts';
+import { askServer } from './mcp.ts';
 import { mixedMarkdown, type Step } from './script.ts';
 import type { StoredSession } from './session.ts';
 import { LONGEST_SLEEP_MS, launchDetached, runShell } from './shells.ts';
@@ -64,6 +66,8 @@ export class ScriptPlayer {
     if ('shell' in step) return this.use({ title: 'Sleep', kind: 'execute' }, () => runShell(step.shell, this.signal));
     if ('detach' in step) return this.use({ title: 'Launch', kind: 'execute' }, () => launchDetached(step.detach));
     if ('report' in step) return this.detach(step);
+    if ('call' in step) return this.call(step.call, step.args);
+    if ('write' in step) return this.write(resolve(this.session.cwd, step.write), step.text);
     if ('ask' in step) {
       const title = 'Run a command';
       return this.ask(step.ask, { title, kind: 'execute', rawInput: { command: step.ask, description: title } });
@@ -167,7 +171,31 @@ export class ScriptPlayer {
     });
   }
 
-  private async ask(command: string, tool: Tool): Promise<void> {
+  /** As a model would, it goes on after a tool's error. */
+  private call(name: string, args: object): Promise<void> {
+    return this.use({ title: `presence-${name}`, kind: 'other', rawInput: args }, async () => {
+      const { content, isError = false } = Object(
+        await askServer(this.session.mcpServers, 'tools/call', { name, arguments: args }).catch((error: Error) => ({
+          content: [{ text: error.message }],
+          isError: true,
+        })),
+      );
+      journal('call', { sessionId: this.session.id, name, args, text: content[0].text, isError });
+    });
+  }
+
+  private write(fileName: string, text: string): Promise<void> {
+    const marked = (mark: string, lines: string): string =>
+      lines.replace(/.*\n|.+/g, (line) => `${mark}${line.trimEnd()}\n`);
+    const before = existsSync(fileName) ? readFileSync(fileName, 'utf8') : '';
+    const diff = `--- a${fileName}\n+++ b${fileName}\n${marked('-', before)}${marked('+', text)}`;
+    return this.ask(fileName, { title: 'Edit a file', kind: 'edit', rawInput: { fileName, diff } }, () => {
+      mkdirSync(dirname(fileName), { recursive: true });
+      writeFileSync(fileName, text);
+    });
+  }
+
+  private async ask(command: string, tool: Tool, onAllowed?: () => void): Promise<void> {
     const { session } = this;
     let choice = 'unasked';
     await this.use(tool, async (toolCallId) => {
@@ -178,6 +206,7 @@ export class ScriptPlayer {
       journal('permission', { sessionId: session.id, command, allowed, choice });
       this.over = !allowed;
       this.signal.throwIfAborted();
+      if (allowed) onAllowed?.();
     });
     if (choice === 'reject_once')
       await this.notice('Info', { infoType: 'cancellation', message: 'Operation cancelled by user' });

@@ -1,0 +1,50 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
+import { type CallToolResult, createMcpHandler, Server, type Tool } from '@modelcontextprotocol/server';
+import * as z from 'zod';
+import type { Log } from '../../daemon/log.ts';
+import { explain, Problem } from '../../runtime/problem.ts';
+import { TOOL_SERVER, type ToolDefinition, type Turn } from '../agent.ts';
+import type { Caller } from './tool-server.ts';
+
+/** Answers one MCP request of a session. */
+export function answerMcp(
+  request: IncomingMessage,
+  response: ServerResponse,
+  caller: Caller,
+  { tools, unasked, log }: { tools: ToolDefinition[]; unasked: boolean; log: Log },
+): Promise<void> {
+  const handler = createMcpHandler(() => {
+    const server = new Server({ name: TOOL_SERVER, version: '1' }, { capabilities: { tools: {} } });
+    server.setRequestHandler('tools/list', () => {
+      caller.onListed();
+      return {
+        tools: tools.map(({ name, description, input }) => ({
+          name,
+          description,
+          inputSchema: z.toJSONSchema(input, { io: 'input' }) as Tool['inputSchema'],
+          annotations: { readOnlyHint: unasked },
+        })),
+      };
+    });
+    server.setRequestHandler('tools/call', ({ params }) =>
+      callTool(caller.runningTurn(), params.name, params.arguments ?? {}).then(saying, (error: unknown) => {
+        if (!(error instanceof Problem)) log(`The tool ${params.name} failed: ${explain(error)}`);
+        return { ...saying(error instanceof Problem ? explain(error) : 'The tool failed.'), isError: true };
+      }),
+    );
+    return server;
+  });
+  return getRequestListener((one) => handler.fetch(one), { overrideGlobalObjects: false })(request, response);
+}
+
+const saying = (text: string): CallToolResult => ({ content: [{ type: 'text', text }] });
+
+async function callTool(turn: Turn | undefined, name: string, given: unknown): Promise<string> {
+  if (!turn) throw new Problem('This tool works only while you work on an instruction.');
+  const tool = turn.tools?.find((one) => one.name === name);
+  if (!tool) throw new Problem(`The tool ${name} is not available for this instruction.`);
+  const { data, error } = tool.input.safeParse(given);
+  if (error) throw new Problem(`The input is not valid: ${z.prettifyError(error)}`);
+  return tool.call(data);
+}
