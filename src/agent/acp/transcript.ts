@@ -2,6 +2,8 @@ import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { MAX_KEPT, type Progress } from '../agent.ts';
 import { withoutTerminalEscapes } from './output.ts';
 
+export const IMAGES_REFUSED = 'The model refused the images, so I answered without them.';
+
 /** What a turn's updates add up to, for any ACP agent. Narration and the answer arrive as the same kind of chunk. */
 export class Transcript {
   readonly progress: Progress = { plan: [], step: null };

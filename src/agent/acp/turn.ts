@@ -1,20 +1,16 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import { codeOf } from '../../runtime/problem.ts';
 import { MINUTE, SECOND, sleep, within } from '../../runtime/time.ts';
-import { duration } from '../../runtime/words.ts';
 import { AgentProblem, type Permission, type Prompt, type Turn, type TurnResult } from '../agent.ts';
 import { permissionFor, responseTo, UNANSWERED } from './permission.ts';
 import type { AcpSession, Listener } from './session.ts';
-import type { Transcript } from './transcript.ts';
+import { isTooSilent, offerInterim, SILENCE_MS, silencedResult, TICK_MS } from './silence.ts';
+import { IMAGES_REFUSED, type Transcript } from './transcript.ts';
 
-/** A running tool, such as a build, may be silent for longer than a model. */
-const SILENCE_MS = { thinking: 10 * MINUTE, tool: 60 * MINUTE };
-const TICK_MS = 5 * SECOND;
 const STEERING_MS = 200;
 /** A call that is held back waits this long for the others, as one of them may be waiting for it. */
 const HOLD_MS = 3 * MINUTE;
 const CANCEL_TIMEOUT_MS = 10 * SECOND;
-const INTERIM_MS = 10 * SECOND;
 /** How long text may follow the prompt's result: the first of it, each further chunk, and all of it. */
 const LATE_TEXT_MS = { first: 3 * SECOND, next: 300, all: 15 * SECOND };
 
@@ -37,8 +33,7 @@ export async function playTurn(session: AcpSession, first: Prompt, turn: Turn): 
     const open = new OpenPrompt(session, turn);
     const result = await open.send(prompt);
     ranCommand ||= open.ranCommand;
-    if (open.transcript.refusedImages && prompt.images.length)
-      note = 'The model refused the images, so I answered without them.';
+    if (open.transcript.refusedImages && prompt.images.length) note = IMAGES_REFUSED;
 
     const next = await nextPrompt(open, result);
     if (next !== null) {
@@ -228,12 +223,8 @@ class OpenPrompt implements Listener {
     const { transcript, turn } = this;
     if (this.#asking.size || this.#over.signal.aborted) return;
     this.#silentMs += TICK_MS;
-    if (transcript.idle && this.#silentMs >= INTERIM_MS && turn.interim && transcript.answer) {
-      turn.interim(transcript.answer);
-      transcript.clear();
-    }
-    const toolRuns = transcript.idle ? !turn.othersWait?.() : transcript.openCalls.size > 0;
-    if (this.#silentMs >= SILENCE_MS[toolRuns ? 'tool' : 'thinking']) this.#end('silence');
+    offerInterim(this.#silentMs, transcript, turn);
+    if (isTooSilent(this.#silentMs, transcript, turn)) this.#end('silence');
   }
 
   async #lateText(): Promise<void> {
@@ -246,14 +237,10 @@ class OpenPrompt implements Listener {
   }
 
   #resultOf(response: acp.PromptResponse | Error): TurnResult {
-    const { answer: text, failure, idle } = this.transcript;
+    const { answer: text, failure } = this.transcript;
     const failed = (error: Error): TurnResult => ({ end: 'failed', error, text });
     if (failure) return failed(new AgentProblem('reported', failure));
-    if (this.cut === 'silence') {
-      const time = duration(this.#silentMs);
-      if (idle) return { end: 'answered', text, note: `I stopped the command that I had left running, after ${time}.` };
-      return failed(new AgentProblem('silent', `The agent was silent for ${time}, so I stopped it.`));
-    }
+    if (this.cut === 'silence') return silencedResult(this.#silentMs, this.transcript);
     // Some agents answer a cancel with an error.
     if (response instanceof Error && !(this.cut && codeOf(response) === 'reported')) return failed(response);
     if (this.cut === 'parking') return { end: 'parked', text };
