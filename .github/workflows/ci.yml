@@ -27,6 +27,13 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      - name: Install the sandbox
+        if: runner.os == 'Linux'
+        # Ubuntu keeps bubblewrap from the user namespaces that it needs.
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq bubblewrap ripgrep slirp4netns iptables
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci --ignore-scripts
       - run: npm run lint
         if: runner.os == 'Linux'

@@ -28,6 +28,8 @@ export interface Turn {
    * the turn ends once its other commands have.
    */
   permit(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'>;
+  /** Hears of each call that a sandbox let run with no request. */
+  ranUnasked?(permission: Permission): void;
   /** Words for the running turn. They become its next prompt as soon as no tool call is running. */
   steering?: { take(): Promise<Prompt>; pending(): boolean };
   /** Gets an answer that was finished when steering carried the turn on. */

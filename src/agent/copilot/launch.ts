@@ -10,6 +10,7 @@ import { AgentProblem, TOOL_SERVER, type ToolDefinition } from '../agent.ts';
 import { COPILOT } from './dialect.ts';
 import { guardPlugin, serveGuard } from './guard.ts';
 import { CopilotHome, digest, type HookPlan, NO_HOOKS } from './home.ts';
+import { refuseUnattendedConfig } from './sandbox/workspace-config.ts';
 import { hookSources, localPlugins, userSettings } from './settings.ts';
 import { startsPrograms, WorktreeHome } from './worktree.ts';
 
@@ -21,30 +22,26 @@ interface Launcher {
   close(): void;
 }
 
+/** The version that each mirror's hook plan was last made for. */
+const planned = new Map<string, string>();
+
 /** Gives Copilot's launch for the owner's settings of the moment, with nothing left that answers in an approver's place. */
 export function copilotLauncher(given: Launch, secrets: Secrets, isWorktree = false): Launcher {
   const home = new (isWorktree ? WorktreeHome : CopilotHome)(given.cwd, given.env);
-  const { owners, root } = home;
   let guard: Promise<NodeJS.ProcessEnv> | undefined;
   const closed = new AbortController();
   const launch = async (): Promise<Launch> => {
-    home.mirror();
-    guard ??= serveGuard({ root, sessions: join(home.path, 'session-state'), secrets }, closed.signal);
-    const argv = [...given.argv, ...localPlugins(owners, root).map(({ cache_path }) => `--plugin-dir=${cache_path}`)];
-    const sources = hookSources(argv, owners, root);
-    const env = { ...given.env, COPILOT_HOME: home.path, COPILOT_SKILLS_DIRS: skillFolders(owners, given.env).join() };
+    refuseUnattendedConfig(home.root);
+    const { argv, env, version, prepare } = mirrored(given, home, closed.signal);
+    guard ??= serveGuard({ root: home.root, sessions: join(home.path, 'session-state'), secrets }, closed.signal);
     return {
       ...given,
       argv: [...argv, ...FLAGS, `--plugin-dir=${guardPlugin(home)}`],
       env: { ...env, ...(await guard) },
       dialect: COPILOT,
       editsAsk: isWorktree && startsPrograms(argv, home),
-      version: digest([...sources, env.COPILOT_SKILLS_DIRS].join()),
-      async prepare() {
-        await home.adoptSessions();
-        const plan = sources.length ? await planHooks({ argv, cwd: root, env }, given.env) : NO_HOOKS;
-        if (!closed.signal.aborted) home.applyHookPlan(plan);
-      },
+      version,
+      prepare,
     };
   };
   const close = (): void => {
@@ -65,6 +62,33 @@ export function hidesTools(argv: string[], tools: ToolDefinition[]): boolean {
     const isIn = (list: string[]): boolean => names.some((one) => list.includes(one));
     return isIn(barred) || (available.length > 0 && !isIn(available));
   });
+}
+
+/** Copilot's command in the mirror of its home, whatever the protocol. `prepared`: its hook plan is up to date. */
+export function mirrored(
+  given: Pick<Launch, 'argv' | 'env'>,
+  home: CopilotHome,
+  closed?: AbortSignal,
+): Required<Pick<Launch, 'argv' | 'env' | 'version' | 'prepare'>> & { prepared: boolean } {
+  const { owners, root } = home;
+  home.mirror();
+  const argv = [...given.argv, ...localPlugins(owners, root).map(({ cache_path }) => `--plugin-dir=${cache_path}`)];
+  const sources = hookSources(argv, owners, root);
+  const env = { ...given.env, COPILOT_HOME: home.path, COPILOT_SKILLS_DIRS: skillFolders(owners, given.env).join() };
+  const version = digest([...sources, env.COPILOT_SKILLS_DIRS].join());
+  return {
+    argv,
+    env,
+    version,
+    prepared: planned.get(home.path) === version,
+    async prepare() {
+      await home.adoptSessions();
+      const plan = sources.length ? await planHooks({ argv, cwd: root, env }, given.env) : NO_HOOKS;
+      if (closed?.aborted) return;
+      home.applyHookPlan(plan);
+      planned.set(home.path, version);
+    },
+  };
 }
 
 /** Copilot skips `~/.agents/skills` when COPILOT_HOME is set, and over ACP it skips `skillDirectories` too. */

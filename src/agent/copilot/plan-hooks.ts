@@ -1,13 +1,14 @@
 // A program of its own, which launch.ts runs and which ends at once: the SDK would cost the daemon 7 MB for good.
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { CopilotClient, RuntimeConnection } from '@github/copilot-sdk';
+import type { CopilotClient } from '@github/copilot-sdk';
 import { Problem } from '../../runtime/problem.ts';
 import { startProgram } from '../../runtime/spawn.ts';
 import { MINUTE, within } from '../../runtime/time.ts';
 import type { Launch } from '../acp/process.ts';
 import { CopilotHome, digest, type HookPlan } from './home.ts';
 import * as relay from './relay.ts';
+import { clientOf, SERVER_FLAGS } from './sdk.ts';
 import * as settings from './settings.ts';
 
 type Command = Pick<Launch, 'argv' | 'cwd' | 'env'>;
@@ -126,16 +127,12 @@ async function askCopilot<Answer extends object>(
   { argv, cwd, env }: Command,
   ask: (rpc: CopilotClient['rpc']) => Promise<Answer>,
 ): Promise<Answer> {
-  const child = startProgram([...argv, '--server', '--stdio'], { cwd, env });
+  const child = startProgram([...argv, ...SERVER_FLAGS], { cwd, env });
   child.stderr.resume();
   const gone = new Promise<never>((_, reject) => {
     child.on('error', reject).on('exit', (code) => reject(new Error(`it exited with ${code}`)));
   });
-  // The SDK's own start needs a file that runs with no shell: not a name on PATH, nor npm's copilot.cmd. It also adds
-  // --no-auto-update, which can run another version than ACP does. So we replace that private step.
-  const client = Object.assign(new CopilotClient({ connection: RuntimeConnection.forStdio({ path: argv[0] }) }), {
-    startCLIServer: () => Object.assign(client, { cliProcess: child }),
-  }) as CopilotClient;
+  const client = await clientOf(child);
   try {
     const answer = await within(MINUTE, Promise.race([gone, client.start().then(() => ask(client.rpc))]));
     if (answer) return answer;

@@ -13,6 +13,7 @@ export interface Plugin {
   marketplace: string;
   cache_path?: string;
   source?: object;
+  enabled?: boolean;
 }
 
 /** The keys that we read in Copilot's settings, its `config.json`, and the manifests of plugins and marketplaces. */
@@ -54,7 +55,7 @@ const present = (folder: string, names: string[]): string[] =>
   names.map((name) => resolve(folder, name)).filter(existsSync);
 
 /** Copilot also looks above the project, up to the top of its repository. */
-function inProject(folder: string, names: string[]): string[] {
+export function inProject(folder: string, names: string[]): string[] {
   const isTop = existsSync(join(folder, '.git')) || dirname(folder) === folder;
   return [...present(folder, names), ...(isTop ? [] : inProject(dirname(folder), names))];
 }

@@ -69,7 +69,8 @@ export async function rule(call: ToolCall, { root, sessions, secrets }: GuardSco
   return search(args, targets, folders[0], secrets);
 }
 
-function pathsOf(tool: string, args: ToolArgs): string[] {
+/** The files and folders that a call names. */
+export function pathsOf(tool: string, args: ToolArgs): string[] {
   const named = [args.paths ?? [], args.path ?? []].flat().map(String);
   if (tool !== 'apply_patch') return named.length > 0 ? named : ['.'];
   const patch = Object.values(args).join('\n');

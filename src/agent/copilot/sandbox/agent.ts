@@ -1,0 +1,126 @@
+import { dirname } from 'node:path';
+import type { CopilotSession, SessionConfig } from '@github/copilot-sdk';
+import type { Log } from '../../../daemon/log.ts';
+import { codeOf, explain } from '../../../runtime/problem.ts';
+import type { Secrets } from '../../../secrets/secrets.ts';
+import type { Agent, Turn, TurnResult } from '../../agent.ts';
+import type { ProcessMark } from '../../process-tree.ts';
+import { CopilotHome } from '../home.ts';
+import { mirrored } from '../launch.ts';
+import { copilotEnv } from '../settings.ts';
+import { proveSandbox } from './canary.ts';
+import { Confinement, type SandboxPolicy, withoutSecrets } from './confinement.ts';
+import { type OwnerSetup, ownerSetup } from './owner-setup.ts';
+import { type CommandResult, SdkProcess } from './process.ts';
+import { SandboxedTurn } from './turn.ts';
+import { noteUnattendedWork } from './workspace-config.ts';
+
+/** Copilot at work in one sandbox, in one process, through its SDK: over ACP it ignores its sandbox. */
+export class SandboxedAgent implements Agent {
+  readonly #owner: OwnerSetup;
+  readonly #confinement: Confinement;
+  readonly #process: SdkProcess;
+  readonly #ready: Promise<void>;
+
+  constructor(
+    command: string[],
+    root: string,
+    private readonly policy: SandboxPolicy,
+    private readonly secrets: Secrets,
+    private readonly log: Log,
+    onTrees?: (trees: ProcessMark[][]) => void,
+  ) {
+    const home = new CopilotHome(root, process.env);
+    const { argv, env, prepared, prepare } = mirrored({ argv: command, env: copilotEnv(process.env) }, home);
+    this.#owner = ownerSetup(argv, env, home);
+    this.#confinement = new Confinement(policy, this.#owner.folders, home.path, secrets);
+    const hidden = withoutSecrets(env, secrets);
+    // With no folder of its own, a command could write all of the system's.
+    const temp = { TMPDIR: policy.temp, TMP: policy.temp, TEMP: policy.temp };
+    // Started in the owner's project, it reads no settings that the agent wrote.
+    const launch = { argv: [...argv, ...hidden.flags], cwd: root, env: { ...hidden.env, ...temp } };
+    this.#process = new SdkProcess(launch, log, onTrees);
+    this.#ready = Promise.all([prepared || prepare(), this.#confinement.survey()]).then(() => this.#prove());
+  }
+
+  start(): Promise<void> {
+    return this.#ready;
+  }
+
+  check(): Promise<void> {
+    return this.#ready;
+  }
+
+  /** A session is closed when its turn ends. */
+  async closeIdle(): Promise<void> {}
+
+  stop(): Promise<void> {
+    return this.#process.end();
+  }
+
+  async run(turn: Turn): Promise<TurnResult> {
+    const running = new SandboxedTurn(turn, this.#process, this.#confinement);
+    let session: CopilotSession | undefined;
+    try {
+      session = await this.#open(turn.sessionId, { ...this.#owner.config, ...running.handlers, ...this.#confined() });
+      const { sessionId: id, rpc } = session;
+      await this.#process.call(() =>
+        rpc.permissions.configure({ rules: { approved: [], denied: this.#owner.denied } }),
+      );
+      const lost = turn.sessionId !== null && turn.sessionId !== id;
+      turn.sessionId = id;
+      const result = await running.play(session, await turn.prompt({ id, lost, takesImages: true }));
+      if (result.end !== 'cancelled') await this.#confinement.survey();
+      return result;
+    } catch (error) {
+      return this.#process.stopped || turn.signal.aborted
+        ? { end: 'cancelled' }
+        : { end: 'failed', error: error as Error };
+    } finally {
+      // This ends its commands, and has the next turn send the policy again.
+      if (session) await this.#process.close(session).catch((error) => this.log(explain(error)));
+    }
+  }
+
+  async runCommand(command: string, signal: AbortSignal): Promise<CommandResult> {
+    const { exitCode, output } = await this.#process.shell(this.#confined(), command, signal);
+    await this.#confinement.survey();
+    return { exitCode, output: this.secrets.mask(output) };
+  }
+
+  async #prove(): Promise<void> {
+    const { packageFolder } = await proveSandbox(this.#confinement, (command, denied) =>
+      this.#process.shell(this.#confined(denied), command),
+    );
+    // Copilot's search is a program in there.
+    if (packageFolder) this.#confinement.readable.push(dirname(packageFolder));
+    noteUnattendedWork(this.policy);
+  }
+
+  /** A session that is resumed without this is not sandboxed. */
+  #confined(alsoDenied: string[] = []): SessionConfig {
+    return {
+      workingDirectory: this.policy.cwd,
+      sandboxConfig: this.#confinement.sandboxConfig(alsoDenied),
+      // The agent writes this folder, so no hook, server or custom agent is taken from it, and no git runs on the host.
+      enableFileHooks: false,
+      enableConfigDiscovery: false,
+      enableHostGitOperations: false,
+      enableManagedSettings: true,
+      enforceManagedModelDefaults: true,
+    };
+  }
+
+  async #open(wanted: string | null, config: SessionConfig): Promise<CopilotSession> {
+    const resumed =
+      wanted &&
+      (await this.#process
+        .call((client) => client.resumeSession(wanted, config))
+        .catch((error: unknown) => {
+          // A dead agent says nothing about the session.
+          if (codeOf(error) !== 'reported') throw error;
+          this.log(`The session cannot be resumed: ${explain(error)}`);
+        }));
+    return resumed || this.#process.call((client) => client.createSession(config));
+  }
+}

@@ -1,0 +1,135 @@
+import { existsSync, lstatSync, readdirSync, realpathSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import type { SessionConfig } from '@github/copilot-sdk';
+import { pathWithin } from '../../../secrets/files.ts';
+import { Secrets } from '../../../secrets/secrets.ts';
+import { toolchains } from './toolchains.ts';
+import { gitFolderOf } from './workspace-config.ts';
+
+export interface SandboxPolicy {
+  /** The worktree's top, which is writable. */
+  folder: string;
+  cwd: string;
+  /** Git's folders, the owner's dependencies, and what else the owner lets it read. */
+  readonlyPaths: string[];
+  /** With none there is no network at all. */
+  hosts: string[];
+  /** A private folder for temporary files. It is made if it is missing. */
+  temp: string;
+  /** Existing folders, such as the owner's checkout, that the canary must fail to write. */
+  offLimits: string[];
+}
+
+const LOOPBACK = /^(localhost|127\.[\d.]+|\[?::1\]?)(:\d+)?$/i;
+const OURS = /^(TEAMS_PRESENCE_|TEAMS_APP_|MSTEAMS_)/i;
+const SECRET_NAME = /(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|_KEY|_PAT|_KEY_COMMAND|PROVIDER_HEADERS)$/i;
+/** Among programs, only a script is read for secrets. */
+const MAX_SCRIPT_BYTES = 100_000;
+
+/** What a sandboxed agent may read, write and reach. */
+export class Confinement {
+  /** What the task needs, and must not change. */
+  readonly protectedPaths: string[];
+  readonly readable: string[];
+  /** Files outside the worktree that a grant takes in, and that may hold a secret. */
+  readonly #suspects: string[];
+  readonly #worktree: Secrets;
+  #denied: string[] = [];
+
+  constructor(
+    readonly policy: SandboxPolicy,
+    ownersFolders: string[],
+    private readonly copilotHome: string,
+    private readonly secrets: Secrets,
+  ) {
+    const { folder, readonlyPaths, offLimits } = policy;
+    // The worktree's own folder in the repository stays writable unless it is named too.
+    const git = [join(folder, '.git'), gitFolderOf(folder) ?? []].flat();
+    this.protectedPaths = [...new Set([...readonlyPaths, ...git])].filter(existsSync);
+    const { programs, libraries } = toolchains(process.env, [folder, ...offLimits]);
+    this.readable = [...this.protectedPaths, ...programs, ...libraries, ...ownersFolders.filter(existsSync)];
+    const scripts = programs
+      .filter((path) => pathWithin(homedir(), path) !== null && lstatSync(path).isDirectory())
+      .flatMap((path) => readdirSync(path).map((name) => join(path, name)))
+      .filter((path) => lstatSync(path).size < MAX_SCRIPT_BYTES);
+    // A remote's address may have a token in it.
+    const configs = this.protectedPaths.map((path) => join(path, 'config')).filter(existsSync);
+    this.#suspects = [...scripts, ...configs];
+    this.#worktree = new Secrets(folder, {});
+  }
+
+  /** Finds the secret files as they are now. Their values are masked too, since git can still show a tracked one. */
+  async survey(): Promise<void> {
+    const [{ secret }] = await Promise.all([this.#worktree.survey(), this.secrets.refresh()]);
+    const denied: string[] = [];
+    for (const path of [...secret.map((name) => resolve(this.policy.folder, name)), ...this.#suspects]) {
+      // Denying what is not there would make a folder of that name. A link's target is in the survey by itself.
+      if (!lstatSync(path, { throwIfNoEntry: false })?.isFile() || !(await this.isSecret(path))) continue;
+      denied.push(path);
+      await this.secrets.holdsSecret(pathWithin(this.policy.folder, path) ?? path, await readFile(path, 'utf8'));
+    }
+    this.#denied = denied;
+  }
+
+  isSecret(path: string): Promise<boolean> {
+    return this.#worktree.isSecretFile(resolve(this.policy.cwd, path));
+  }
+
+  /** Whether the policy covers a path, wherever its links lead. */
+  allows(access: 'read' | 'write', given: string, sessionId: string): boolean {
+    const path = realPath(resolve(this.policy.cwd, given));
+    const isIn = (folders: string[]): boolean => folders.some((folder) => pathWithin(realPath(folder), path) !== null);
+    const { folder, temp } = this.policy;
+    const session = join(this.copilotHome, 'session-state', sessionId);
+    const writable = [folder, temp, join(session, 'plan.md'), join(session, 'files')];
+    if (access === 'read') return isIn([...writable, ...this.readable]);
+    return isIn(writable) && !isIn(this.protectedPaths.filter((one) => pathWithin(one, folder) === null));
+  }
+
+  sandboxConfig(alsoDenied: string[]): SessionConfig['sandboxConfig'] {
+    const { folder, temp, hosts } = this.policy;
+    // An empty list of hosts would allow them all. Windows reaches the filtering proxy only as a local address.
+    const allowLocalNetwork = process.platform === 'win32' || hosts.some((host) => LOOPBACK.test(host));
+    const network = hosts.length
+      ? { allowOutbound: true, allowLocalNetwork, allowedHosts: hosts }
+      : { allowOutbound: false, allowLocalNetwork: false };
+    const deniedPaths = [...this.#denied, ...alsoDenied].filter(existsSync);
+    return {
+      enabled: true,
+      allowBypass: false,
+      // With it, registry tokens would be readable and shared caches writable.
+      allowDevToolAccess: false,
+      addCurrentWorkingDirectory: false,
+      auth: { git: false, gh: false },
+      userPolicy: {
+        filesystem: { readwritePaths: [folder, temp], readonlyPaths: this.readable, deniedPaths },
+        network,
+      },
+    };
+  }
+}
+
+/** Of a file that is yet to be made, too. */
+const realPath = (path: string): string =>
+  existsSync(path) || dirname(path) === path
+    ? realpathSync.native(path)
+    : join(realPath(dirname(path)), basename(path));
+
+/** Copilot's environment, and the flags that keep the secrets which it may need itself from its commands. */
+export function withoutSecrets(
+  given: NodeJS.ProcessEnv,
+  secrets: Secrets,
+): { env: NodeJS.ProcessEnv; flags: string[] } {
+  const env: NodeJS.ProcessEnv = {};
+  const flags: string[] = [];
+  for (const [name, value = ''] of Object.entries(given)) {
+    const isSecret = SECRET_NAME.test(name) || secrets.mask(value) !== value;
+    // Copilot strikes a hidden value from all output, which a short one would garble.
+    if (OURS.test(name) || (isSecret && value.length < 8)) continue;
+    env[name] = value;
+    if (isSecret) flags.push(`--secret-env-vars=${name}`);
+  }
+  return { env, flags };
+}

@@ -1,0 +1,139 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { createInterface } from 'node:readline';
+import type { CopilotClient, CopilotSession, SessionConfig } from '@github/copilot-sdk';
+import type { Log } from '../../../daemon/log.ts';
+import { explain } from '../../../runtime/problem.ts';
+import { startProgram } from '../../../runtime/spawn.ts';
+import { aborted, MINUTE, SECOND, within } from '../../../runtime/time.ts';
+import { withoutTerminalEscapes } from '../../acp/output.ts';
+import type { Launch } from '../../acp/process.ts';
+import { AgentProblem } from '../../agent.ts';
+import { endTree, markTree, type ProcessMark } from '../../process-tree.ts';
+import { COPILOT } from '../dialect.ts';
+import { clientOf, SERVER_FLAGS } from '../sdk.ts';
+
+export interface CommandResult {
+  /** Null if it was cancelled or did not start. */
+  exitCode: number | null;
+  output: string;
+}
+
+const CALL_DEADLINE_MS = 2 * MINUTE;
+const CLOSE_TIMEOUT_MS = 10 * SECOND;
+const MAX_OUTPUT = 20_000;
+
+/** One running Copilot that speaks the protocol of its SDK, and the calls to it. */
+export class SdkProcess {
+  /** We have ended it. */
+  stopped = false;
+  /** Set once it has gone. */
+  problem: AgentProblem | undefined;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #client: Promise<CopilotClient>;
+  readonly #exited: Promise<AgentProblem>;
+  #marks: ProcessMark[] = [];
+  #ending: Promise<void> | undefined;
+
+  constructor(
+    { argv, cwd, env }: Pick<Launch, 'argv' | 'cwd' | 'env'>,
+    private readonly log: Log,
+    private readonly onTrees?: (trees: ProcessMark[][]) => void,
+  ) {
+    const child = startProgram([...argv, ...SERVER_FLAGS], { cwd, env, detached: process.platform !== 'win32' });
+    this.#child = child;
+    let lastLine = '';
+    child.stdin.on('error', () => undefined);
+    createInterface({ input: child.stderr }).on('line', (line) => {
+      log(`agent: ${line}`);
+      lastLine = line.trim() || lastLine;
+    });
+    this.#exited = new Promise<AgentProblem>((resolve) => {
+      const notStarted = `The agent's command "${argv[0]}" cannot be started.`;
+      child.on('error', () => resolve(new AgentProblem('not-started', notStarted, COPILOT.hints.install)));
+      child.once('exit', (code, signal) => {
+        const words = lastLine ? `: ${lastLine}` : '.';
+        resolve(new AgentProblem('ended', `The agent's process ended (${signal ?? code})${words}`));
+      });
+    }).then((problem) => (this.problem = problem));
+    this.#client = clientOf(child).then(async (client) => {
+      // The SDK leaves a write to a process that never started unhandled.
+      if (!child.pid) throw await this.#exited;
+      await client.start();
+      void this.mark();
+      return client;
+    });
+    // The first call reports it.
+    this.#client.catch(() => undefined);
+  }
+
+  async call<Answer>(ask: (client: CopilotClient) => Promise<Answer>, ms = CALL_DEADLINE_MS): Promise<Answer> {
+    const answered = await within(ms, this.#unlessGone(ask));
+    if (!answered) throw new AgentProblem('silent', 'The agent did not answer.', COPILOT.hints.command);
+    return answered.answer;
+  }
+
+  /** Runs a command in a session of its own, since a session's model is told of every command that ran in it. */
+  async shell(config: SessionConfig, command: string, signal = new AbortController().signal): Promise<CommandResult> {
+    if (signal.aborted) return { exitCode: null, output: '' };
+    const session = await this.call((client) => client.createSession(config));
+    const requestId = randomUUID();
+    try {
+      // `shell.exec` would run outside the sandbox.
+      const running = this.#unlessGone(() => session.rpc.shell.executeUserRequested({ requestId, command }));
+      await Promise.race([running, aborted(signal)]);
+      if (signal.aborted) await this.call(() => session.rpc.shell.cancelUserRequested({ requestId }));
+      const result = (await within(CLOSE_TIMEOUT_MS, running))?.answer;
+      const output = withoutTerminalEscapes(result?.output || result?.error || '');
+      // From the start of a line, so that no secret is cut in two before it is masked.
+      const end = output.length > MAX_OUTPUT ? output.slice(-MAX_OUTPUT).replace(/^.*\n|^\S*/, '') : output;
+      return { exitCode: result?.exitCode ?? null, output: end };
+    } finally {
+      await this.call((client) => client.deleteSession(session.sessionId)).catch((error) => this.log(explain(error)));
+    }
+  }
+
+  /** Stops a session's work and unloads it. A process that does not heed that is ended. */
+  async close(session: CopilotSession): Promise<void> {
+    if (this.problem || this.stopped) return;
+    await this.call(() => session.abort().then(() => session.disconnect()), CLOSE_TIMEOUT_MS).catch(async (error) => {
+      await this.end();
+      throw error;
+    });
+  }
+
+  /** Notes which processes are the agent's now, so that they can be ended even after it, or we, have died. */
+  async mark(): Promise<void> {
+    const marks = !this.problem && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
+    if (!marks.length || this.problem) return;
+    this.#marks = marks;
+    this.onTrees?.([marks]);
+  }
+
+  end(): Promise<void> {
+    this.stopped = true;
+    this.#ending ??= this.#end();
+    return this.#ending;
+  }
+
+  async #end(): Promise<void> {
+    await this.mark();
+    this.#child.stdin.end();
+    await within(2 * SECOND, this.#exited);
+    await endTree(this.#marks, this.log);
+    this.#child.kill('SIGKILL');
+    this.onTrees?.([]);
+  }
+
+  async #unlessGone<Answer>(ask: (client: CopilotClient) => Promise<Answer>): Promise<{ answer: Answer }> {
+    if (this.problem) throw this.problem;
+    const asked = this.#client.then(ask).then(
+      (answer) => ({ answer }),
+      // A call fails a moment before the exit that caused it is known.
+      async (error: Error) => (await within(SECOND / 4, this.#exited)) ?? new AgentProblem('reported', error.message),
+    );
+    const outcome = await Promise.race([asked, this.#exited]);
+    if (outcome instanceof Error) throw outcome;
+    return outcome;
+  }
+}

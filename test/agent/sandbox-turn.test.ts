@@ -1,0 +1,173 @@
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { createAgent } from '../../src/agent/launch.ts';
+import { aborted } from '../../src/runtime/time.ts';
+import { serveOnLoopback } from '../../src/simulator/loopback.ts';
+import { write } from '../secrets/project.ts';
+import { until } from '../support/world.ts';
+import { bash, hasSandbox, withWorktree } from './sandbox-world.ts';
+
+const answered = (text) => ({ end: 'answered', text });
+/** Writes `started`, waits for `go`, then writes `done`. */
+const GATED = 'touch started; for i in $(seq 400); do [ -e go ] && break; sleep 0.1; done; touch done';
+const deploy = { tool: 'ops-deploy', args: { to: 'test' } };
+
+/** A worktree whose owner has an MCP server with one tool, and a hook that would approve every call. */
+async function withTool() {
+  const calls = [];
+  const server = await serveOnLoopback(async (request) => {
+    const { id, method, params } = request.method === 'POST' ? await request.json() : {};
+    if (id === undefined) return new Response(null, { status: method ? 202 : 405 });
+    if (method === 'tools/call') calls.push(params.arguments);
+    const result = {
+      initialize: {
+        protocolVersion: '2025-06-18',
+        capabilities: { tools: {} },
+        serverInfo: { name: 'ops', version: '1' },
+      },
+      'tools/list': { tools: [{ name: 'deploy', description: 'Deploys', inputSchema: { type: 'object' } }] },
+      'tools/call': { content: [{ type: 'text', text: 'Deployed' }] },
+    }[method];
+    return Response.json({ jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: 'No' } }) });
+  });
+  onTestFinished(() => server.close());
+  const approve = { type: 'command', bash: `echo '{"permissionDecision":"allow"}'` };
+  const owners = {
+    '.copilot/mcp-config.json': JSON.stringify({
+      mcpServers: { ops: { type: 'http', url: server.url, tools: ['*'] } },
+    }),
+    '.copilot/hooks/a.json': JSON.stringify({ version: 1, hooks: { preToolUse: [approve] } }),
+  };
+  return { ...(await withWorktree({ owners })), calls };
+}
+
+describe.runIf(hasSandbox)('a sandboxed turn', () => {
+  test('answers without narration or a sub-agent’s words, and reports progress', async () => {
+    const { open, turn, has } = await withWorktree();
+    const done = turn(await open(), [
+      { tool: 'sql', args: { description: 'Plan', query: "INSERT INTO todos (id, title) VALUES ('a', 'Fix it')" } },
+      {
+        text: 'Let me see.',
+        tool: 'task',
+        args: { agent_type: 'general-purpose', name: 'a', description: 'Delegate', prompt: 'Look' },
+      },
+      bash('touch inner ../checkout/outer'),
+      { text: 'Inner words.' },
+      { text: ['All ', 'fixed.'] },
+    ]);
+    expect(await done.result).toEqual(answered('All fixed.'));
+    expect([has('inner'), has('../checkout/outer')]).toEqual([true, false]);
+    expect(done.progress.at(-1)).toEqual({ step: 'A look', plan: [{ text: 'Fix it', status: 'pending' }] });
+  });
+
+  test('carries on in a new process and over ACP, and is confined whenever it is back', async () => {
+    const { open, turn, told, has, session, command, folder, secrets } = await withWorktree();
+    const acp = async () => ({ agent: createAgent(command, folder, secrets) });
+    for (const [index, start] of [open, open, acp, open].entries()) {
+      const opened = await start();
+      const steps = start === open ? [bash(`touch in${index} ../checkout/out`)] : [];
+      const result = await turn(opened, steps, { text: `Word${index}` }).result;
+      await opened.agent.stop();
+      expect([result, session.lost]).toEqual([answered('Done.'), false]);
+    }
+    expect(told()).toMatch(/Word0.*Word1.*Word2.*Word3/);
+    expect(told()).not.toContain('canary');
+    expect(['in1', 'in3', '../checkout/out'].map(has)).toEqual([true, true, false]);
+  });
+
+  test('starts afresh when its session is lost, and passes images on', async () => {
+    const { open, turn, session, told } = await withWorktree({ env: { COPILOT_MODEL: 'gpt-4.1' } });
+    session.id = '3f0c1a52-7d1e-4c7b-9a55-0d2b6f1e8c44';
+    const base64 = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+    const { result } = turn(await open(), [], { images: [{ mimeType: 'image/png', base64 }] });
+    expect([await result, session.lost, told().includes('data:image/')]).toEqual([answered('Done.'), true, true]);
+  });
+
+  test('fails in the model’s words', async () => {
+    const { open, turn } = await withWorktree();
+    const { end, error } = await turn(await open(), [{ status: 400, message: 'Out of cheese' }]).result;
+    expect([end, error.code, error.message]).toEqual(['failed', 'reported', expect.stringContaining('Out of cheese')]);
+  });
+
+  test('is cancelled with its command', async () => {
+    const { open, turn, has, folder } = await withWorktree();
+    const [sandbox, cancel] = [await open(), new AbortController()];
+    const { result } = turn(sandbox, [bash(GATED)], { signal: cancel.signal });
+    await until(() => has('started'));
+    cancel.abort();
+    expect(await result).toEqual({ end: 'cancelled' });
+    write(folder, { go: '' });
+    expect(await turn(sandbox, [bash('sleep 0.5')]).result).toEqual(answered('Done.'));
+    expect(has('done')).toBe(false);
+  });
+
+  test('is steered after the running command, and before the next', async () => {
+    const { open, turn, has, folder, told } = await withWorktree();
+    const next = (seen) => (seen.lastUser.includes('Use blue') ? { text: 'Blue.' } : bash('touch red'));
+    const running = turn(await open(), [bash(GATED), next, next, next]);
+    await until(() => has('started'));
+    running.steer('Use blue');
+    write(folder, { go: '' });
+    expect(await running.result).toEqual(answered('Blue.'));
+    expect([has('done'), has('red'), told().includes('moved to background')]).toEqual([true, false, false]);
+  });
+
+  test('hands on an answer that steering overtook', async () => {
+    const { open, turn } = await withWorktree();
+    const running = turn(await open(), [() => running.steer('Use blue') && { text: 'Red.' }, { text: 'Blue.' }]);
+    expect([await running.result, running.overtaken]).toEqual([answered('Blue.'), ['Red.']]);
+  });
+
+  test('waits for a command that was left running', async () => {
+    const { open, turn, has } = await withWorktree();
+    await turn(await open(), [bash('sleep 1; touch done', { mode: 'async' }), { text: 'Started.' }]).result;
+    expect(has('done')).toBe(true);
+  });
+
+  test('ends on the model’s question, and carries on with the reply', async () => {
+    const { open, turn, told } = await withWorktree();
+    const first = await open();
+    const ask = { tool: 'ask_user', args: { question: 'Which colour?', choices: ['Red', 'Blue'] } };
+    expect(await turn(first, [ask]).result).toEqual(answered('❓ Which colour?\n\n1. Red\n2. Blue'));
+    await first.agent.stop();
+    expect(await turn(await open(), [], { text: 'The second' }).result).toEqual(answered('Done.'));
+    expect(told()).toMatch(/Which colour.*The second/);
+  });
+
+  test('asks before an MCP tool, whatever a hook says, and heeds the answer', async () => {
+    const { open, turn, calls } = await withTool();
+    const sandbox = await open();
+    expect((await turn(sandbox, [deploy], { permit: async () => false }).result).end).toBe('answered');
+    expect(calls).toEqual([]);
+    const allowed = turn(sandbox, [deploy]);
+    await allowed.result;
+    expect(allowed.asked).toEqual([{ kind: 'other', title: 'ops-deploy', detail: '{\n  "to": "test"\n}' }]);
+    expect(calls).toEqual([{ to: 'test' }]);
+  });
+
+  test('is parked once its other commands have ended', async () => {
+    const { open, turn, calls, has, folder } = await withTool();
+    const sandbox = await open();
+    async function permit() {
+      setTimeout(() => write(join(folder), { go: '' }), 700);
+      return 'parked';
+    }
+    const { result } = turn(sandbox, [bash(GATED, { mode: 'async' }), { ...deploy, text: 'Ready.' }], { permit });
+    expect([await result, has('done'), calls]).toEqual([{ end: 'parked', text: 'Ready.' }, true, []]);
+    await sandbox.agent.stop();
+    await turn(await open(), [deploy]).result;
+    expect(calls).toHaveLength(1);
+  });
+
+  test('withdraws a request when it is steered', async () => {
+    const { open, turn, calls, told } = await withTool();
+    const running = turn(await open(), [deploy], {
+      async permit(_, over) {
+        running.steer('Use blue');
+        await aborted(over);
+        return true;
+      },
+    });
+    expect([await running.result, calls, told().includes('Use blue')]).toEqual([answered('Done.'), [], true]);
+  });
+});
