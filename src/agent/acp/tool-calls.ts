@@ -1,32 +1,22 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
-import { type CallToolResult, createMcpHandler, Server, type Tool } from '@modelcontextprotocol/server';
+import { type CallToolResult, createMcpHandler, Server } from '@modelcontextprotocol/server';
 import * as z from 'zod';
 import type { Log } from '../../daemon/log.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
-import { TOOL_SERVER, type ToolDefinition, type Turn } from '../agent.ts';
+import { TOOL_SERVER, type Turn } from '../agent.ts';
 import type { Caller } from './tool-server.ts';
 
-/** Answers one MCP request of a session. */
+/** Answers an MCP request beyond the handshake and the listing. `message` is its body. */
 export function answerMcp(
   request: IncomingMessage,
   response: ServerResponse,
+  message: unknown,
   caller: Caller,
-  { tools, unasked, log }: { tools: ToolDefinition[]; unasked: boolean; log: Log },
+  log: Log,
 ): Promise<void> {
   const handler = createMcpHandler(() => {
     const server = new Server({ name: TOOL_SERVER, version: '1' }, { capabilities: { tools: {} } });
-    server.setRequestHandler('tools/list', () => {
-      caller.onListed();
-      return {
-        tools: tools.map(({ name, description, input }) => ({
-          name,
-          description,
-          inputSchema: z.toJSONSchema(input, { io: 'input' }) as Tool['inputSchema'],
-          annotations: { readOnlyHint: unasked },
-        })),
-      };
-    });
     server.setRequestHandler('tools/call', ({ params }) =>
       callTool(caller.runningTurn(), params.name, params.arguments ?? {}).then(saying, (error: unknown) => {
         if (!(error instanceof Problem)) log(`The tool ${params.name} failed: ${explain(error)}`);
@@ -35,7 +25,10 @@ export function answerMcp(
     );
     return server;
   });
-  return getRequestListener((one) => handler.fetch(one), { overrideGlobalObjects: false })(request, response);
+  return getRequestListener((one) => handler.fetch(one, { parsedBody: message }), { overrideGlobalObjects: false })(
+    request,
+    response,
+  );
 }
 
 const saying = (text: string): CallToolResult => ({ content: [{ type: 'text', text }] });

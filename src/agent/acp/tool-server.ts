@@ -2,7 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
 import type { McpServer } from '@agentclientprotocol/sdk';
+import * as z from 'zod';
 import type { Log } from '../../daemon/log.ts';
 import { explain } from '../../runtime/problem.ts';
 import { SECOND, within } from '../../runtime/time.ts';
@@ -10,6 +12,7 @@ import { TOOL_SERVER, type ToolDefinition, type Turn } from '../agent.ts';
 
 /** Copilot asks for the list within 0.3 s of opening a session. */
 const LISTING_TIMEOUT_MS = 2 * SECOND;
+const PROTOCOL_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26'];
 
 /** One session's way to our tools. */
 export interface ToolAccess {
@@ -87,7 +90,38 @@ export class ToolServer {
     const caller = this.#callers.get(request.headers.authorization ?? '');
     // Not 401, which would send an MCP client off to sign in.
     if (!caller || request.headers.origin !== undefined) return void response.writeHead(403).end();
-    const { answerMcp } = await import('./tool-calls.ts');
-    await answerMcp(request, response, caller, this.options);
+    if (request.method !== 'POST') return void response.writeHead(405, { allow: 'POST' }).end();
+    const message = Object(await json(request).catch(() => null));
+    if (typeof message.method !== 'string') return void response.writeHead(400).end();
+    if (message.id === undefined) return void response.writeHead(202).end();
+    const answer = openingAnswer(message, this.options);
+    if (!answer)
+      return (await import('./tool-calls.ts')).answerMcp(request, response, message, caller, this.options.log);
+    if (message.method === 'tools/list') caller.onListed();
+    response.setHeader('content-type', 'application/json');
+    response.end(JSON.stringify({ jsonrpc: '2.0', id: message.id, ...answer }));
   }
+}
+
+/** What a session asks as it opens. An idle daemon has open sessions, and the MCP library would cost it 5 MB. */
+function openingAnswer(
+  { method, params }: { method: string; params?: { protocolVersion?: string } },
+  { tools, unasked }: Options,
+): object | undefined {
+  // The client then falls back on `initialize`.
+  if (method === 'server/discover') return { error: { code: -32601, message: 'Method not found' } };
+  if (method === 'initialize') {
+    const protocolVersion = PROTOCOL_VERSIONS.find((one) => one === params?.protocolVersion) ?? PROTOCOL_VERSIONS[0];
+    return {
+      result: { protocolVersion, capabilities: { tools: {} }, serverInfo: { name: TOOL_SERVER, version: '1' } },
+    };
+  }
+  if (method !== 'tools/list') return undefined;
+  const listed = tools.map(({ name, description, input }) => ({
+    name,
+    description,
+    inputSchema: z.toJSONSchema(input, { io: 'input' }),
+    annotations: { readOnlyHint: unasked },
+  }));
+  return { result: { tools: listed } };
 }
