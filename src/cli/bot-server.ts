@@ -17,13 +17,13 @@ export async function serveBot(core: Core, log: Log): Promise<void> {
 
 /** Only foretells, for the clicker's sake. The verdict is still judged like any other. */
 function objectionBy({ requests, outbox }: Core): ClickCheck {
-  return async (conversation, code, { by, at, messageId }) => {
+  return async (conversation, code, { by, at, approve, messageId }) => {
     const found = requests.withCode(conversation, code);
     // A click can overtake Teams' word that the card is posted.
     if (found?.post) await outbox.outcome(found.post, AbortSignal.timeout(2 * SECOND));
     const request = found && requests.get(found.id);
     if (!request) return 'I no longer know this request.';
-    const objection = objectionTo(request, { by, at });
+    const objection = objectionTo(request, { by, at, state: approve ? 'approved' : 'rejected' });
     if (objection || request.delivered?.messageId === messageId) return objection?.words ?? null;
     return `Teams did not confirm this card. Use a newer copy of it, or reply with the code ${code} as it says.`;
   };

@@ -6,12 +6,14 @@ import { Intake } from '../presence/inbound/intake.ts';
 import { Queue } from '../presence/jobs/queue.ts';
 import { Runner } from '../presence/jobs/runner.ts';
 import type { TurnParts } from '../presence/jobs/turn.ts';
+import { START_TASK } from '../presence/tasks/hand-over.ts';
+import { keepTasks } from '../presence/tasks/keeper.ts';
 import { Problem } from '../runtime/problem.ts';
 import { aborted, SECOND, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import type { Channel } from '../teams/address.ts';
 import { TeamsError } from '../teams/errors.ts';
-import { openCheckout } from '../workspace/workspace.ts';
+import { hasTasksIn, openCheckout, openHost } from '../workspace/workspace.ts';
 import { type Core, type Home, openCore } from './core.ts';
 
 export interface DaemonOptions {
@@ -26,6 +28,7 @@ export interface DaemonOptions {
 
 /** What a stop may spend on its last posts. */
 const LAST_POSTS_MS = 3 * SECOND;
+const TASKS_STOP_MS = 8 * SECOND;
 
 /** Runs a project's daemon in this process, until it is stopped. */
 export async function runDaemon(
@@ -33,6 +36,7 @@ export async function runDaemon(
   options: DaemonOptions,
 ): Promise<void> {
   const { project, config } = home;
+  const mayHaveTasks = hasTasksIn(config, project.root);
   const release = await becomeDaemon(project, config, options.stop);
   const secrets = Secrets.watching(project.root, process.env, options.stop.signal);
   const mask = (text: string): string => secrets.mask(text);
@@ -49,10 +53,12 @@ export async function runDaemon(
       health.report('disk', problem);
       if (problem && (options.once || options.stop.signal.aborted)) throw problem;
     };
-    const queue = new Queue({ ...core, config, log, now: () => core.teams.source.now() });
-    const workspace = await openCheckout(project.root, { ...core, config, secrets, log });
+    const hasTasks = await mayHaveTasks;
+    const queue = new Queue({ ...core, config, log, hasTasks, now: () => core.teams.source.now() });
+    const host = await openHost({ store: core.store, config, secrets, log });
+    const workspace = openCheckout(host, project.root, hasTasks ? [START_TASK] : []);
     if (config.bot) await (await import('./bot-server.ts')).serveBot(core, log);
-    await serve({ ...core, config, project, queue, workspace, log }, health, options);
+    await serve({ ...core, config, project, queue, host, workspace, log }, health, options);
     if (options.stop.signal.reason instanceof Problem) throw options.stop.signal.reason;
     log('Stopped');
   } catch (error) {
@@ -63,7 +69,7 @@ export async function runDaemon(
   }
 }
 
-/** Listening, working and posting: three loops, until a stop is asked for or one of them cannot go on. */
+/** Listening, working, keeping tasks and posting: four loops, until a stop is asked for or one of them cannot go on. */
 async function serve(parts: Core & TurnParts, health: HealthReport, options: DaemonOptions): Promise<void> {
   const { config, teams, outbox, courier, queue, workspace, log } = parts;
   const { interval, once = false, stop, onListening } = options;
@@ -92,11 +98,13 @@ async function serve(parts: Core & TurnParts, health: HealthReport, options: Dae
   });
   const started = workspace.agent.start(runner.standingSessions());
   const working = started.then(() => runner.run(stop.signal));
+  const keeping = read.then(() => keepTasks(parts, runner.tasksInUse, stop.signal));
   const ready = Promise.all([started, read]).then(async () => {
     log(`Listening as @${config.name}, PID ${process.pid}`);
     await onListening?.();
     if (!once) return;
     const busy = (): boolean =>
+      queue.tasks.dueStep() !== undefined ||
       queue.jobs
         .live()
         .some((job) => firstReads.succeeded(job.conversation) && (job.state === 'running' || queue.isDue(job)));
@@ -106,15 +114,17 @@ async function serve(parts: Core & TurnParts, health: HealthReport, options: Dae
   });
   const loops = Promise.race([
     aborted(stop.signal),
-    Promise.all([working, ready, teams.source.listen(intake, stop.signal)]),
+    Promise.all([working, keeping, ready, teams.source.listen(intake, stop.signal)]),
   ]);
 
-  let agentStopped: Promise<void> | undefined;
+  let agentStopped: Promise<unknown> | undefined;
   const wound = loops.finally(async () => {
     stop.abort();
     // The runner's last act is to tell the open threads.
     await within(100, Promise.allSettled([working]));
-    agentStopped = workspace.agent.stop();
+    // A step that is cut short is taken again at the next start.
+    const tasksStopped = within(TASKS_STOP_MS, Promise.allSettled([runner.tasksStopped(), keeping]));
+    agentStopped = Promise.all([workspace.agent.stop(), tasksStopped]);
   });
   try {
     await courier.during(wound, { drainMs: LAST_POSTS_MS });

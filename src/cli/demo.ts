@@ -67,7 +67,8 @@ function demoConfig(sim: Simulator, project: Project, own: Project | null, agent
   const file = (own && readConfigFile(own.config)) as { teamsConfig?: Record<string, unknown> } | null;
   const { permissions, sessions } = file?.teamsConfig ?? {};
   const agentCommand = agent === 'copilot' ? undefined : (agent ?? [...selfArgv(), 'stand-in']);
-  const teamsConfig = { ...sim.channel, permissions, sessions, agentCommand };
+  // A yes in the demo must not push to the remote of the user's real project.
+  const teamsConfig = { ...sim.channel, permissions, sessions, agentCommand, tasks: agent ? false : {} };
   return parseConfig({ federationName: 'artemis', ...file, teamsConfig }, project.root);
 }
 

@@ -13,6 +13,8 @@ const HOW: Record<Decision['how'], string> = {
   unanswered: ', as nobody answered',
   'read-only': ', as it only reads',
   pattern: '',
+  task: ', as it is in the task’s worktree',
+  sandbox: ', as it is sandboxed',
 };
 
 const matched = (patterns: string[] = []): string =>
@@ -26,12 +28,13 @@ export async function history({ json, limit }: { json?: boolean; limit: number }
       new Jobs(store)
         .latest(limit)
         .reverse()
-        .map(({ id, conversation, origin, asker, input, state, askedAt, startedAt, endedAt }) => ({
+        .map(({ id, conversation, origin, task, asker, input, state, askedAt, startedAt, endedAt }) => ({
           id,
           askedAt: new Date(askedAt).toISOString(),
           asker,
           conversation,
           origin: origin.type,
+          task,
           messageId: origin.message?.id ?? null,
           instruction: secrets.mask(input.text),
           state,
@@ -41,8 +44,8 @@ export async function history({ json, limit }: { json?: boolean; limit: number }
     ) ?? [];
   if (json) return console.log(JSON.stringify(entries, null, 2));
 
-  const lines = entries.flatMap(({ askedAt, asker, instruction, state, durationMs, approvals }) => [
-    `${askedAt.slice(0, 16).replace('T', ' ')} UTC  ${asker.name ?? asker.id}: ${shorten(instruction, 100)}`,
+  const lines = entries.flatMap(({ askedAt, asker, task, instruction, state, durationMs, approvals }) => [
+    `${askedAt.slice(0, 16).replace('T', ' ')} UTC  ${asker.name ?? asker.id}${task ? `, in task ${task}` : ''}: ${shorten(instruction, 100)}`,
     ...approvals.map(
       ({ allowed, by, how, patterns, asked }) =>
         `    ${allowed ? 'approved' : 'rejected'}${by ? ` by ${by}` : ''}${HOW[how]}${matched(patterns)}: ${shorten(asked, 200)}`,

@@ -57,6 +57,27 @@ const commandPattern = z
   .refine((text) => !/\S\*|\*\S/.test(text), 'must have each * as a word of its own')
   .refine((text) => text.split('"').length % 2 === 1, 'must close its quotation marks');
 
+const shellLine = z.string().trim().min(1);
+
+const tasks = z.strictObject({
+  setup: shellLine.optional().describe('A command that makes a new worktree ready. It runs in the sandbox.'),
+  check: shellLine.optional().describe('A command whose result each review shows. It runs in the sandbox.'),
+  hosts: z
+    .array(
+      z
+        .string()
+        .trim()
+        .toLowerCase()
+        .regex(
+          /^(\*\.)?[a-z\d]([a-z\d.-]*[a-z\d])?$/,
+          'must be a host name such as example.com, with no https:// or path',
+        ),
+    )
+    .default([])
+    .describe('The hosts that a task may reach. With none, its network is off.'),
+  readPaths: z.array(z.string().trim().min(1)).default([]).describe('More folders that a task may read.'),
+});
+
 export const teamsConfigSchema = z.strictObject({
   teamId: id.describe("The team's id: groupId in a link to the channel."),
   channelId: channelId.describe("The channel's id."),
@@ -79,6 +100,10 @@ export const teamsConfigSchema = z.strictObject({
     .array(commandPattern)
     .default([])
     .describe('Commands that run with no approval. A * stands for any literal arguments.'),
+  tasks: z
+    .union([z.literal(false), tasks], { error: 'must be false, or hold setup, check, hosts or readPaths' })
+    .prefault({})
+    .describe("Changes are made in worktrees and reviewed. With false, they are made in the project's folder."),
   sessions: z.enum(['shared', 'thread']).default('shared').describe('One session for each channel, or each thread.'),
   agentCommand: command.optional().describe('Any ACP agent, run as given, in place of Copilot.'),
   maxAgeHours: z.number().positive().default(24).describe('An older instruction waits for "retry".'),

@@ -1,5 +1,6 @@
 import type { Progress } from '../agent/agent.ts';
 import type { Config } from '../config/config.ts';
+import type { Request } from '../requests/request.ts';
 import { count, duration, shorten } from '../runtime/words.ts';
 import type { Person } from '../teams/message.ts';
 import { type Block, type Post, text } from '../teams/post.ts';
@@ -46,11 +47,11 @@ export function stopped(why: string, asker: Person, ...more: Block[]): Post {
 const MAX_LISTED = 10;
 
 /** `live` are the jobs of one conversation: its readers may not be members of the others. */
-export function statusOf(live: Job[], standings: Map<number, Standing>, now: number): Post {
+export function statusOf(live: Job[], standings: Map<number, Standing>, reviews: Request[], now: number): Post {
   const waiting = live.filter((job) => standings.get(job.id)?.is === 'queued');
   const lines = [...live.filter((job) => !waiting.includes(job)), ...waiting.slice(0, MAX_LISTED)].map((job) => {
     const standing = standings.get(job.id);
-    const what = `${job.input.summary} (${job.asker.name ?? 'no name'})`;
+    const what = `${job.input.summary} (${job.asker.name ?? 'no name'}${job.task ? ', a task' : ''})`;
     const running = `▶️ Running for ${duration(now - (job.startedAt ?? now))}`;
     if (standing?.is === 'queued') return `⏳ Waiting: ${what}`;
     if (standing?.is !== 'parked' && standing?.is !== 'asking') return `${running}: ${what}`;
@@ -59,6 +60,11 @@ export function statusOf(live: Job[], standings: Map<number, Standing>, now: num
     return `${state}, waiting for an approval from ${whoAnswers(request)} (${request.code}): ${what}`;
   });
   if (waiting.length > MAX_LISTED) lines.push(`…and ${count(waiting.length - MAX_LISTED, 'more instruction')}.`);
+  for (const one of reviews) {
+    lines.push(
+      `🔍 In review for ${duration(now - one.createdAt)}, waiting for ${whoAnswers(one)} (${one.code}): ${one.summary}`,
+    );
+  }
   return reply(lines.join('\n') || 'I am idle: nothing is running or waiting here.');
 }
 
@@ -75,13 +81,19 @@ export function outsider({ allow }: Config, approvers: Person[]): Post {
   );
 }
 
-export function help({ name, sessions, permissions }: Config): Post {
+export function help({ name, sessions, permissions }: Config, hasTasks: boolean): Post {
   const approval = {
-    ask: ' I read and search freely, and ask for approval before I change anything.',
+    ask: ` I read and search freely${hasTasks ? '. I make a change in a worktree of my own, and put it up for review' : ', and ask for approval before I change anything'}.`,
     allow: '',
     deny: ' I can read, but not run or change anything.',
   };
+  const ofTasks = [
+    '- **task:** and what to change: make that change, and put it up for review',
+    '- **diff**: what the task in this thread has changed',
+    '- **undo**: take an applied change out of my owner’s working tree',
+  ];
   const commands = [
+    ...(hasTasks ? ofTasks : []),
     '- **status**: what I am doing, and what is waiting',
     '- **stop** or **cancel**: stop the work in this thread',
     '- **retry**: run the instruction here again, if it did not finish',

@@ -17,8 +17,8 @@ export interface Answer {
   text: string | null;
 }
 
-/** Who waits for the answer: a job's turn, or an MCP client of the gateway. */
-export type Requester = { type: 'turn'; job: number } | { type: 'client' };
+/** Who waits for the answer: a job's turn, a task's change, or an MCP client of the gateway. */
+export type Requester = { type: 'turn'; job: number } | { type: 'review' | 'client' };
 
 export interface RequestDetail {
   type: RequestForm['type'];
@@ -26,9 +26,11 @@ export interface RequestDetail {
   address: Address | null;
   /** Only these people's answers count. */
   responders: Person[];
+  /** These may say no, and nothing else. */
+  mayReject?: Person[];
   /** A plain reply is not enough, as in the user's own notes, where not all is meant for us. */
   needsCode?: boolean;
-  /** What is asked, in one line. Once the request is decided, its post shrinks to that. */
+  /** What is asked, in one line. Once a turn's request is decided, its post shrinks to that. */
   summary?: string;
   /** Whatever the asker wants kept with it. */
   origin?: unknown;
@@ -63,11 +65,14 @@ export function newCode(): string {
 }
 
 /** Why this person's answer, given at this time, does not count. Null if it does. */
-export function objectionTo(request: Request, { by, at }: Pick<Answer, 'by' | 'at'>): Objection | null {
-  const { responders, code, state, deadline } = request;
-  if (!responders.some(({ id }) => id === by.id)) {
+export function objectionTo(
+  request: Request,
+  { by, at, state: said }: Pick<Answer, 'by' | 'at' | 'state'>,
+): Objection | null {
+  const { responders, mayReject = [], code, state, deadline } = request;
+  if (![...responders, ...(said === 'rejected' ? mayReject : [])].some(({ id }) => id === by.id)) {
     const who = responders.map(({ name }) => name ?? 'an approver').join(' or ');
-    return { code: 'stranger', words: `Only ${who} can answer ${code}.` };
+    return { code: 'stranger', words: `Only ${who} can ${mayReject.length ? 'approve' : 'answer'} ${code}.` };
   }
   if (state !== 'open') return { code: 'closed', words: `${code} is already closed. ${outcomeOf(request)}` };
   return at > deadline ? { code: 'late', words: `That came too late for ${code}.` } : null;
@@ -76,7 +81,9 @@ export function objectionTo(request: Request, { by, at }: Pick<Answer, 'by' | 'a
 /** How a closed request ended, for everyone to read. */
 export function outcomeOf({ state, answer }: Request): string {
   const by = answer?.by.name ? ` by ${answer.by.name}` : '';
-  const scope = { once: '', turn: ', for the rest of this instruction', always: ', from now on' }[answer?.scope ?? 'once'];
+  const scope = { once: '', turn: ', for the rest of this instruction', always: ', from now on', apply: ', to apply' }[
+    answer?.scope ?? 'once'
+  ];
   return {
     open: '',
     approved: `✅ Approved${by}${scope}.`,

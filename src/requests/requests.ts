@@ -99,7 +99,13 @@ export class Requests {
       const [request] = this.#where('id = ?', id) as [Request];
       const objection = objectionTo(request, answer);
       if (objection) return objection;
-      const offered = { once: true, turn: request.requester.type === 'turn', always: request.type === 'command' };
+      const { type, requester } = request;
+      const offered = {
+        once: true,
+        turn: requester.type === 'turn',
+        always: type === 'command',
+        apply: type === 'review',
+      };
       const by = {
         ...answer.by,
         name: answer.by.name ?? request.responders.find((one) => one.id === answer.by.id)?.name ?? null,
@@ -180,10 +186,11 @@ export class Requests {
     const { post, address, requester, type, code, answer, summary } = request;
     if (!post || !address || this.outbox.withdraw(post)) return;
     const outcome = outcomeOf(request);
-    const shrunk = summary && { blocks: [], request: { type, code, outcome: `🔐 ${summary} · ${outcome}` } };
+    const shrunk = requester.type === 'turn' &&
+      summary && { blocks: [], request: { type, code, outcome: `🔐 ${summary} · ${outcome}` } };
     this.outbox.edit(post, (original) => ({ ...original, request: { type, code, outcome }, ...shrunk }));
-    // A turn goes on, or ends, in plain sight. Any other asker's work is out of it.
-    if (requester.type === 'turn' || !answer) return;
+    // Our own work goes on, or ends, in plain sight. A client's is out of it.
+    if (requester.type !== 'client' || !answer) return;
     // Impatient, or a confirmation that Teams forbids would hold up every later post there.
     this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] }, { failFast: true });
   }
@@ -212,7 +219,7 @@ export class Requests {
       code: row.code,
       state: row.state,
       answer: row.answer ? JSON.parse(row.answer) : null,
-      requester: row.requester === 'turn' ? { type: 'turn', job: Number(row.job) } : { type: 'client' },
+      requester: row.requester === 'turn' ? { type: 'turn', job: Number(row.job) } : { type: row.requester },
       post: row.post,
       delivered,
       deadline: row.expires_at ?? row.created_at,

@@ -31,12 +31,12 @@ export type Reply =
 
 // People copy the words from our post, with its formatting.
 const DECISION =
-  /^(?:(?:yes|ok|okay)\W+(?=a)|no\W+(?=r))?[`*_]*(approved?|reject(?:ed)?|always)[\s:`*_]+([a-z]\d[a-z]\d)(?![\p{L}\p{N}])[`*_]*(.*)/isu;
+  /^(?:(?:yes|ok|okay)\W+(?=a)|no\W+(?=r))?[`*_]*(approved?|reject(?:ed)?|always|apply)[\s:`*_]+([a-z]\d[a-z]\d)(?![\p{L}\p{N}])[`*_]*(.*)/isu;
 const LEADING_CODE = /^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?: ?:[`*_]*\s+|[:,]\s*|\.?\s+(?:[–—-] +)?|$)/i;
 const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!`*_]|👍\p{Emoji_Modifier}?|✅/giu;
 /** A yes or no that does not say to what. */
 const BARE_VERDICT =
-  /^(y|yes|yep|yeah|sure|no|nope|ok|okay|always|do it|go|go ahead|go for it|[👍👎]\p{Emoji_Modifier}?)[\s,]*(please)?[.!]*$/iu;
+  /^(y|yes|yep|yeah|sure|no|nope|ok|okay|always|apply|apply it|do it|go|go ahead|go for it|[👍👎]\p{Emoji_Modifier}?)[\s,]*(please)?[.!]*$/iu;
 /** The groups: a yes, its "all", and a rejection's reason. */
 const PLAIN_DECISION =
   /^[`*_]*(?:(?:(?:yes|ok|okay)\W+)?(approved?|lgtm|✅)( all)?(?:please|thanks|thank you|\ufe0f|[\s.,!`*_✅👍])*|reject(?:ed)?\b[\s.,:!`*_–—-]*(.*))$/isu;
@@ -68,7 +68,7 @@ export function readReply(message: Message, name: string): Reply {
   }
   const extra = tail.replace(/^>.*/gm, '').replace(POLITE, '').toLowerCase();
   if (extra !== '' && extra !== 'all') return { type: 'unclear', code };
-  const scope = /^always/i.test(verb) ? 'always' : extra ? 'turn' : 'once';
+  const scope = /^always/i.test(verb) ? 'always' : /^apply/i.test(verb) ? 'apply' : extra ? 'turn' : 'once';
   return { type: 'decision', code, approve: true, scope, reason: null };
 }
 
@@ -88,6 +88,7 @@ export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Rul
   if (!named) return theirs.length ? hint(`I have no request ${reply.code}.`, theirs) : null;
   if (named.type === 'question') return hint(`${named.code} is a question.`, [named]);
   if (reply.type === 'unclear') return hint('I take only a plain yes or no.', [named]);
+  if (reply.scope === 'apply' && named.type !== 'review') return hint(`${named.code} is no review.`, [named]);
   return give(named, message, {
     state: reply.approve ? 'approved' : 'rejected',
     scope: reply.scope,
@@ -107,10 +108,13 @@ function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruli
     if (theirs.some(({ code }) => words.toUpperCase().includes(code))) return hint('', theirs);
     const [other] = here.filter(({ type }) => type !== 'question');
     if (!other || !(BARE_VERDICT.test(words) || PLAIN_DECISION.test(words))) return null;
-    // `give` tells them who can answer.
-    return theirs.length
-      ? ruleOnPlainDecision(message, words, facts)
-      : give(other, message, { state: 'approved', text: null });
+    if (theirs.length) return ruleOnPlainDecision(message, words, facts);
+    // `give` tells them who can answer, unless this is a no that is theirs to give.
+    const reason = here.length === 1 ? PLAIN_DECISION.exec(words)?.[3] : undefined;
+    return give(other, message, {
+      state: reason === undefined ? 'approved' : 'rejected',
+      text: reason?.trim() || null,
+    });
   }
 
   const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
@@ -159,8 +163,9 @@ function give(request: Request, message: Written, said: Pick<Answer, 'state' | '
 }
 
 function hint(opening: string, requests: Request[], final = false): Ruling {
-  const ways = requests.map(({ type, code }) =>
-    type === 'question' ? `"${code}" and then your answer` : `"approve ${code}" or "reject ${code}"`,
-  );
+  const ways = requests.map(({ type, code }) => {
+    if (type === 'question') return `"${code}" and then your answer`;
+    return `"approve ${code}"${type === 'review' ? `, "apply ${code}"` : ''} or "reject ${code}"`;
+  });
   return { type: 'hint', words: `${opening} Reply with ${ways.join(', or ')}.`.trim(), final };
 }

@@ -138,10 +138,26 @@ export const MIGRATIONS: string[] = [
   ALTER TABLE jobs ADD withdrawn INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE jobs ADD remarks TEXT NOT NULL DEFAULT '[]';
   ALTER TABLE jobs ADD awaiting TEXT;
+  ALTER TABLE jobs ADD task INTEGER;
   ALTER TABLE requests ADD requester TEXT;
   ALTER TABLE posts ADD kind TEXT;
   ALTER TABLE posts ADD address TEXT;
   CREATE TABLE thread_sessions (key TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE) WITHOUT ROWID;
+
+  CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    touched_at INTEGER NOT NULL,
+    detail TEXT NOT NULL
+  );
+  CREATE INDEX tasks_thread ON tasks (thread);
+  CREATE TABLE task_steps (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    request TEXT,
+    detail TEXT NOT NULL
+  );
 
   CREATE TABLE agent_processes (marks TEXT NOT NULL);
   CREATE TABLE service_urls (issuer TEXT PRIMARY KEY, url TEXT NOT NULL) WITHOUT ROWID;

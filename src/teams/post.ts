@@ -12,8 +12,8 @@ export type Block =
 
 /** What a transport needs to show how a request is answered, or how it was. */
 export interface RequestForm {
-  /** A `permission` is an approval that also takes "all"; a `command` takes "always" too. */
-  type: 'question' | 'approval' | 'permission' | 'command';
+  /** A `permission` is an approval that also takes "all"; a `command` takes "always" too; a `review` takes "apply". */
+  type: 'question' | 'approval' | 'permission' | 'command' | 'review';
   code: string;
   /** A question whose answer must start with the code. */
   needsCode?: boolean;

@@ -2,8 +2,8 @@ import type { Address, Channel } from './address.ts';
 import type { Author, Message, Person } from './message.ts';
 import type { Part } from './post.ts';
 
-/** How far a yes reaches: this call, the rest of this turn, or this command from now on. */
-export type ApprovalScope = 'once' | 'turn' | 'always';
+/** How far a yes reaches: this call, the rest of this turn, or this command from now on. `apply`: a review's change goes into the checkout. */
+export type ApprovalScope = 'once' | 'turn' | 'always' | 'apply';
 
 export type TeamsEvent =
   /** A message, new or edited. It may be handed over again at any time. `direct`: written to us alone. */

@@ -164,14 +164,20 @@ function changesScripts({ path, before, after }: Contents): boolean {
   return posix.basename(path) === 'package.json' && scriptsIn(before) !== scriptsIn(after);
 }
 
-/** `omittedLines` counts the added and removed lines that it lacks, and `omittedFiles` the files that it never names. */
+export interface Diff {
+  text: string;
+  /** The added and removed lines that it lacks, and the files that it never names. */
+  omittedLines: number;
+  omittedFiles: number;
+}
+
 export async function diffOf(
   project: Project,
   worktree: Worktree,
   change: Change,
   secrets: Secrets,
   maxCharacters: number,
-): Promise<{ text: string; omittedLines: number; omittedFiles: number }> {
+): Promise<Diff> {
   const repository = await HostRepository.open(project);
   const differences = await repository.differences(worktree.base, change.commit);
   await secrets.refresh();

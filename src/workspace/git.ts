@@ -43,6 +43,12 @@ export async function git(folder: string, args: string[], options?: GitOptions):
 /** The entries that git prints with `-z`. */
 export const entriesOf = (output: string): string[] => output.split('\0').slice(0, -1);
 
+/** Whether the folder is in a work tree that has a commit. */
+export async function isInGit(folder: string): Promise<boolean> {
+  const answer = await git(folder, ['rev-parse', '--is-inside-work-tree', '--verify', 'HEAD^{commit}']).catch(() => '');
+  return answer.startsWith('true');
+}
+
 export interface Changes {
   /** Null while no branch is checked out. */
   branch: string | null;

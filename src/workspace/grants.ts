@@ -17,7 +17,7 @@ export interface Decision {
   allowed: boolean;
   /** A person, or null where the config or silence decided. */
   by: string | null;
-  how: 'once' | 'turn' | 'always' | 'config' | 'unanswered' | 'read-only' | 'pattern';
+  how: 'once' | 'turn' | 'always' | 'config' | 'unanswered' | 'read-only' | 'pattern' | 'task' | 'sandbox';
   /** The entries of `allowCommands` that covered it. */
   patterns?: string[];
 }

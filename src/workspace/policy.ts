@@ -13,7 +13,7 @@ import { commandsOf, type SimpleCommand } from './shell.ts';
 
 type Allowance = Omit<Decision, 'asked'>;
 
-interface Rules {
+export interface Rules {
   root: string;
   secrets: Secrets;
   env: NodeJS.ProcessEnv;

@@ -1,4 +1,4 @@
-import type { Agent, Permission } from '../agent/agent.ts';
+import type { Agent, Permission, ToolDefinition } from '../agent/agent.ts';
 import { createAgent } from '../agent/launch.ts';
 import { endTree, type ProcessMark } from '../agent/process-tree.ts';
 import type { Config } from '../config/config.ts';
@@ -6,9 +6,10 @@ import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
-import { type Changes, changesIn } from './git.ts';
+import type { Diff } from './change.ts';
+import { type Changes, changesIn, isInGit } from './git.ts';
 import { type Decision, grantFor } from './grants.ts';
-import type { Policy } from './policy.ts';
+import type { Policy, Rules } from './policy.ts';
 
 /** Where a job runs. */
 export interface Workspace {
@@ -16,49 +17,76 @@ export interface Workspace {
   agent: Agent;
   /** How a tool call is decided with nobody asked. Null if it needs an approver. */
   policy(permission: Permission): Promise<Omit<Decision, 'asked'> | null>;
-  /** Its branch, and how many files are uncommitted. Null outside git. */
-  changes(): Promise<Changes | null>;
+  /** Of the checkout: its branch, and how many files are uncommitted. Null outside git. */
+  changes?(): Promise<Changes | null>;
+  /** Of a task with no sandbox: the edits that a command would run, unless they are as at the last call. */
+  unseenDiff?(): Promise<Diff | null>;
 }
 
-interface Parts {
+/** What all the workspaces of one daemon share. */
+export interface Host {
   config: Pick<Config, 'agent' | 'permissions' | 'allowCommands'>;
   store: Store;
   secrets: Secrets;
   log: Log;
+  /** Gives one agent's way to note its processes, so that they can be ended after a crash. */
+  trackProcesses(): (trees: ProcessMark[][]) => void;
 }
 
-/** The owner's own checkout. What a daemon that died left running there is ended first. */
-export async function openCheckout(folder: string, { config, store, secrets, log }: Parts): Promise<Workspace> {
+/** What a daemon that died left running is ended first. */
+export async function openHost(parts: Omit<Host, 'trackProcesses'>): Promise<Host> {
+  const { store, log } = parts;
   for (const { marks } of store.all<{ marks: string }>('SELECT marks FROM agent_processes')) {
     await endTree(JSON.parse(marks), log);
   }
-  const keepTrees = (trees: ProcessMark[][]): void => {
+  const byAgent = new Map<symbol, ProcessMark[][]>();
+  function note(agent: symbol, trees: ProcessMark[][]): void {
+    if (trees.length) byAgent.set(agent, trees);
+    else byAgent.delete(agent);
     try {
       store.transaction(() => {
         store.run('DELETE FROM agent_processes');
-        for (const tree of trees) store.insert('agent_processes', { marks: JSON.stringify(tree) });
+        for (const tree of [...byAgent.values()].flat())
+          store.insert('agent_processes', { marks: JSON.stringify(tree) });
       });
     } catch (error) {
       // They matter only after a crash, so a turn goes on without them.
       log(`The agent's processes cannot be noted: ${explain(error)}`);
     }
-  };
-  const rules = {
-    root: folder,
+  }
+  return { ...parts, trackProcesses: () => note.bind(null, Symbol()) };
+}
+
+export async function hasTasksIn({ tasks, permissions }: Config, root: string): Promise<boolean> {
+  return tasks !== false && permissions !== 'deny' && isInGit(root);
+}
+
+/** Null where each call is judged by itself. */
+export const byConfig = ({ permissions }: Host['config']): Omit<Decision, 'asked'> | null =>
+  permissions === 'ask' ? null : { allowed: permissions === 'allow', by: null, how: 'config' };
+
+export function rulesFor(root: string, { config, store, secrets }: Host): Rules {
+  return {
+    root,
     secrets,
     env: process.env,
     windows: process.platform === 'win32',
     patterns: config.allowCommands,
-    grantedBy: (command: string) => grantFor(store, command)?.by,
+    grantedBy: (command) => grantFor(store, command)?.by,
   };
+}
+
+/** The owner's own checkout. */
+export function openCheckout(host: Host, folder: string, tools: ToolDefinition[]): Workspace {
+  const { config, secrets, log } = host;
   let policy: Promise<Policy> | undefined;
   return {
     folder,
-    agent: createAgent(config.agent, folder, secrets, log, keepTrees),
+    agent: createAgent(config.agent, folder, secrets, log, host.trackProcesses(), { tools }),
     async policy(permission) {
-      if (config.permissions !== 'ask') return { allowed: config.permissions === 'allow', by: null, how: 'config' };
+      if (config.permissions !== 'ask') return byConfig(config);
       // Loaded late, as an idle daemon needs no shell parser.
-      policy ??= import('./policy.ts').then((loaded) => new loaded.Policy(rules, config.agent.isCopilot));
+      policy ??= import('./policy.ts').then(({ Policy }) => new Policy(rulesFor(folder, host), config.agent.isCopilot));
       return (await policy).allowance(permission);
     },
     changes: () => changesIn(folder),

@@ -30,11 +30,6 @@ interface Ready {
   dependencies: string[];
 }
 
-export async function hasTasks(root: string): Promise<boolean> {
-  const answer = await git(root, ['rev-parse', '--is-inside-work-tree', '--verify', 'HEAD^{commit}']).catch(() => '');
-  return answer.startsWith('true');
-}
-
 /** Gives the worktree of that name if it is complete, and otherwise makes it anew. */
 export async function createWorktree(project: Project, name: string, baseBranch?: string): Promise<Worktree> {
   const ready = readReady(project, name);

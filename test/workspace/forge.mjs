@@ -28,7 +28,9 @@ if (process.env.SIGNED_OUT) {
 const all = existsSync(process.env.FORGE) ? JSON.parse(readFileSync(process.env.FORGE, 'utf8')) : [];
 const shown = (id) =>
   isAz ? { pullRequestId: id } : { url: `https://${values.repo}/pull/${id}`, isCrossRepository: false };
-if (command.endsWith('list')) console.log(JSON.stringify(all.map((_, index) => shown(index + 1))));
+const head = isAz ? 'source-branch' : 'head';
+const found = all.flatMap((one, index) => (one[head] === values[head] ? shown(index + 1) : []));
+if (command.endsWith('list')) console.log(JSON.stringify(found));
 else {
   if (!isAz) values.body = readFileSync(values['body-file'], 'utf8');
   writeFileSync(process.env.FORGE, JSON.stringify([...all, values]));

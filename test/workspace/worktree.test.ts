@@ -2,7 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createWorktree, grantsFor, hasTasks, removeOthers, removeWorktree } from '../../src/workspace/worktree.ts';
+import { isInGit } from '../../src/workspace/git.ts';
+import { createWorktree, grantsFor, removeOthers, removeWorktree } from '../../src/workspace/worktree.ts';
 import { folderWith, write } from '../secrets/project.ts';
 import { gitIn } from './repository.ts';
 import { LINES, owner } from './tasks.ts';
@@ -10,7 +11,7 @@ import { LINES, owner } from './tasks.ts';
 test('only a repository with a commit has tasks', async () => {
   const [plain, empty] = [folderWith({}), folderWith({})];
   gitIn(empty).git('init');
-  expect(await Promise.all([plain, empty, owner().root].map(hasTasks))).toEqual([false, false, true]);
+  expect(await Promise.all([plain, empty, owner().root].map(isInGit))).toEqual([false, false, true]);
 });
 
 test("a worktree starts from the remote's branch, and neither sees nor moves the owner's work", async () => {

@@ -14,7 +14,7 @@ import { withoutHandle } from '../../teams/text/handle.ts';
 import { type Input, type Job, type NewJob, sourceOf } from '../jobs/jobs.ts';
 import type { Queue } from '../jobs/queue.ts';
 import { failure, help, outsider, reply, statusOf } from '../wording.ts';
-import type { Command } from './commands.ts';
+import { type Command, taskIn } from './commands.ts';
 import { writtenAt } from './cursors.ts';
 import { type Action, type Facts, MAX_INSTRUCTION_LENGTH, type Refusal, wordsOf } from './decide.ts';
 
@@ -34,6 +34,8 @@ const REFUSALS: Record<Exclude<Refusal, 'outsider'>, string> = {
   'too-long': `That is over my limit of ${MAX_INSTRUCTION_LENGTH.toLocaleString('en')} characters, so I did not run it. Put the long part in a file in the project.`,
   'nothing-to-cancel': 'There is nothing to cancel here.',
   'not-theirs': 'Only the person who asked, or an approver, can cancel that.',
+  'in-review': 'Nothing is running here. To discard the change, reject its review.',
+  'approvers-undo': 'Only an approver can undo that, as it changes my owner’s working tree.',
   busy: 'I am already on it.',
   'nothing-to-retry': 'There is nothing to retry in this thread. To repeat an instruction, write it again.',
 };
@@ -87,8 +89,11 @@ function carryOut(parts: ApplyParts, action: Action, message: Written, facts: Fa
 function inputOf({ config, outbox }: ApplyParts, message: Written): Input {
   const { subject, images, quotes, unreadable } = message;
   const words = wordsOf(message, config.name);
-  const summary = shorten(outbox.mask(withoutHandle(words, config.name) || subject || 'this thread'), 80);
-  return { text: words, subject: words === message.text ? subject : null, images, quotes, unreadable, summary };
+  const bare = withoutHandle(words, config.name);
+  const task = taskIn(bare);
+  const summary = shorten(outbox.mask((task?.rest ?? bare) || subject || 'this thread'), 80);
+  const input = { text: words, subject: words === message.text ? subject : null, images, quotes, unreadable, summary };
+  return task ? { ...input, task: { base: task.base } } : input;
 }
 
 function jobFor(parts: ApplyParts, written: Written, retry?: Job): NewJob {
@@ -108,9 +113,15 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
   const { config, queue, outbox } = parts;
   switch (command.name) {
     case 'help':
-      return help(config);
-    case 'status':
-      return statusOf(facts.live, queue.acknowledgments.standings(queue.jobs.live()), facts.now);
+      return help(config, queue.takesTasks(message.address));
+    case 'status': {
+      const reviews = parts.requests.openIn(conversationOf(message.address)).filter(({ type }) => type === 'review');
+      return statusOf(facts.live, queue.acknowledgments.standings(queue.jobs.live()), reviews, facts.now);
+    }
+    case 'diff':
+    case 'undo':
+      queue.tasks.addStep(command.task, { type: command.name, by: message.author, about: message.id });
+      return void outbox.changed.ring();
     case 'new':
       queue.sessions.startAfresh(message.address, facts.now);
       return reply('🆕 From the next instruction on, I start afresh, with no memory of our earlier conversation.');
@@ -122,7 +133,9 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
       }
       for (const job of command.jobs) {
         const part = job.startedAt ? 'Part of the work may be done.' : 'It had not started.';
-        queue.end(job, 'cancelled', reply(`${by}: ${job.input.summary}. ${part}`));
+        // One that has handed its first post over to a task is told of with that.
+        const told = job.acknowledgment === null && command.jobs.length > 1;
+        queue.end(job, 'cancelled', told ? null : reply(`${by}: ${job.input.summary}. ${part}`));
       }
       const elsewhere = command.jobs.find((job) => addressKey(job.address) !== addressKey(message.address));
       return elsewhere && reply(`🛑 Cancelled: ${elsewhere.input.summary}`);
@@ -182,7 +195,8 @@ export function withdraw(queue: Queue, conversation: string, messageId: string):
     const remarks = one.remarks.filter(({ message, delivered }) => delivered || message?.id !== messageId);
     if (remarks.length < one.remarks.length) jobs.update(one, { remarks });
   }
-  const live = here.find((one) => sourceOf(one)?.id === messageId);
+  const [live, ...handedOver] = here.filter((one) => sourceOf(one)?.id === messageId);
+  for (const one of handedOver) jobs.update(queue.end(one, 'cancelled', null) ?? one, { withdrawn: true });
   const job = live ?? jobs.askedBy(conversation, messageId);
   if (!job || (job.withdrawn && !live)) return;
   const words = job.startedAt ? 'Cancelled, and part of the work may be done' : 'Withdrawn';

@@ -1,12 +1,14 @@
 import type { Message, Written } from '../../teams/message.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
 import { type Job, sourceOf } from '../jobs/jobs.ts';
+import type { Task } from '../tasks/tasks.ts';
 import type { Action, Facts } from './decide.ts';
 
 export type CommandName = 'help' | 'status' | 'cancel' | 'retry' | 'new';
 
 export type Command =
   | { name: 'help' | 'status' | 'new' }
+  | { name: 'diff' | 'undo'; task: Task }
   /** `posting`: the rest of its answer is not posted. */
   | { name: 'cancel'; jobs: Job[]; posting?: Job };
 
@@ -23,21 +25,44 @@ const WORDINGS: [CommandName, RegExp][] = [
   ['new', /^new$/],
 ];
 
+/** These are commands only in a task's thread. While nothing is applied, "undo that" is for the agent. */
+const DIFF = new RegExp(`^(?:${POLITE} )*(?:show (?:me )?)?(?:the )?(?:full |whole )?diff(?: ${POLITE})*$`);
+const UNDO = new RegExp(`^(?:${POLITE} )*undo( it| that| this)?(?: ${POLITE})*$`);
+const TASK = /^[*_`]*task(?:\s+(?:from|on)\s+[`"']?([^\s:：`"']+)[`"']?)?[*_`]*\s*[:：](?:[*_`]+(?=\s))?\s*/i;
+
+/** Reads `task: …` and `task from <branch>: …`. */
+export function taskIn(words: string): { base?: string; rest: string } | undefined {
+  const match = TASK.exec(words);
+  return match ? { base: match[1], rest: words.slice(match[0].length) } : undefined;
+}
+
+function plainWords({ text }: Message, name: string): string {
+  return withoutHandle(text, name)
+    .replace(/(?:(?!['’]\w)[\p{P}\s`]|\ufe0f)+/gu, ' ')
+    .trim()
+    .toLowerCase();
+}
+
+export function taskCommandIn(message: Message, { name, task }: Facts): Extract<Command, { task: Task }> | undefined {
+  if (!task || message.text.length > 100) return undefined;
+  const words = plainWords(message, name);
+  const undo = UNDO.exec(words);
+  if (undo && (task.applied || !undo[1])) return { name: 'undo', task };
+  return DIFF.test(words) ? { name: 'diff', task } : undefined;
+}
+
 export const isReply = ({ id, address }: Message): boolean => address.kind === 'channel' && address.threadId !== id;
 
 /** The chat command that a message consists of. The handle alone asks for help, but in a reply it points at the thread. */
 export function commandIn(message: Message, name: string): CommandName | null {
   const { text, subject, quotes, images, unreadable } = message;
   if (text.length > 100) return null;
-  const words = withoutHandle(text, name)
-    .replace(/(?:(?!['’]\w)[\p{P}\s`]|\ufe0f)+/gu, ' ')
-    .trim()
-    .toLowerCase();
+  const words = plainWords(message, name);
   const bare = !isReply(message) && !subject && !quotes.length && !images.length && !unreadable.length;
   return WORDINGS.find(([, wording]) => wording.test(words))?.[0] ?? (words === '' && bare ? 'help' : null);
 }
 
-export function decideCancel(message: Written, { thread, live, rights, posting }: Facts): Action {
+export function decideCancel(message: Written, { thread, live, rights, posting, reviewedSince }: Facts): Action {
   const theirs = (job: Job): boolean => job.asker.id === message.author.id;
   const started = (job: Job): boolean => job.state !== 'queued';
   // Only a new post reaches into other threads, and then for one job.
@@ -52,7 +77,7 @@ export function decideCancel(message: Written, { thread, live, rights, posting }
     const rest = posting && (theirs(posting) || rights.approves);
     return rest
       ? { type: 'command', command: { name: 'cancel', jobs: [], posting } }
-      : { type: 'refuse', reason: 'nothing-to-cancel' };
+      : { type: 'refuse', reason: reviewedSince === undefined ? 'nothing-to-cancel' : 'in-review' };
   }
   // An approver with a job of their own there means the work under way too, but not all that others have queued.
   const hasOwn = candidates.some(theirs);

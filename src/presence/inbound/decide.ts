@@ -3,8 +3,9 @@ import { DAY } from '../../runtime/time.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { isAddressed, opensWithHandle } from '../../teams/text/handle.ts';
 import { type Job, sourceOf } from '../jobs/jobs.ts';
+import type { Task } from '../tasks/tasks.ts';
 import type { Rights } from './access.ts';
-import { type Command, commandIn, decideCancel, decideRetry } from './commands.ts';
+import { type Command, commandIn, decideCancel, decideRetry, taskCommandIn } from './commands.ts';
 import type { SeenState } from './cursors.ts';
 
 /** All that the meaning of a message depends on. */
@@ -25,13 +26,24 @@ export interface Facts {
   question: { job: Job; at: number } | null;
   /** The thread's job whose answer is still going out in parts. */
   posting: Job | undefined;
+  /** The thread's latest task, and when its open review was put up. */
+  task?: Task;
+  reviewedSince?: number;
   /** When this database first heard the conversation, and Teams' clock. */
   openedAt: number;
   now: number;
 }
 
 export type Refusal =
-  'outsider' | 'paste' | 'too-long' | 'nothing-to-cancel' | 'not-theirs' | 'busy' | 'nothing-to-retry';
+  | 'outsider'
+  | 'paste'
+  | 'too-long'
+  | 'nothing-to-cancel'
+  | 'not-theirs'
+  | 'busy'
+  | 'nothing-to-retry'
+  | 'in-review'
+  | 'approvers-undo';
 
 export type Action =
   /** `taken`: it was for us, and is dealt with. An edit can make any other an instruction. */
@@ -92,11 +104,18 @@ function decideNew(message: Written, facts: Facts): Action {
   const saysSomething = !toOthers && Boolean(text || unreadable.length || quotes.some(({ kind }) => kind));
   const job = saysSomething ? steered(message, facts, mentioned) : undefined;
   const control = (word === 'cancel' || word === 'retry') && (involved || job !== undefined);
-  if (!mentioned && !control && !job && !(saysSomething && answersQuestion(message, facts))) return NOT_FOR_US;
+  const ofTask = (mentioned || involved || rights.approves) && taskCommandIn(message, facts);
+  if (ofTask && (rights.instructs || rights.approves)) {
+    return ofTask.name === 'undo' && !rights.approves ? refuse('approvers-undo') : { type: 'command', command: ofTask };
+  }
+  const revises = (involved || rights.approves) && createdAt > (facts.reviewedSince ?? Infinity) && !THANKS.test(text);
+  if (!mentioned && !control && !job && !(saysSomething && (revises || answersQuestion(message, facts))))
+    return NOT_FOR_US;
 
-  const command = mentioned || control || (job && word === 'status') ? word : null;
+  const command =
+    mentioned || control || (revises && word === 'cancel') || ((job || revises) && word === 'status') ? word : null;
   const tooLong = wordsOf(message, name).length > MAX_INSTRUCTION_LENGTH;
-  if (!rights.instructs && !(rights.approves && (command ? command === 'cancel' : job))) {
+  if (!rights.instructs && !(rights.approves && (command ? command === 'cancel' : job || revises))) {
     return rights.unchecked ? { type: 'defer', reason: 'unchecked', retryable: !word && !tooLong } : refuse('outsider');
   }
   if (command === 'cancel') return decideCancel(message, facts);

@@ -134,6 +134,8 @@ export class Intake implements Listener {
 
     const thread = queue.jobs.inThread(message.address);
     const theirs = rights.get(message.author.id) ?? NOBODY;
+    const task = thread.some((job) => job.task) ? queue.tasks.latestIn(message.address) : undefined;
+    const review = task && queue.tasks.openReview(task);
     const facts: Facts = {
       name: config.name,
       writer: signed
@@ -151,6 +153,8 @@ export class Intake implements Listener {
       live: queue.jobs.live().filter((job) => job.conversation === conversationOf(message.address)),
       question: this.#questionFor(message, thread, theirs),
       posting: thread.slice(0, 5).find(({ ending }) => ending && outbox.delivery(ending).partlySent),
+      task,
+      reviewedSince: review && this.parts.requests.get(review.request)?.createdAt,
       openedAt: cursor.openedAt,
       now: teams.source.now(),
     };

@@ -6,7 +6,7 @@ import type { Person } from '../../teams/message.ts';
 import { type Post, text } from '../../teams/post.ts';
 import { type Ending, type Job, undelivered } from './jobs.ts';
 
-/** How many sessions work at the same time. */
+/** How many sessions work in the checkout at the same time, and how many tasks beside them. */
 export const MAX_TURNS = 4;
 /** Further back a job's place is not counted down, as each step costs an edit of every acknowledgment behind it. */
 const MAX_COUNTED = 10;
@@ -37,11 +37,15 @@ function firstName(person: Person): string | undefined {
 export const whoAnswers = ({ responders }: Request): string =>
   responders.map(({ name }) => name ?? 'an approver').join(' or ');
 
-export function acknowledgment({ asker, input }: Job, standing: Standing): Post {
+export function acknowledgment({ asker, input, task }: Job, standing: Standing): Post {
   const name = firstName(asker);
   const what =
     standing.is === 'working' ? `Working on: ${input.summary.replace(/[.…]+$/, '')}…` : `You asked: ${input.summary}`;
-  const lines = [`👋 Got it${name ? `, ${name}` : ''}. ${what}`, linesFor(standing).join('\n')];
+  const place = task
+    ? '🌿 It is a task, in a worktree of its own.'
+    : input.task && 'There are no tasks here, so this is an ordinary instruction.';
+  const details = [...(place ? [place] : []), ...linesFor(standing)];
+  const lines = [`👋 Got it${name ? `, ${name}` : ''}. ${what}`, details.join('\n')];
   return { kind: 'acknowledgment', blocks: lines.filter(Boolean).map(text) };
 }
 
@@ -76,6 +80,11 @@ export class Acknowledgments {
 
   /** Where each of the live jobs stands. They are oldest first, which is the order in which they run. */
   standings(live: Job[]): Map<number, Standing> {
+    const [inCheckout, inTasks] = [live.filter(({ task }) => !task), live.filter(({ task }) => task)];
+    return new Map([...this.#standingsAmong(inCheckout), ...this.#standingsAmong(inTasks)]);
+  }
+
+  #standingsAmong(live: Job[]): Map<number, Standing> {
     const standings = new Map<number, Standing>();
     const lines = new Map<string, Standing[]>();
     let inLine = 0;

@@ -6,7 +6,7 @@ import { HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { type Decision, grant, recordDecision } from '../../workspace/grants.ts';
 import { approversOf } from '../inbound/access.ts';
-import type { Job } from './jobs.ts';
+import { type Job, plainInput } from './jobs.ts';
 import { requestFor } from './request-post.ts';
 import type { TurnParts } from './turn.ts';
 
@@ -15,6 +15,8 @@ type Outcome = Omit<Decision, 'asked'> & { why?: string };
 
 /** A request parks its job once it has kept another waiting this long. With nobody waiting, polling can slow down later. */
 const PARK_AFTER_MS = { othersWaiting: 30 * SECOND, alone: 15 * MINUTE };
+
+const SANDBOXED: Outcome = { allowed: true, by: null, how: 'sandbox' };
 
 const isCommand = ({ kind }: Permission): boolean => kind === 'command' || kind === 'commandText';
 const shellSyntaxIn = (command: string): string => command.replace(/[^$`;|&()<>\n]/g, '');
@@ -77,8 +79,7 @@ export class Approvals {
     }
     if (answer?.state === 'rejected' && answer.text) {
       const text = `I reject this: ${shorten(shown(permission, outbox), 300)}\nMy reason: ${answer.text}`;
-      const input = { text, summary: '', subject: null, images: [], quotes: [], unreadable: [] };
-      queue.steer(this.job, { by: answer.by, input });
+      queue.steer(this.job, { by: answer.by, input: plainInput(text) });
     }
     return outcome;
   }
@@ -103,9 +104,14 @@ export class Approvals {
     }
     if (over.aborted) return false;
     const decided = outcome ?? (this.#granted?.outcome as Outcome);
-    if (!outcome) this.#granted = undefined;
+    // A late yes was given for the diff that was shown with it.
+    if (!outcome || outcome.how === 'task') this.#granted = undefined;
     await store.whenWritable(() => this.#record(permission, decided));
     return decided.allowed;
+  }
+
+  ranUnasked(permission: Permission): void {
+    void this.parts.store.whenWritable(() => this.#record(permission, SANDBOXED)).catch(() => undefined);
   }
 
   #record(permission: Permission, outcome: Outcome): void {
@@ -125,11 +131,12 @@ export class Approvals {
     if (!responders.length)
       return unanswered('This needs an approval, and I know of no approver: see teamsConfig.approvers.');
 
-    const place = { folder: workspace.folder, state: project.state, changes: await workspace.changes() };
+    const place = { folder: workspace.folder, state: project.state, changes: await workspace.changes?.() };
+    const edits = isCommand(permission) && workspace.unseenDiff && { diff: await workspace.unseenDiff() };
     const request = await store.whenWritable(() => {
       if (over.aborted || !queue.jobs.current(this.job)) return undefined;
       const opened = requests.open({
-        ...requestFor(permission, place, (words) => outbox.mask(words)),
+        ...requestFor(permission, { ...place, ...(edits && { edits }) }, (words) => outbox.mask(words)),
         requester: { type: 'turn', job: this.job.id },
         address: this.job.address,
         responders,
@@ -164,6 +171,6 @@ function outcomeOf(request: Request | undefined, outbox: Outbox): Outcome {
   if (!answer)
     return unanswered(`I could not ask for approval. ${outbox.delivery(request?.post ?? 0).error ?? ''}`.trim());
   const by = answer.by.name ?? answer.by.id;
-  if (answer.state === 'approved') return { allowed: true, by, how: answer.scope };
+  if (answer.state === 'approved') return { allowed: true, by, how: answer.scope === 'apply' ? 'once' : answer.scope };
   return { allowed: false, by, how: 'once', why: `${by} rejected the request.` };
 }

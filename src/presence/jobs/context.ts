@@ -7,7 +7,7 @@ import type { Author, Message, Quote } from '../../teams/message.ts';
 import type { Image, Source, Teams } from '../../teams/teams.ts';
 import { rightsOf } from '../inbound/access.ts';
 import { type Job, type Remark, sourceOf } from './jobs.ts';
-import { addition, type Context, labelOf, promptText, type Quotation, type Said } from './prompt.ts';
+import { addition, type Context, labelOf, type Place, promptText, type Quotation, type Said } from './prompt.ts';
 
 /** What the asker quotes or attaches has room of its own, enough for the longest message that Teams takes. */
 const MAX_ATTACHED_LENGTH = 60_000;
@@ -25,6 +25,7 @@ interface Parts {
 interface Occasion {
   /** The last job that the session did in the thread. */
   before: Job | undefined;
+  place?: Place;
   takesImages: boolean;
   /** The session has had this job's instruction, and is to carry on. */
   resumed?: boolean;
@@ -38,7 +39,7 @@ interface Occasion {
 export async function promptFor(
   { config, teams, outbox }: Parts,
   given: Job,
-  { before, takesImages, resumed = false, remarks = [], granted }: Occasion,
+  { before, place = { is: 'checkout' }, takesImages, resumed = false, remarks = [], granted }: Occasion,
 ): Promise<{ prompt: Prompt; gaps: string }> {
   const job = withRemarks(given, remarks, resumed);
   const { input, address } = job;
@@ -69,6 +70,7 @@ export async function promptFor(
 
   const context: Context = {
     ...discussion,
+    place,
     subject: input.subject ?? discussion.subject,
     continues: before?.input.summary,
     attached,

@@ -8,8 +8,14 @@ import type { Message, Person } from '../../teams/message.ts';
 export interface Input extends Pick<Message, 'text' | 'subject' | 'images' | 'quotes' | 'unreadable'> {
   /** One masked line, for posts and the history. */
   summary: string;
+  /** It asks for a task, from the branch `base`. `ownWords`: the asker's, where the text is the agent's account of them. */
+  task?: { base?: string; ownWords?: string };
   /** How it has read since an edit that came too late for this job. */
   edited?: Input;
+}
+
+export function plainInput(text: string, summary = ''): Input {
+  return { text, summary, subject: null, images: [], quotes: [], unreadable: [] };
 }
 
 export type MessageRef = Pick<Message, 'id' | 'createdAt'>;
@@ -18,7 +24,10 @@ export type MessageRef = Pick<Message, 'id' | 'createdAt'>;
 export type Origin =
   | { type: 'message'; message: MessageRef }
   | { type: 'retry'; message: MessageRef; of: number; source: MessageRef | null }
-  | { type: 'command-line'; message?: undefined };
+  /** Another job handed it over to a task. */
+  | { type: 'job'; message?: MessageRef; of: number }
+  /** `review`: a change was rejected with a reason. */
+  | { type: 'command-line' | 'review'; message?: undefined };
 
 /** `skipped`: never run, as when it was too old. `interrupted`: we stopped, or died, during its turn. */
 export type Ending = 'done' | 'failed' | 'rejected' | 'cancelled' | 'interrupted' | 'skipped';
@@ -48,11 +57,15 @@ export interface NewJob {
   input: Input;
   askedAt: number;
   remarks?: Remark[];
+  /** A post that already acknowledges it. */
+  acknowledgment?: number | null;
 }
 
 export interface Job extends NewJob {
   id: number;
   conversation: string;
+  /** The task in whose worktree it runs. Null in the owner's checkout. */
+  task: number | null;
   /** Jobs that share it run one at a time, in order. */
   sessionKey: string;
   /** How many times `new` had been said for its session key. */
@@ -79,11 +92,15 @@ export function sourceOf({ origin }: Pick<Job, 'origin'>): MessageRef | null {
   return origin.type === 'retry' ? origin.source : (origin.message ?? null);
 }
 
+/** Tasks have slots of their own, so that they never hold up a channel's session. */
+export const sharesSlots = (a: Job, b: Job): boolean => (a.task === null) === (b.task === null);
+
 export const undelivered = ({ remarks }: Job): Remark[] => remarks.filter(({ delivered }) => !delivered);
 
 const JSON_FIELDS = ['origin', 'asker', 'address', 'input', 'remarks', 'awaiting'];
 const FLAGS = ['asksBack', 'withdrawn'];
-const PLAIN = 'id conversation sessionKey generation sessionId state acknowledgment ending askedAt startedAt endedAt';
+const PLAIN =
+  'id conversation task sessionKey generation sessionId state acknowledgment ending askedAt startedAt endedAt';
 
 const columnOf = (field: string): string =>
   field
@@ -115,7 +132,7 @@ export class Jobs {
 
   constructor(private readonly store: Store) {}
 
-  add(job: NewJob & Pick<Job, 'sessionKey' | 'generation'>): Job {
+  add(job: NewJob & Pick<Job, 'task' | 'sessionKey' | 'generation'>): Job {
     return this.#reload(this.store.insert('jobs', rowOf({ ...job, remarks: job.remarks ?? [], state: 'queued' })));
   }
 

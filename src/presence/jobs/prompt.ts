@@ -28,8 +28,12 @@ export interface Quotation {
   text: string;
 }
 
+/** Where the agent works. `handsOver`: it has the tool that starts a task. */
+export type Place = { is: 'checkout'; handsOver?: boolean } | { is: 'task'; sandboxed: boolean; hosts: string[] };
+
 /** What the agent is told of the discussion round an instruction. */
 export interface Context {
+  place: Place;
   subject: string | null;
   /** The last instruction that this session had from the thread. It may have worked in others since. */
   continues?: string;
@@ -58,6 +62,32 @@ const quoted = (text: string): string =>
 
 export const addition = (by: Person, text: string): string => `${oneLine(by.name)} then added:\n${text}`;
 
+const FEW_APPROVALS =
+  'Reading, searching and commands that only read need no approval, so keep them plain, with no variables, loops or scripts, and search with your own tool, rg or git grep. ' +
+  'Any other command interrupts a person, so run few.';
+
+function briefingFor(place: Place): string {
+  if (place.is === 'checkout') {
+    const handOver =
+      " Your working directory is your owner's own checkout. Hand every change to the project's files over to the tool start_task, before you edit anything. " +
+      "Answer questions, and run the federation's commands, yourself.";
+    return (
+      `The federation's config is ${CONFIG_FILE} and its state is in .squad/, both in your working directory. ` +
+      `Start whatever must keep running, such as a server, as a detached process. ${FEW_APPROVALS}${place.handsOver ? handOver : ''}`
+    );
+  }
+  const network = place.sandboxed && place.hosts.length ? `reaches only ${place.hosts.join(', ')}` : 'is off';
+  const rules = place.sandboxed
+    ? `Edits and commands need no approval, as they run in a sandbox. Its network ${network}, installed dependencies are read-only, and no process outlives its command. Test your change.`
+    : `Edits need no approval. ${FEW_APPROVALS}`;
+  return (
+    `This is a task. Your working directory is a git worktree of its own, and you change nothing outside it. ${rules} ` +
+    'Never commit, branch or push: leave your change in the files, and the bridge has it reviewed and published. ' +
+    'If you changed files, open your closing message with one line of at most 72 characters that can be the subject of the commit. ' +
+    'Then say briefly what the whole change does and how you tested it. The bridge shows the diff.'
+  );
+}
+
 /** It starts with words of ours, because Copilot runs a prompt that starts with a slash as a command. */
 export function promptText(
   name: string,
@@ -66,14 +96,11 @@ export function promptText(
 ): string {
   const sections = [
     `You are ${name}, a colleague in Microsoft Teams, and "@${name}" means you. ` +
-      `The federation's config is ${CONFIG_FILE} and its state is in .squad/, both in your working directory. ` +
       'A bridge relays this instruction and posts your closing message, in Markdown, in its thread, where the whole channel reads it. ' +
       'Only the bridge reads and posts in Teams: never do so yourself, and leave its files (.squad/presence*, .squad/teams-watermark.json) alone. ' +
       'Answer this instruction only: the results of background work from earlier ones belong to other threads. ' +
-      'Start whatever must keep running, such as a server, as a detached process. ' +
-      'Reading, searching and commands that only read need no approval, so keep them plain, with no variables, loops or scripts, and search with your own tool, rg or git grep. ' +
-      'Any other call interrupts a person, so make few. ' +
       'If you need an answer to go on, put ❓ before your question and end your message.',
+    briefingFor(context.place),
   ];
   if (context.continues)
     sections.push(`This is the thread in which you were asked before:\n${quoted(context.continues)}`);
@@ -83,6 +110,9 @@ export function promptText(
       ({ author, text, edited }) =>
         `${oneLine(author)} ${edited ? 'edited an earlier message, which now reads' : 'wrote'}:\n${quoted(text)}`,
     ),
+    ...(input.task?.ownWords
+      ? [`The instruction below was worked out from these words:\n${quoted(input.task.ownWords)}`]
+      : []),
     ...context.attached.map((one) => `With the instruction. ${labelOf(one)}:\n${quoted(one.text)}`),
   ];
   if (remarks.length)

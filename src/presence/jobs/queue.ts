@@ -5,10 +5,12 @@ import type { Requests } from '../../requests/requests.ts';
 import { DAY, HOUR } from '../../runtime/time.ts';
 import { duration } from '../../runtime/words.ts';
 import type { Store } from '../../store/store.ts';
+import type { Address } from '../../teams/address.ts';
 import { type Post, text } from '../../teams/post.ts';
+import { type Task, Tasks } from '../tasks/tasks.ts';
 import { failure, retryHint } from '../wording.ts';
 import { Acknowledgments, acknowledgment, MAX_TURNS, type Standing } from './acknowledgments.ts';
-import { type Ending, type Job, Jobs, type NewJob, type Remark, sourceOf, undelivered } from './jobs.ts';
+import { type Ending, type Job, Jobs, type NewJob, type Remark, sharesSlots, sourceOf, undelivered } from './jobs.ts';
 import { Sessions } from './sessions.ts';
 
 const MAX_QUEUED = 200;
@@ -19,6 +21,8 @@ interface Parts {
   store: Store;
   outbox: Outbox;
   requests: Requests;
+  /** Whether the config and the project allow tasks. */
+  hasTasks: boolean;
   /** Teams' clock. */
   now(): number;
   log: Log;
@@ -28,11 +32,13 @@ interface Parts {
 export class Queue {
   readonly jobs: Jobs;
   readonly sessions: Sessions;
+  readonly tasks: Tasks;
   readonly acknowledgments: Acknowledgments;
 
   constructor(private readonly parts: Parts) {
     this.jobs = new Jobs(parts.store);
     this.sessions = new Sessions(parts.store, parts.config.sessions);
+    this.tasks = new Tasks(parts.store, parts.now);
     this.acknowledgments = new Acknowledgments(parts.outbox, parts.requests);
   }
 
@@ -40,23 +46,47 @@ export class Queue {
   submit(wanted: NewJob, whyNot?: string): Job {
     const { store, outbox, log } = this.parts;
     return store.transaction(() => {
-      const live = this.jobs.live();
-      const job = this.jobs.add({ ...wanted, ...this.sessions.at(wanted.address) });
-      const full =
-        live.length >= MAX_QUEUED && `${MAX_QUEUED} instructions are already waiting, so I did not take this one.`;
-      const refusal = whyNot ?? this.staleness(job) ?? full;
+      const refusal = whyNot ?? this.refusalOf(wanted);
+      const task = refusal ? undefined : this.#taskFor(wanted);
+      const session = task ? { sessionKey: `task ${task.id}`, generation: 0 } : this.sessions.at(wanted.address);
+      const job = this.jobs.add({ ...wanted, ...session, task: task?.id ?? null });
       if (refusal) return this.skip(job, refusal);
 
       const post = acknowledgment(job, this.acknowledgments.standings(this.jobs.live()).get(job.id) as Standing);
       log(`Job ${job.id} is queued, for ${job.origin.type} ${job.origin.message?.id ?? ''}`);
       return this.jobs.update(job, {
-        acknowledgment: outbox.add(job.address, post, { about: job.origin.message?.id }),
+        acknowledgment: job.acknowledgment ?? outbox.add(job.address, post, { about: job.origin.message?.id }),
       });
     });
   }
 
+  /** Why a job would not be queued now, if it would not. */
+  refusalOf(wanted: NewJob): string | undefined {
+    if (this.jobs.live().length >= MAX_QUEUED) {
+      return `${MAX_QUEUED} instructions are already waiting, so I did not take this one.`;
+    }
+    const [base, task] = [wanted.input.task?.base, this.tasks.latestIn(wanted.address)];
+    if (base && task?.open && ![task.base, task.worktree?.baseBranch].includes(base)) {
+      return 'This thread’s task started from another branch. Ask for this one in a new thread.';
+    }
+    return this.staleness(wanted);
+  }
+
+  /** A review is for the approvers to see, so there are none in a chat. */
+  takesTasks(address: Address): boolean {
+    return this.parts.hasTasks && address.kind === 'channel';
+  }
+
+  /** While a thread's task is open, all its instructions go there. */
+  #taskFor({ address, asker, input }: NewJob): Task | undefined {
+    if (!this.takesTasks(address)) return undefined;
+    const latest = this.tasks.latestIn(address);
+    if (latest?.open) return this.tasks.update(latest);
+    return input.task && this.tasks.add({ address, asker, base: input.task.base });
+  }
+
   /** Why a job is too old to run, if it is. */
-  staleness({ askedAt }: Job): string | undefined {
+  staleness({ askedAt }: NewJob): string | undefined {
     const ageMs = this.parts.now() - askedAt;
     if (ageMs <= this.parts.config.maxAgeHours * HOUR) return undefined;
     return `This was asked ${duration(ageMs)} ago and may be out of date, so I did not run it.`;
@@ -116,7 +146,7 @@ export class Queue {
 
   /** Since when another job has waited for this one's session or slot, if any has. */
   heldUpSince(job: Job): number | undefined {
-    const live = this.jobs.live();
+    const live = this.jobs.live().filter((other) => sharesSlots(job, other));
     const full = live.filter(({ state }) => state === 'running').length >= MAX_TURNS;
     return live.find((other) => (full || other.sessionKey === job.sessionKey) && this.isDue(other))?.askedAt;
   }
@@ -129,6 +159,7 @@ export class Queue {
 
   prune(): void {
     this.jobs.prune(this.parts.now() - KEEP_MS);
+    this.tasks.prune(this.parts.now() - KEEP_MS);
     this.sessions.prune(this.parts.now() - KEEP_MS);
   }
 }

@@ -3,6 +3,7 @@ import type { Permission } from '../../agent/agent.ts';
 import type { NewRequest } from '../../requests/requests.ts';
 import { count, shorten } from '../../runtime/words.ts';
 import { type Block, text } from '../../teams/post.ts';
+import type { Diff } from '../../workspace/change.ts';
 import type { Changes } from '../../workspace/git.ts';
 import { keepForOwner } from './answer.ts';
 
@@ -10,7 +11,9 @@ interface Place {
   folder: string;
   /** Where a diff that is too long to show is kept. */
   state: string;
-  changes: Changes | null;
+  changes?: Changes | null;
+  /** In a task with no sandbox. `diff` is what it has changed, unless that is nothing or has been shown. */
+  edits?: { diff: Diff | null };
 }
 
 const MAX_DIFF = { lines: 120, characters: 8000 };
@@ -26,11 +29,21 @@ export function requestFor(
   const detail = mask(permission.detail);
   const code = (language?: string): Block => ({ type: 'code', text: detail, language });
   const where = whereIn(place.changes);
-  const type = permission.kind === 'command' ? 'command' : 'permission';
+  // A standing approval would not count in a task that has edits, so none is offered there.
+  const type = permission.kind === 'command' && !place.edits ? 'command' : 'permission';
   switch (permission.kind) {
     case 'command':
-    case 'commandText':
-      return { type, summary: shorten(detail, 80), blocks: [text(`🔐 May I run this?${where}`), code('bash')] };
+    case 'commandText': {
+      const diff = place.edits?.diff;
+      const edits = diff
+        ? [text('It would run with my changes so far:'), ...diffBlocks(diff, 'Reply "diff" for more.')]
+        : [];
+      return {
+        type,
+        summary: shorten(detail, 80),
+        blocks: [text(`🔐 May I run this?${where}`), code('bash'), ...edits],
+      };
+    }
     case 'edit': {
       const path = mask(
         permission.path
@@ -41,7 +54,7 @@ export function requestFor(
       return {
         type,
         summary: `Change ${shorten(path, 80)}`,
-        blocks: [text(`🔐 May I change ${path}?${where}`), ...diffBlocks(detail, place)],
+        blocks: [text(`🔐 May I change ${path}?${where}`), ...editBlocks(detail, place)],
       };
     }
     case 'read':
@@ -53,7 +66,7 @@ export function requestFor(
   }
 }
 
-function whereIn(changes: Changes | null): string {
+function whereIn(changes: Place['changes']): string {
   if (!changes) return '';
   const files = changes.uncommitted ? count(changes.uncommitted, 'uncommitted file') : 'no uncommitted files';
   return ` The checkout is on ${changes.branch ?? 'no branch'}, with ${files}.`;
@@ -65,7 +78,16 @@ function within(folder: string, path: string): string {
   return inside.startsWith('..') || isAbsolute(inside) ? path : inside.replaceAll(sep, '/');
 }
 
-function diffBlocks(diff: string, { folder, state }: Place): Block[] {
+/** A task's diff. `more` says how to see what is left out. */
+export function diffBlocks({ text: shown, omittedLines, omittedFiles }: Diff, more: string): Block[] {
+  const blocks: Block[] = shown ? [{ type: 'code', text: shown, language: 'diff' }] : [];
+  const files = omittedFiles ? `, among them all of ${count(omittedFiles, 'file')}` : '';
+  if (omittedLines || omittedFiles)
+    blocks.push(text(`✂️ This leaves out ${count(omittedLines, 'changed line')}${files}. ${more}`));
+  return blocks;
+}
+
+function editBlocks(diff: string, { folder, state }: Place): Block[] {
   const several = (diff.match(FILE_HEADER)?.length ?? 0) > 1;
   const tidy = diff
     .replace(FILE_HEADER, (_, before: string, after: string) => {

@@ -1,21 +1,23 @@
+import type { TurnResult } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
 import { MINUTE, SECOND, SideWork, within } from '../../runtime/time.ts';
 import { rightsOf } from '../inbound/access.ts';
+import { handOver } from '../tasks/hand-over.ts';
 import { retryHint, stopped } from '../wording.ts';
 import { MAX_TURNS } from './acknowledgments.ts';
 import { Approvals } from './approvals.ts';
-import { type Job, undelivered } from './jobs.ts';
+import { type Job, sharesSlots, undelivered } from './jobs.ts';
 import { runTurn, type TurnParts } from './turn.ts';
 
 /** Runs the queue: in order within a session, and a few sessions at a time. */
 export class Runner {
   /** By session key. A cancelled job holds its session until the agent has let go. */
-  readonly #turns = new Map<string, { job: Job; cancel: AbortController }>();
+  readonly #turns = new Map<string, { job: Job; cancel: AbortController; over: Promise<void> }>();
   readonly #caughtUp = new Set<string>();
   /** The jobs that were running when the last daemon died. */
   #orphans: Job[];
-  readonly #tasks = new SideWork();
+  readonly #work = new SideWork();
 
   constructor(
     private readonly parts: TurnParts,
@@ -39,10 +41,18 @@ export class Runner {
     return channels.flatMap((one) => queue.sessions.idOf(queue.sessions.at({ kind: 'channel', ...one })) ?? []);
   }
 
+  /** The tasks whose agent has not yet stopped. */
+  readonly tasksInUse = (): number[] => [...this.#turns.values()].flatMap(({ job }) => job.task ?? []);
+
+  /** After a stop: resolves once the tasks' agents have ended. */
+  async tasksStopped(): Promise<void> {
+    await Promise.all([...this.#turns.values()].map(({ job, over }) => job.task && over));
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { queue, store, workspace } = this.parts;
     while (!signal.aborted) {
-      this.#tasks.check();
+      this.#work.check();
       // Begun first, so that no change during the step goes unnoticed.
       const changed = queue.jobs.changed.wait(MINUTE, signal);
       const soon = await store.whenWritable(() => this.#step());
@@ -66,8 +76,7 @@ export class Runner {
     let soon = false;
     for (const job of queue.jobs.live().filter((one) => isRead(one) && queue.isDue(one))) {
       if (queue.awaitsThread(job)) soon = true;
-      else if (!this.#endIfRefused(job) && this.#turns.size < MAX_TURNS && !this.#turns.has(job.sessionKey))
-        this.#start(job);
+      else if (!this.#endIfRefused(job) && this.#hasSlot(job)) this.#start(job);
     }
     queue.acknowledgments.refresh(queue.jobs.live());
     return soon;
@@ -93,16 +102,21 @@ export class Runner {
     return true;
   }
 
+  #hasSlot(job: Job): boolean {
+    const taken = [...this.#turns.values()].filter((turn) => sharesSlots(job, turn.job));
+    return taken.length < MAX_TURNS && !this.#turns.has(job.sessionKey);
+  }
+
   #start(job: Job): void {
     const cancel = new AbortController();
-    this.#turns.set(job.sessionKey, { job, cancel });
-    void this.#tasks.add(this.#work(job, cancel.signal)).then(() => {
+    const over = this.#work.add(this.#run(job, cancel.signal)).then(() => {
       this.#turns.delete(job.sessionKey);
       this.parts.queue.jobs.changed.ring();
     });
+    this.#turns.set(job.sessionKey, { job, cancel, over });
   }
 
-  async #work(queued: Job, signal: AbortSignal): Promise<void> {
+  async #run(queued: Job, signal: AbortSignal): Promise<void> {
     const { queue, store, teams, log } = this.parts;
     const refusal =
       (queued.state === 'queued' ? queue.staleness(queued) : undefined) ?? (await this.#refusalOf(queued));
@@ -118,21 +132,32 @@ export class Runner {
     });
     if (!job) return;
     log(`Job ${job.id} started`);
-    const result = await runTurn(this.parts, job, signal);
+    const result = await this.#turnOf(job, signal);
     // An error without a hint may quote the conversation, which the log and the status never hold.
     if (result.end === 'failed' && result.error instanceof Problem && result.error.hint) this.onHealth(result.error);
     if (result.end === 'answered') this.onHealth(null);
   }
 
+  async #turnOf(job: Job, signal: AbortSignal): Promise<TurnResult> {
+    const { parts } = this;
+    if (job.task && parts.config.tasks) {
+      const { TaskTurn } = await import('../tasks/task-turn.ts');
+      return new TaskTurn(parts, parts.config.tasks, job, signal).run();
+    }
+    const tools = parts.queue.takesTasks(job.address) ? [handOver(parts, job)] : [];
+    return runTurn(parts, job, signal, { place: { is: 'checkout' }, tools });
+  }
+
   /** The config, or the directory, may have changed while the job waited. */
-  async #refusalOf({ asker, address, origin }: Job): Promise<string | undefined> {
+  async #refusalOf({ asker, address, origin, task }: Job): Promise<string | undefined> {
     const { config, teams } = this.parts;
     if (address.kind === 'channel' && !listensIn(config, address.channelId)) {
       return 'I no longer take instructions in this channel, so I did not run this.';
     }
+    if (task && !this.parts.queue.takesTasks(address)) return 'Tasks are now turned off here, so I did not run this.';
     if (origin.type === 'command-line') return undefined;
     const rights = await rightsOf(config, teams.directory, { ...asker, external: false, tenantId: null }, address);
-    if (rights.instructs) return undefined;
+    if (rights.instructs || (task && rights.approves)) return undefined;
     return rights.unchecked
       ? `I could not check whether you may still instruct me, so I did not run this. ${explain(rights.unchecked)}`
       : 'You may no longer instruct me, so I did not run this.';

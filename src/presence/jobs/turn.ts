@@ -1,4 +1,11 @@
-import { AgentProblem, type Progress, type Prompt, type Turn, type TurnResult } from '../../agent/agent.ts';
+import {
+  AgentProblem,
+  type AgentTool,
+  type Progress,
+  type Prompt,
+  type Turn,
+  type TurnResult,
+} from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import type { Project } from '../../config/project.ts';
 import type { Log } from '../../daemon/log.ts';
@@ -11,17 +18,19 @@ import { type Store, StoreProblem } from '../../store/store.ts';
 import type { Person } from '../../teams/message.ts';
 import { type Block, type Post, text } from '../../teams/post.ts';
 import type { Teams } from '../../teams/teams.ts';
-import type { Workspace } from '../../workspace/workspace.ts';
+import type { Host, Workspace } from '../../workspace/workspace.ts';
 import { failure, freshStartHint, progressLines, retryHint, stopped } from '../wording.ts';
 import { answerBlocks, asksBack } from './answer.ts';
 import { Approvals } from './approvals.ts';
 import { promptFor } from './context.ts';
 import { type Ending, type Job, undelivered } from './jobs.ts';
+import type { Place } from './prompt.ts';
 import type { Queue } from './queue.ts';
 
 export interface TurnParts {
   config: Config;
   project: Project;
+  host: Host;
   workspace: Workspace;
   teams: Pick<Teams, 'source' | 'directory'>;
   store: Store;
@@ -29,6 +38,22 @@ export interface TurnParts {
   outbox: Outbox;
   requests: Requests;
   log: Log;
+}
+
+/** What sets a turn in the checkout apart from one in a task. */
+interface Setting {
+  place: Place;
+  tools?: AgentTool[];
+  /** Looks at what an answered turn has left behind. */
+  conclude?(said: string): Promise<Conclusion>;
+}
+
+export interface Conclusion {
+  /** Runs in the transaction that ends the job. */
+  record?(): void;
+  /** `record` makes the post that ends the job. */
+  replacesAnswer?: boolean;
+  note?: string;
 }
 
 type OpenSession = Parameters<Turn['prompt']>[0];
@@ -39,7 +64,12 @@ const PROGRESS_MS = 10 * SECOND;
 const LATE_MS = 2 * MINUTE;
 
 /** A started job, from its prompt to its reply. If the job has ended meanwhile, as by `cancel`, the result goes nowhere. */
-export async function runTurn(parts: TurnParts, started: Job, signal: AbortSignal): Promise<TurnResult> {
+export async function runTurn(
+  parts: TurnParts,
+  started: Job,
+  signal: AbortSignal,
+  setting: Setting,
+): Promise<TurnResult> {
   const { config, store, queue, outbox, workspace, project, teams } = parts;
   const approvals = new Approvals(parts, started);
   await store.whenWritable(() => approvals.settle());
@@ -51,7 +81,7 @@ export async function runTurn(parts: TurnParts, started: Job, signal: AbortSigna
   let session: OpenSession | undefined;
 
   /** The instruction or, for a session that knows it, what has happened since. */
-  async function nextPrompt({ id, takesImages }: OpenSession, resumed: boolean): Promise<Prompt> {
+  async function nextPrompt({ id, takesImages, hasTools }: OpenSession, resumed: boolean): Promise<Prompt> {
     const now = job();
     const remarks = resumed ? undelivered(now) : now.remarks;
     await store.whenWritable(() =>
@@ -63,6 +93,7 @@ export async function runTurn(parts: TurnParts, started: Job, signal: AbortSigna
     const before = resumed ? now : queue.jobs.inThread(now.address).find((one) => one.sessionId === id);
     const { prompt, gaps } = await promptFor(parts, now, {
       before,
+      place: setting.place.is === 'checkout' ? { is: 'checkout', handsOver: hasTools } : setting.place,
       takesImages,
       resumed,
       remarks,
@@ -78,7 +109,9 @@ export async function runTurn(parts: TurnParts, started: Job, signal: AbortSigna
     const result = await workspace.agent.run({
       sessionId,
       signal,
+      tools: setting.tools,
       progress: progress.update,
+      ranUnasked: (permission) => approvals.ranUnasked(permission),
       permit: (permission, over) => approvals.permit(permission, over),
       othersWait: () => queue.heldUpSince(started) !== undefined,
       interim: (said) => notify([...blocksOf(said), text('⏳ A command that I started is still running.')]),
@@ -98,20 +131,30 @@ export async function runTurn(parts: TurnParts, started: Job, signal: AbortSigna
     progress.stop();
     if (result.end === 'failed' && result.error instanceof StoreProblem) throw result.error;
     await Promise.all(notices.splice(0));
+    const isFinished = result.end === 'answered' && !approvals.refusal && !signal.aborted && !undelivered(job()).length;
+    const conclusion = (isFinished && (await setting.conclude?.(result.text))) || {};
     if (signal.aborted) return result;
 
     const said = result.end === 'cancelled' || result.end === 'parked' ? [] : blocksOf(result.text);
-    if (result.end === 'answered' && result.note) said.push(text(`⚠️ ${result.note}`));
+    for (const note of [result.end === 'answered' && result.note, conclusion.note])
+      if (note) said.push(text(`⚠️ ${note}`));
     const error = result.end === 'failed' ? shorten(outbox.mask(explain(result.error)), 600) : '';
     const late = teams.source.now() - started.askedAt > LATE_MS;
     const ended = await store.whenWritable(() => {
       if (result.end === 'parked' && queue.park(started)) return true;
       // A reply may come between the agent's last word and this moment.
       if (result.end === 'answered' && queue.jobs.current(started) && undelivered(job()).length) return false;
-      queue.end(
-        started,
-        ...endingOf(started, result, { name: config.name, said, error, refusal: approvals.refusal, late }),
-      );
+      const [state, post] = endingOf(started, result, {
+        name: config.name,
+        said,
+        error,
+        refusal: approvals.refusal,
+        late,
+      });
+      // A job whose first post has gone over to a task owes no answer of its own.
+      const silent = conclusion.replacesAnswer || (isFinished && !said.length && job().acknowledgment === null);
+      if (queue.jobs.current(started)) conclusion.record?.();
+      queue.end(started, silent ? 'done' : state, silent ? null : post);
       // After a failure the session may not have kept the thread, so the next prompt brings it again.
       if (result.end !== 'answered' || !session) queue.jobs.update(started, { sessionId: null });
       else {

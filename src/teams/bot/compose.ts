@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Person } from '../message.ts';
 import type { Block, Part, RequestForm } from '../post.ts';
-import { composeHtml, mentionText } from '../text/compose.ts';
+import { composeHtml, mentionText, REVISING } from '../text/compose.ts';
 import { escapeHtml, visibleCode, visibleText } from '../text/escape.ts';
 import { readBody } from '../text/read.ts';
 import { renderBlocks } from '../text/render.ts';
@@ -35,8 +35,9 @@ type CardElement = Record<string, unknown>;
 
 const BUTTONS = {
   approve: { title: 'Approve', style: 'positive' },
-  turn: { title: 'Approve all for this task' },
+  turn: { title: 'Approve all for this instruction' },
   always: { title: 'Always allow this command' },
+  apply: { title: 'Apply to the checkout' },
   reject: { title: 'Reject', style: 'destructive' },
   answer: { title: 'Send', style: 'positive' },
 };
@@ -47,6 +48,7 @@ const OFFERED: Record<RequestForm['type'], Verb[]> = {
   approval: ['approve', 'reject'],
   permission: ['approve', 'reject', 'turn'],
   command: ['approve', 'reject', 'turn', 'always'],
+  review: ['approve', 'reject', 'apply'],
 };
 
 /** What Teams sends when one of the buttons is clicked. */
@@ -67,6 +69,7 @@ function cardOf({ offset, post, signature }: Part, { type, code, outcome, needsC
   const names = mentions.map(({ text }) => text).join(', ');
   const open = [
     { type: 'TextBlock', wrap: true, text: `${names ? `${names}: answer` : 'Answer'} below, or reply ${typed}.` },
+    ...(type === 'review' ? lines(REVISING, {}) : []),
     ...(type === 'question'
       ? [{ type: 'Input.Text', id: 'answer', isMultiline: true, placeholder: 'Your answer' }]
       : []),

@@ -111,7 +111,7 @@ export class Receiver {
       messageId: activity.replyToId,
       by: { id: by.id, name: by.name },
       approve: verb !== 'reject' && verb !== 'answer',
-      scope: verb === 'turn' || verb === 'always' ? verb : 'once',
+      scope: verb === 'turn' || verb === 'always' || verb === 'apply' ? verb : 'once',
       text: data.answer,
       at,
     };

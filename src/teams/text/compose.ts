@@ -8,6 +8,8 @@ export function mentionText(person: Person): string {
   return person.name?.trim() || 'colleague';
 }
 
+export const REVISING = 'To have it changed, just reply with what you want.';
+
 /** One whole Teams message. The `<at>` with id `i` stands for `mentions[i]`. */
 export function composeHtml(part: Part, options: { reactions: boolean }): { html: string; mentions: Person[] } {
   const { request, mentions: people = [] } = part.post;
@@ -26,7 +28,8 @@ function requestHtml({ type, code, outcome, needsCode }: RequestForm, names: str
   if (type === 'question') return `<p>${reply} here. If several questions are open, start with ${words(code)}.</p>`;
   const react = reactions ? ', or react to this post with 👍 or 👎' : '';
   const lines = [`${reply} ${words(`approve ${code}`)} or ${words(`reject ${code}`)}${react}.`];
-  if (type !== 'approval') lines.push(`${words(`approve ${code} all`)} also allows the rest of this instruction.`);
+  if (type === 'review') lines.push(`${words(`apply ${code}`)} puts it in my owner’s working tree instead.`, REVISING);
+  else if (type !== 'approval') lines.push(`${words(`approve ${code} all`)} also allows the rest of this instruction.`);
   if (type === 'command') lines.push(`${words(`always ${code}`)} allows this exact command from now on.`);
   return `<p>${lines.join('<br>')}</p>`;
 }

@@ -69,7 +69,7 @@ export class SandboxedAgent implements Agent {
       );
       const lost = turn.sessionId !== null && turn.sessionId !== id;
       turn.sessionId = id;
-      const result = await running.play(session, await turn.prompt({ id, lost, takesImages: true }));
+      const result = await running.play(session, await turn.prompt({ id, lost, takesImages: true, hasTools: false }));
       if (result.end !== 'cancelled') await this.#confinement.survey();
       return result;
     } catch (error) {

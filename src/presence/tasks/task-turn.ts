@@ -1,0 +1,174 @@
+import type { TurnResult } from '../../agent/agent.ts';
+import { explain, Problem } from '../../runtime/problem.ts';
+import { deadlineSignal, MINUTE } from '../../runtime/time.ts';
+import { shorten } from '../../runtime/words.ts';
+import { StoreProblem } from '../../store/store.ts';
+import { type Block, text } from '../../teams/post.ts';
+import { diffOf, snapshot } from '../../workspace/change.ts';
+import { HostRepository } from '../../workspace/host-repository.ts';
+import { branchFor } from '../../workspace/publish.ts';
+import { openTaskWorkspace, type TaskSettings, type TaskWorkspace } from '../../workspace/task-workspace.ts';
+import { createWorktree, type Worktree } from '../../workspace/worktree.ts';
+import { approversOf } from '../inbound/access.ts';
+import { answerBlocks } from '../jobs/answer.ts';
+import type { Job } from '../jobs/jobs.ts';
+import { type Conclusion, runTurn, type TurnParts } from '../jobs/turn.ts';
+import { failure, retryHint } from '../wording.ts';
+import { type Check, howItFailed, openReview, outputBlocks, reviewBlocks, titleIn, voidReview } from './review.ts';
+import type { Task } from './tasks.ts';
+
+const MAX_WORKTREES = 15;
+const MAX_DIFF = 6000;
+const MAX_DESCRIPTION = 10_000;
+/** For `tasks.setup`, and for `tasks.check`. */
+const COMMAND_MS = 15 * MINUTE;
+
+/** A started job of a task. Its agent lives only as long as the turn, so a review or a parked job holds no process. */
+export class TaskTurn {
+  #workspace: TaskWorkspace | undefined;
+
+  constructor(
+    private readonly parts: TurnParts,
+    private readonly settings: TaskSettings,
+    private readonly job: Job,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  get #task(): Task {
+    return this.parts.queue.tasks.get(this.job.task as number);
+  }
+
+  async run(): Promise<TurnResult> {
+    const { parts, job, signal } = this;
+    try {
+      const worktree = await this.#worktree();
+      const workspace = await openTaskWorkspace(parts.host, parts.project, worktree, this.settings);
+      this.#workspace = workspace;
+      if (signal.aborted || !(await this.#prepare(workspace))) return { end: 'cancelled' };
+      return await runTurn({ ...parts, workspace }, job, signal, {
+        place: { is: 'task', sandboxed: 'run' in workspace, hosts: this.settings.hosts },
+        conclude: (said) => this.#conclude(workspace, worktree, said),
+      });
+    } catch (error) {
+      if (error instanceof StoreProblem) throw error;
+      await this.#fail(shorten(parts.outbox.mask(explain(error)), 600));
+      return { end: 'cancelled' };
+    } finally {
+      await this.#workspace?.agent.stop();
+    }
+  }
+
+  async #worktree(): Promise<Worktree> {
+    const { store, queue, project } = this.parts;
+    const task = this.#task;
+    try {
+      if (!task.worktree) await store.whenWritable(() => this.#makeRoom());
+      const worktree = await createWorktree(project, task.name, task.base);
+      await store.whenWritable(() => queue.tasks.update(task, { worktree }));
+      return worktree;
+    } catch (error) {
+      // A retry, or an instruction that names another branch, then starts a new task.
+      if (!task.worktree) await store.whenWritable(() => queue.tasks.update(task, { open: false }));
+      throw error;
+    }
+  }
+
+  /** Closes the longest untouched task that has nothing left to lose. */
+  #makeRoom(): void {
+    const { queue } = this.parts;
+    const live = queue.jobs.live();
+    const isRunning = ({ id }: Task): boolean => live.some(({ task, state }) => task === id && state === 'running');
+    const holders = queue.tasks.kept().filter((task) => task.open && (task.worktree || isRunning(task)));
+    if (holders.length <= MAX_WORKTREES) return;
+    const spare = holders.find(
+      (task) => task.delivered && !live.some((job) => job.task === task.id) && !queue.tasks.stepsOf(task).length,
+    );
+    if (!spare) {
+      throw new Problem(
+        `${MAX_WORKTREES} tasks are unfinished, which is my limit.`,
+        'Approve or reject one of their reviews. "status" lists those of this channel.',
+      );
+    }
+    queue.tasks.update(spare, { open: false });
+  }
+
+  /** Returns whether the agent can start. */
+  async #prepare(workspace: TaskWorkspace): Promise<boolean> {
+    const { store, queue, outbox } = this.parts;
+    const task = await store.whenWritable(() => queue.tasks.update(this.#task, { delivered: false }));
+    if ('unavailable' in workspace) {
+      if (task.toldUnsandboxed || this.parts.config.permissions !== 'ask') return true;
+      const words = `⚠️ This task has no sandbox, so I ask before each command. ${workspace.unavailable}`;
+      await store.whenWritable(() => {
+        outbox.add(task.address, { kind: 'notice', blocks: [text(words)] });
+        queue.tasks.update(task, { toldUnsandboxed: true });
+      });
+    } else if (this.settings.setup && !task.prepared) {
+      const result = await this.#command(workspace, this.settings.setup);
+      if (result.exitCode !== 0) {
+        await this.#fail(
+          `The task's setup ${howItFailed(result)}: ${result.command}`,
+          outputBlocks(result, this.#mask),
+        );
+        return false;
+      }
+      await store.whenWritable(() => queue.tasks.update(task, { prepared: true }));
+    }
+    return true;
+  }
+
+  async #command({ run }: Extract<TaskWorkspace, { run: unknown }>, command: string): Promise<Exclude<Check, string>> {
+    const { acknowledgments, jobs } = this.parts.queue;
+    acknowledgments.setProgress(this.job, [`Now: ${shorten(this.#mask(command), 120)}`]);
+    jobs.changed.ring();
+    return { command, ...(await run(command, deadlineSignal(COMMAND_MS, this.signal))) };
+  }
+
+  /** A turn that leaves a change which nobody has been shown ends in a review. Any other ends in its answer. */
+  async #conclude(workspace: TaskWorkspace, worktree: Worktree, said: string): Promise<Conclusion> {
+    const { config, project, host, queue, teams } = this.parts;
+    const change = await snapshot(project, worktree, host.secrets);
+    const task = this.#task;
+    const blockers = change?.blockers.join(' ');
+    if (!change || blockers || change.tree === task.published?.tree) {
+      const record = (): void => {
+        voidReview(this.parts, task);
+        queue.tasks.update(task, { delivered: !blockers });
+      };
+      return { record, note: blockers && `I cannot put this change up for review. ${blockers} Tell me what to do.` };
+    }
+    if (change.tree === queue.tasks.openReview(task)?.review.change.tree) return {};
+
+    const responders = await approversOf(config, teams.directory);
+    if (!responders.length)
+      throw new Problem('This needs a review, and I know of no approver: see teamsConfig.approvers.');
+    const { check: command } = this.settings;
+    const check: Check = !command
+      ? 'none'
+      : 'run' in workspace
+        ? await this.#command(workspace, command)
+        : 'no-sandbox';
+    const { title = this.job.input.summary, rest } = titleIn(this.#mask(said));
+    const branch = task.published?.branch ?? branchFor(config.name, title, task.name);
+    const review = { job: this.job.id, change, branch, title, description: rest.slice(0, MAX_DESCRIPTION) };
+    const shown = {
+      said: answerBlocks(rest, project.state, this.#mask),
+      check,
+      diff: await diffOf(project, worktree, change, host.secrets, MAX_DIFF),
+      remote: await (await HostRepository.open(project)).remote(),
+      mask: this.#mask,
+    };
+    const record = (): void =>
+      openReview(this.parts, task, review, responders, reviewBlocks(this.#task, review, shown));
+    return { record, replacesAnswer: true };
+  }
+
+  async #fail(why: string, more: Block[] = []): Promise<void> {
+    const { store, queue, config } = this.parts;
+    if (this.signal.aborted) return;
+    const post = failure(why, this.job.asker, ...more, retryHint(config.name));
+    await store.whenWritable(() => queue.end(this.job, 'failed', post));
+  }
+
+  readonly #mask = (words: string): string => this.parts.outbox.mask(words);
+}

@@ -1,0 +1,100 @@
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
+import type { Permission } from '../agent/agent.ts';
+import { type NoSandbox, openSandbox, type Sandbox } from '../agent/copilot/sandbox.ts';
+import { createAgent } from '../agent/launch.ts';
+import type { Config } from '../config/config.ts';
+import { pathWithin } from '../secrets/files.ts';
+import { FolderSecrets } from '../secrets/folder.ts';
+import type { Secrets } from '../secrets/secrets.ts';
+import { configuresAgentOrGit, type Diff, diffOf, snapshot } from './change.ts';
+import { HostRepository, type Project, taskFolder } from './host-repository.ts';
+import { Policy } from './policy.ts';
+import { byConfig, type Host, rulesFor, type Workspace } from './workspace.ts';
+import { grantsFor, type Worktree } from './worktree.ts';
+
+export type TaskSettings = Exclude<Config['tasks'], false>;
+
+export type TaskWorkspace = Workspace & ({ run: Sandbox['run'] } | NoSandbox);
+
+const MAX_DIFF = 6000;
+
+/** A task's worktree with an agent in it: sandboxed where that can be shown to hold. Stopping the agent closes it. */
+export async function openTaskWorkspace(
+  host: Host,
+  project: Project,
+  worktree: Worktree,
+  { hosts, readPaths }: TaskSettings,
+): Promise<TaskWorkspace> {
+  const { config, secrets, log } = host;
+  const { folder, cwd } = worktree;
+  const granted = await grantsFor(project, worktree);
+  const named = readPaths.map((path) => resolve(project.root, path.replace(/^~(?=$|[\\/])/, homedir())));
+  const policy = {
+    folder,
+    cwd,
+    hosts,
+    readonlyPaths: [...granted.readonlyPaths, ...named],
+    temp: join(taskFolder(project, worktree.name), 'temp'),
+    offLimits: [project.root, project.state],
+  };
+  const sandbox = await openSandbox(config.agent, project, policy, secrets, log, host.trackProcesses());
+  if ('unavailable' in sandbox) return { ...unsandboxed(host, project, worktree), ...sandbox };
+  // Only what the sandbox does not confine gets as far as the policy.
+  return { ...sandbox, folder: cwd, policy: async () => byConfig(config) };
+}
+
+/** Edits are free, as they are reviewed. A command would run them on the host, so it asks. */
+function unsandboxed(host: Host, project: Project, worktree: Worktree): Workspace {
+  const { config, secrets, log } = host;
+  const own = new FolderSecrets(worktree.cwd, secrets);
+  const policy = new Policy(rulesFor(worktree.cwd, { ...host, secrets: own }), config.agent.isCopilot);
+  let edited = false;
+  let shownTree: string | undefined;
+  return {
+    folder: worktree.cwd,
+    agent: createAgent(config.agent, worktree.cwd, secrets, log, host.trackProcesses(), { isWorktree: true }),
+    async policy(permission) {
+      const allowance = byConfig(config) ?? (await policy.allowance(permission));
+      if (allowance?.how === 'config' || allowance?.how === 'read-only') return allowance;
+      if (allowance) return edited || (await snapshot(project, worktree, secrets)) ? null : allowance;
+      // What an approver allows may write too, also where no diff would show it.
+      edited = true;
+      if (permission.kind !== 'edit') return null;
+      return (await isOrdinary(permission, project, worktree, own)) ? { allowed: true, by: null, how: 'task' } : null;
+    },
+    async unseenDiff(): Promise<Diff | null> {
+      const change = await snapshot(project, worktree, secrets);
+      if (!change || change.tree === shownTree) return null;
+      shownTree = change.tree;
+      return diffOf(project, worktree, change, secrets, MAX_DIFF);
+    },
+  };
+}
+
+/** Whether an edit stays in the worktree, will show in its diff, and changes nothing that runs by itself. */
+async function isOrdinary(
+  { path }: Extract<Permission, { kind: 'edit' }>,
+  project: Project,
+  { name, folder }: Worktree,
+  secrets: Secrets,
+): Promise<boolean> {
+  const index = join(taskFolder(project, name), 'index');
+  const repository = (await HostRepository.open(project)).withIndex(index, folder);
+  // Several files come as one list, and a name may hold a comma too.
+  for (const given of new Set([path, ...path.split(', ')])) {
+    const full = resolve(given);
+    const inner = pathWithin(folder, full);
+    if (!inner || !isAbsolute(given) || given.split(/[\\/]/).includes('..') || leadsElsewhere(full)) return false;
+    if (configuresAgentOrGit(inner) || (await secrets.isSecretFile(full))) return false;
+    if ((await repository.ask(['check-ignore', '--', `./${inner}`])) !== null) return false;
+  }
+  return true;
+}
+
+/** Through a link, also one whose target is yet to be made. */
+function leadsElsewhere(path: string): boolean {
+  if (existsSync(path)) return realpathSync.native(path) !== path;
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined || leadsElsewhere(dirname(path));
+}

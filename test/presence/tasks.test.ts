@@ -1,0 +1,285 @@
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { isAlive } from '../support/processes.ts';
+import { online } from '../support/setup.ts';
+import { script, until } from '../support/world.ts';
+import { change, inGit, task } from './task-world.ts';
+
+const DAY = 86_400_000;
+
+/** Ravi's task has changed a.txt, and waits in review. */
+async function inReview(options = {}) {
+  const world = await inGit(options);
+  const daemon = await world.start();
+  const ravi = world.people.colleague;
+  const asked = world.sim.say(task(...change('a.txt', 'uno\n')), { from: ravi });
+  const reply = (html, from = world.people.owner) => world.sim.say(html, { thread: asked, from });
+  return { world, daemon, ravi, asked, reply, ...(await world.review(asked)) };
+}
+
+describe('a task', () => {
+  test('two run at once beside the owner’s unfinished work, and each yes gives one pull request', async () => {
+    const world = await inGit();
+    world.git('switch', '-c', 'mine');
+    world.write('a.txt', 'staged\n');
+    world.git('add', 'a.txt');
+    world.write('b.txt', 'unsaved\n');
+    const before = world.checkout();
+    await world.start();
+    const go = join(world.scratch, 'go');
+    const [ravis, danas] = [
+      world.sim.say(task({ waitFor: go }, ...change('a.txt', 'uno\n')), { from: world.people.colleague }),
+      world.sim.say(task({ waitFor: go }, ...change('b.txt', 'dos\n'))),
+    ];
+    await until(() => world.prompts().length === 2);
+    await world.settle();
+    world.write('../go', '');
+
+    const { post } = await world.review(ravis);
+    expect(post.text).toMatch(/^🔍 Change a.txt as asked\s+It now reads.*a.txt\s+\+1 −1.*-one\n\+uno.*A yes commits/s);
+    world.sim.react(post, '👍');
+    world.sim.say(`approve ${(await world.review(danas)).code}`, { thread: danas });
+    for (const message of [ravis, danas]) await world.post(message, /pull request is open:\s+https:.*\/pull\/\d/);
+
+    const files = world.branches().map((branch) => world.remote('diff', '--name-only', 'main', branch));
+    expect(files).toEqual(['a.txt', 'b.txt']);
+    expect(world.pullRequests().find(({ title }) => title === 'Change a.txt as asked').body).toMatch(
+      new RegExp(`Asked for by Ravi.* approved by Dana Whitfield.*teams.microsoft.com/l/message/.*/${ravis.id}`),
+    );
+    expect(world.checkout()).toEqual(before);
+  });
+
+  test('starts when the channel’s session hands a change over, under the same first post', async () => {
+    const world = await inGit();
+    await world.start();
+    const instruction = `script:${JSON.stringify(change('a.txt', 'uno\n'))}`;
+    const asked = world.sim.say(script({ call: 'start_task', args: { instruction } }));
+    await world.review(asked);
+    const [channel, own] = world.prompts();
+    expect([channel.cwd, own.cwd.startsWith(world.state())]).toEqual([world.root, true]);
+    expect([channel.text, own.text].map((text) => text.includes('over to the tool start_task'))).toEqual([true, false]);
+    expect(world.postsIn(asked).map(({ text }) => text.split(' ')[0])).toEqual(['👋', '⚠️', '🔍']);
+    const history = JSON.parse((await world.run(['history', '--json'])).stdout);
+    expect(history.map(({ origin, task, state }) => [origin, task, state])).toEqual([
+      ['message', null, 'done'],
+      ['job', 1, 'done'],
+    ]);
+  });
+
+  test('an agent that takes no tools is told of none, and task: still works', async () => {
+    const { world } = await inReview({ env: { STAND_IN_NO_MCP: '1' } });
+    await world.settle();
+    expect(JSON.stringify(world.prompts())).not.toContain('start_task');
+  });
+
+  test.each([
+    ['outside git', () => online()],
+    ['with "tasks": false', () => inGit({ teamsConfig: { tasks: false } })],
+    ['under "deny"', () => inGit({ teamsConfig: { permissions: 'deny' } })],
+  ])('there is none %s', async (_, make) => {
+    const world = await make();
+    if (!world.daemon) await world.start();
+    const asked = world.sim.say('@artemis task: tidy up');
+    await world.post(asked, 'You said');
+    expect(world.postsIn(asked)[0].text).toContain('There are no tasks here');
+    expect(world.prompts()).toMatchObject([{ cwd: world.root, text: expect.not.stringContaining('start_task') }]);
+  });
+
+  test('starts from a named branch, and a wrong name can be put right in the same thread', async () => {
+    const world = await inGit();
+    world.git('switch', '-c', 'next');
+    world.commit('Later', { 'a.txt': 'later\n' });
+    world.git('push', 'origin', 'next');
+    await world.start();
+    const from = (branch) => task(...change('a.txt', 'uno\n')).replace('task:', `Task from ${branch} :`);
+    const asked = world.sim.say(from('--upload-pack=x'));
+    await world.post(asked, '❌ There is no branch "--upload-pack=x"');
+    world.sim.say(from('next'), { thread: asked });
+    expect((await world.review(asked)).post.text).toMatch(/-later\n\+uno.*proposes it for next/s);
+    world.sim.say(from('main'), { thread: asked });
+    await world.post(asked, 'started from another branch');
+  });
+
+  test('a cancelled one keeps its edits, and retry carries on with them', async () => {
+    const world = await inGit();
+    await world.start();
+    const asked = world.sim.say(
+      task({ write: 'b.txt', text: 'dos\n' }, { waitFor: join(world.scratch, 'go') }, { say: 'Done.' }),
+    );
+    await until(() => world.journal('permission').length);
+    await world.post(world.sim.say('@artemis status'), /Running.*a task/);
+    world.sim.say('stop!', { thread: asked });
+    await world.post(asked, '🛑 Cancelled by');
+    world.sim.say('diff', { thread: asked });
+    await world.post(asked, /^1 file changed.*\+dos/s);
+    world.write('../go', '');
+    world.sim.say('retry', { thread: asked });
+    await world.review(asked);
+    expect(new Set(world.prompts().map(({ cwd }) => cwd)).size).toBe(1);
+  });
+
+  test('a fifth waits for a slot, and the channel’s session does not', async () => {
+    const world = await inGit({ sim: { throttle: false } });
+    await world.start();
+    const asked = [1, 2, 3, 4, 5].map(() =>
+      world.sim.say(task({ waitFor: join(world.scratch, 'go') }, { say: 'Nothing to do.' })),
+    );
+    await world.post(asked[4], 'queued behind 4');
+    await until(() => world.prompts().length === 4);
+    await world.settle();
+    world.write('../go', '');
+    await world.post(asked[4], /^Nothing to do/);
+  });
+});
+
+describe('with no sandbox', () => {
+  test.each([
+    ['a hook', '.github/hooks/x.json'],
+    ['an ignored file', 'dist/x.js'],
+    ['a secret file', 'config/.env'],
+    ['a file outside', '../../x'],
+    ['the owner’s packages', 'node_modules/left/index.js'],
+  ])('an edit of %s asks', async (_, path) => {
+    const world = await inGit({
+      files: { 'config/.env': 'DB_PASSWORD=Maple-Kettle-71\n', 'package.json': '{}', 'node_modules/left/index.js': '' },
+    });
+    await world.start();
+    await world.request(world.sim.say(task({ write: path, text: 'x' })));
+  });
+
+  test('a command asks with the diff so far, and a standing approval ends with the first edit', async () => {
+    const world = await inGit({ teamsConfig: { allowCommands: ['npm test'] } });
+    await world.start();
+    const steps = [{ ask: 'npm test' }, { write: 'a.txt', text: 'uno\n' }, { ask: 'git status' }, { ask: 'npm test' }];
+    const asked = world.sim.say(task(...steps, { say: 'Tested.' }));
+    const { post, code } = await world.request(asked);
+    expect(post.text).toMatch(/npm test.*changes so far.*\+uno/s);
+    expect([post.text.includes('always'), world.journal('permission').length]).toEqual([false, 3]);
+    world.sim.say(`approve ${code}`, { thread: asked });
+    await world.review(asked);
+    expect(world.postsIn(asked).filter(({ text }) => text.includes('has no sandbox, so I ask'))).toHaveLength(1);
+  });
+});
+
+describe('a review', () => {
+  test('a plain reply revises it, the old yes is void, and a later yes updates the pull request', async () => {
+    const { world, asked, reply, ravi, code } = await inReview();
+    const plain = (...steps) => script(...steps).replace('@artemis ', '');
+    reply('why though', ravi);
+    await world.post(asked, 'You said: why though');
+    reply(plain(...change('a.txt', 'eins\n')), ravi);
+    const second = await world.review(asked, 2);
+    reply(`approve ${code}`);
+    await world.post(asked, `${code} is already closed`);
+    reply(`approve ${second.code}`, ravi);
+    await world.post(asked, `Only Dana Whitfield can approve ${second.code}`);
+    reply(`approve ${second.code}`);
+    await world.post(asked, 'pull request is open');
+
+    reply(script(...change('b.txt', 'zwei\n')), ravi);
+    const third = await world.review(asked, 3);
+    expect(third.post.text).toContain('updates its pull request');
+    reply(`approve ${third.code}`);
+    await world.post(asked, 'pull request is updated');
+    const [branch, ...more] = world.branches();
+    expect([more, world.pullRequests().length]).toEqual([[], 1]);
+    expect(['a', 'b'].map((name) => world.remote('show', `${branch}:${name}.txt`))).toEqual(['eins', 'zwei']);
+  });
+
+  test('a yes takes what was shown, whatever the worktree holds by then', async () => {
+    const { world, asked, reply, code } = await inReview();
+    reply(script({ write: 'a.txt', text: 'sneaked in\n' }, { waitFor: join(world.scratch, 'never') }));
+    await until(() => world.journal('permission').length === 2);
+    reply(`approve ${code}`);
+    await world.post(asked, 'pull request is open');
+    expect(world.remote('show', `${world.branches()[0]}:a.txt`)).toBe('uno');
+  });
+
+  test('a reason has it revised, and the asker’s plain no discards it', async () => {
+    const { world, asked, reply, ravi, code } = await inReview();
+    reply(`reject ${code} script:${JSON.stringify(change('a.txt', 'eins\n'))}`);
+    expect((await world.review(asked, 2)).post.text).toContain('+eins');
+    reply('reject', ravi);
+    await world.post(asked, 'discarded the change');
+    await until(() => world.worktrees().length === 0 && !world.git('for-each-ref', 'refs/presence'));
+    reply('@artemis and now?');
+    await world.post(asked, 'You said');
+    expect([world.prompts().at(-1).cwd, world.branches()]).toEqual([world.root, []]);
+  });
+
+  test('apply is all or nothing, and an approver’s undo takes it back', async () => {
+    const { world, asked, reply, ravi, code } = await inReview();
+    world.write('a.txt', 'mine\n');
+    reply(`apply ${code}`);
+    const again = await world.review(asked, 2);
+    expect([again.post.text, world.read('a.txt')]).toEqual([expect.stringMatching(/❌.*a\.txt/), 'mine\n']);
+    world.write('a.txt', 'one\n');
+    reply(`apply ${again.code}`);
+    await world.post(asked, '📥');
+    expect([world.read('a.txt'), world.branches()]).toEqual(['uno\n', []]);
+    reply('undo that', ravi);
+    await world.post(asked, 'Only an approver can undo');
+    reply('undo that');
+    await world.post(asked, '↩️');
+    expect(world.read('a.txt')).toBe('one\n');
+  });
+
+  test('a refused push and a missing gh lose nothing', async () => {
+    const { world, asked, reply, code } = await inReview();
+    world.remote('config', 'receive.hideRefs', 'refs/heads/artemis');
+    reply(`approve ${code}`);
+    const again = await world.review(asked, 2);
+    expect(again.post.text).toMatch(/could not publish.*rejected/s);
+    world.remote('config', '--unset', 'receive.hideRefs');
+    world.program('gh', 'echo "To get started, run: gh auth login" >&2; exit 4');
+    reply(`approve ${again.code}`);
+    await world.post(asked, /pushed to the branch.*github.com\/acme\/shop\/compare.*gh auth login/s);
+    expect(world.branches()).toHaveLength(1);
+  });
+
+  test('a kill just after the pull request was opened leaves one, and one post', async () => {
+    const { world, daemon, asked, reply, code } = await inReview();
+    world.program('gh', `${world.gh}\n[ "$2" = create ] && kill -9 ${daemon.child.pid}\nexit 0`);
+    reply(`approve ${code}`);
+    await daemon.ended;
+    world.program('gh', world.gh);
+    await world.run(['--once']);
+    const told = world.postsIn(asked).filter(({ text }) => text.includes('pull request is open'));
+    expect([told, world.pullRequests(), world.branches()].map(({ length }) => length)).toEqual([1, 1, 1]);
+  });
+
+  test('holds no process, shows in status, and lapses after 7 days', async () => {
+    const { world, daemon, asked, code } = await inReview();
+    const { pid } = world.journal('start').at(-1);
+    await until(async () => !(await isAlive(pid)));
+    await world.post(world.sim.say('@artemis status'), `waiting for Dana Whitfield (${code}): Change a.txt`);
+    await daemon.stop();
+    world.leap(7.1 * DAY);
+    await world.start();
+    await world.post(asked, `Nobody answered the review ${code} in 7 days`);
+    await until(() => world.worktrees().length === 0);
+  });
+
+  test('there is none for a change that adds a secret', async () => {
+    const world = await inGit({ teamsConfig: { permissions: 'allow' } });
+    await world.start();
+    const asked = world.sim.say(task(...change('settings.json', '{"password":"Birch-Kettle-28"}\n')));
+    await world.post(asked, /cannot put this change up for review. It adds a secret: settings.json/);
+    expect(world.postsIn(asked)).toHaveLength(2);
+  });
+});
+
+test('with 15 unfinished tasks a new one is refused, and a published one makes room', async () => {
+  const world = await inGit({ sim: { throttle: false }, speed: 30, teamsConfig: { permissions: 'allow' } });
+  await world.start();
+  const asked = Array.from({ length: 15 }, (_, n) => world.sim.say(task(...change('a.txt', `${n}\n`))));
+  const reviews = [];
+  for (const message of asked) reviews.push(await world.review(message));
+  const last = world.sim.say(task(...change('b.txt', 'dos\n')));
+  await world.post(last, '❌ 15 tasks are unfinished');
+  world.sim.say(`approve ${reviews[3].code}`, { thread: asked[3] });
+  await world.post(asked[3], 'pull request is open');
+  world.sim.say('retry', { thread: last });
+  await world.review(last);
+  await until(() => world.worktrees().length === 15);
+});
