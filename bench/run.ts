@@ -19,6 +19,7 @@ function installedSize(): Row[] {
 const SECTIONS: Record<string, () => Promise<Row[]>> = {
   waiting: async () => (await import('./waiting.ts')).measureWaiting(),
   day: async () => (await import('./day.ts')).measureDay(),
+  polling: async () => (await import('./polling.ts')).measurePolling(),
   limits: async () => (await import('./waiting.ts')).measureLimits(),
   start: async () => [...(await (await import('./footprint.ts')).measureStart()), ...installedSize()],
   growth: async () => (await import('./footprint.ts')).measureGrowth(),

@@ -9,6 +9,8 @@ export interface SimulatorOptions {
   inlineReplies: number;
   /** Threads that were cut short carry no link and no count. */
   omitRepliesLink: boolean;
+  /** No thread carries a count of its replies. */
+  omitRepliesCount: boolean;
   shortPages: boolean;
   /** Whether Group.ReadWrite.All, which is all that az's token has, may read a channel. */
   azReadsChannels: boolean;
@@ -24,6 +26,7 @@ export const defaultOptions: SimulatorOptions = {
   maxBytes: 80_000,
   inlineReplies: 200,
   omitRepliesLink: false,
+  omitRepliesCount: false,
   shortPages: false,
   azReadsChannels: true,
   deletion: 'tombstone',

@@ -19,7 +19,8 @@ function inlineReplies(tenant: Tenant, root: StoredMessage): Payload {
   const { messages, nextLink } = takePage(tenant, root.conversation.repliesTo(root), url, tenant.options.inlineReplies);
   const replies = messages.map(messagePayload);
   if (nextLink && tenant.options.omitRepliesLink) return { replies };
-  return { 'replies@odata.count': replies.length || undefined, 'replies@odata.nextLink': nextLink, replies };
+  const count = tenant.options.omitRepliesCount ? 0 : replies.length;
+  return { 'replies@odata.count': count || undefined, 'replies@odata.nextLink': nextLink, replies };
 }
 
 export function listReplies(tenant: Tenant, c: GraphContext, root: StoredMessage): Payload {

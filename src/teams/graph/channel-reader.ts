@@ -1,54 +1,69 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { LruMap } from '../../runtime/cache.ts';
-import { MINUTE } from '../../runtime/time.ts';
+import { MINUTE, SECOND } from '../../runtime/time.ts';
 import { type Address, addressKey, type Channel, conversationOf } from '../address.ts';
-import { asTeamsError, failedAs, TeamsError } from '../errors.ts';
+import { asTeamsError } from '../errors.ts';
 import type { Batch, Cursor, TeamsEvent, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
 import type { GraphClient, GraphPage } from './client.ts';
-import { createdAt, toEvents, verdictsOn, versionOf } from './convert.ts';
-import { isDeleted, messagesPath, PAGE_SIZE, readBack, reading, readThread } from './messages.ts';
+import { createdAt, toEvents, versionOf } from './convert.ts';
+import { messagesPath, PAGE_SIZE, reading } from './messages.ts';
+import {
+  type Bookmark,
+  type Entry,
+  endsInOldNews,
+  entryOf,
+  HORIZON,
+  inlineReplies,
+  type Root,
+  Sweep,
+  showsActivityOrder,
+  smallPageSize,
+} from './thread-list.ts';
+import { type Changes, dated, readWatched, rewatch, type WatchedThread, watchedEvents } from './watched.ts';
 
-type Root = ChatMessage & { 'replies@odata.count'?: number; 'replies@odata.nextLink'?: string };
-
-/** How many of the newest threads the sweep covers. */
-const HORIZON = 500;
 /** Paging goes back this far past the last read, for messages that show up late. */
 const OVERLAP_MS = 2 * MINUTE;
-const POLLS_PER_SWEEP = 4;
-const INLINE_REPLIES = 200;
+const INTERVALS_PER_SWEEP = 4;
+/** The most requests in an interval that go to quiet watched threads which no poll reaches. */
+const QUIET_REQUESTS = 8;
+/** Reads that are this close together count as one moment. */
+const MOMENT_MS = 4 * SECOND;
 
-/** What one read of a conversation found. */
-export interface Changes {
-  events: TeamsEvent[];
-  readAt: number;
-  /** Why a watched thread could not be read. */
-  error?: TeamsError;
-}
-
-/** One poll's progress. Nothing of it is remembered unless the whole poll succeeds. */
-interface Poll extends Changes {
-  /** The watched threads that no page has shown yet. */
-  unread: Map<string, Watch>;
-  versions: Map<string, Version>;
-  floor: number;
-}
-
-interface Version {
-  fingerprint: string;
-  readAt: number;
+/** One read's progress. Nothing of it is remembered unless the whole read succeeds. */
+interface Read extends Omit<Changes, 'complete'> {
+  /** The threads that had news. */
+  changed: Set<string>;
+  commits: (() => void)[];
+  /** After a start or a gap nothing is put off, since jobs start on what this read finds. */
+  catchingUp: boolean;
 }
 
 /**
  * Finds what changed in a channel. Graph cannot filter by time, a reply does not touch its root, and threads may be
- * listed by creation or by activity. So this pages back to the last read, and sweeps deeper pages now and then.
+ * listed by creation or by activity. So `read` pages back to the last full read, `peek` reads a small page between two
+ * of those, and `readAside` takes turns at what neither reaches.
  */
 export class ChannelReader {
   readonly #address: Address;
-  readonly #versions = new LruMap<Version>(2 * HORIZON);
+  readonly #versions = new LruMap<{ fingerprint: string; readAt: number }>(2 * HORIZON);
+  readonly #sweep = new Sweep();
+  /** The threads whose replies may have come cut short, and how far back each must be read. */
+  readonly #doubts = new Map<string, { watch: Watch; triedAt: number }>();
+  #watched = new Map<string, WatchedThread>();
+  /** The threads that a full read reaches, as they were last listed. */
+  #list: Entry[] = [];
+  #byActivity = false;
+  /** The part of the threads asked for that a first page holds. */
+  #pageYield = 1;
+  /** The latest activity down to which no thread is unread. */
+  #newestAt = 0;
+  #changed = 0;
+  #floor = 0;
   #readAt: number | null = null;
-  #sweep: { path: string; depth: number } | null = null;
+  #polledAt = 0;
   #sweptAt = 0;
+  #quietDueAt = 0;
 
   constructor(
     private readonly graph: GraphClient,
@@ -58,114 +73,202 @@ export class ChannelReader {
     this.#address = { kind: 'channel', ...channel };
   }
 
+  /** Reads the first 50 threads, and on to the last such read. A reader's first read also takes in every watch. */
   async read(watches: Watch[], cursor: Cursor | null): Promise<Changes> {
-    const unread = new Map(watches.map((watch) => [addressKey(watch.address), watch]));
-    let page = await this.#page(`${messagesPath(this.#address)}?$top=${PAGE_SIZE}&$expand=replies`);
-    const readAt = this.graph.now();
-    const poll: Poll = { events: [], readAt, unread, versions: new Map(), floor: cursor?.floor ?? readAt };
-    const back = (this.#readAt ?? cursor?.watermark ?? readAt) - OVERLAP_MS;
-    const away = readAt - (this.#readAt ?? 0) > Math.max(5 * MINUTE, 3 * this.intervalMs);
-    const sweepAll = cursor !== null && away;
+    this.#watched = rewatch(this.#watched, watches);
+    let page = await this.#firstPage(PAGE_SIZE);
+    const away = this.graph.now() - (this.#readAt ?? 0) > Math.max(5 * MINUTE, 3 * this.intervalMs);
+    const read = this.#begin(away);
+    const back = (this.#readAt ?? cursor?.watermark ?? read.readAt) - OVERLAP_MS;
+    const least = away && cursor ? HORIZON : PAGE_SIZE;
+    this.#floor = cursor?.floor ?? read.readAt;
+    this.#pageYield = (page.next && page.items.length / PAGE_SIZE) || 1;
 
-    let depth = 0;
+    const list: Entry[] = [];
     for (; ; page = await this.#page(page.next)) {
-      for (const root of page.items) await this.#take(root, poll);
-      depth += page.items.length;
-      const last = page.items.at(-1);
-      const behind = !last || lastActivity(last) >= back;
-      // A page costs less than reading several watched threads one by one.
-      if (!page.next || !(behind || (depth < HORIZON && (sweepAll || unread.size > 2)))) break;
+      for (const root of page.items) await this.#take(root, read);
+      list.push(...page.items.map(entryOf));
+      if (!page.next || (list.length >= least && (list.at(-1)?.activeAt ?? back) < back)) break;
     }
+    this.#list = list.slice(0, PAGE_SIZE);
+    this.#byActivity = showsActivityOrder(this.#list);
+    this.#newestAt = Math.max(0, ...this.#list.map(({ activeAt }) => activeAt));
+    this.#sweep.start = page.next ? { path: page.next, depth: list.length } : null;
+    this.#readAt = read.readAt;
+    this.#endPoll(read);
+    if (away) {
+      this.#sweptAt = read.readAt;
+      for (const { watch, triedAt } of this.#watched.values())
+        if (triedAt < read.readAt) await this.#readOne(watch, read);
+    }
+    return this.#finish(read, true);
+  }
 
-    if (sweepAll || this.#readAt === null) this.#sweptAt = readAt;
-    if (page.next && readAt - this.#sweptAt >= POLLS_PER_SWEEP * this.intervalMs) {
-      await this.#sweepOnce(this.#sweep ?? { path: page.next, depth }, poll);
+  /** Reads a few threads from the top of the list. Null if that is too few, and a full read must follow. */
+  async peek(watches: Watch[]): Promise<Changes | null> {
+    this.#watched = rewatch(this.#watched, watches);
+    const now = this.graph.now();
+    if (now - (this.#readAt ?? 0) > 2 * this.intervalMs) return null;
+    const places = this.#urgent(now).map((thread) => this.#placeOf(thread));
+    const newsComesFirst = this.#byActivity && now - this.#polledAt < MOMENT_MS;
+    const size = smallPageSize(newsComesFirst, this.#changed, places);
+    const { items, next } = await this.#firstPage(Math.min(PAGE_SIZE, Math.round(size / this.#pageYield)));
+    const top = items.map(entryOf);
+    const enough = !next || endsInOldNews(top, this.#list, this.#newestAt);
+    // News in a page of one goes out at once. The next page is larger, and shows whether there was more.
+    if (!enough && !(size === 1 && (top[0]?.activeAt ?? 0) > this.#newestAt)) return null;
+
+    const read = this.#begin();
+    for (const root of items) await this.#take(root, read);
+    this.#list = [...top, ...this.#list.filter(({ id }) => !top.some((one) => one.id === id))].slice(0, PAGE_SIZE);
+    if (enough) this.#newestAt = Math.max(this.#newestAt, ...top.map(({ activeAt }) => activeAt));
+    this.#endPoll(read);
+    if (!enough) this.#changed ||= 1;
+    return this.#finish(read);
+  }
+
+  /** Reads the one deeper page or thread whose turn it is, if any. */
+  async readAside(watches: Watch[]): Promise<Changes | null> {
+    if (!this.graph.http.clock.trusted) return null;
+    this.#watched = rewatch(this.#watched, watches);
+    const read = this.#begin();
+    const now = read.readAt;
+    const urgent = this.#urgent(now).filter(({ triedAt }) => triedAt < this.#polledAt);
+    // Many threads are read sooner by the page than one by one.
+    const sweepGapMs = urgent.length > QUIET_REQUESTS ? MOMENT_MS : INTERVALS_PER_SWEEP * this.intervalMs;
+    const page = now - this.#sweptAt >= sweepGapMs ? this.#sweep.next : null;
+    const quiet = [...this.#watched.values()].filter(
+      (thread) => now >= this.#quietDueAt && thread.triedAt < (this.#readAt ?? 0) && !urgent.includes(thread),
+    );
+    const [turn] = [...urgent, ...quiet, ...this.#doubts.values()].sort((a, b) => a.triedAt - b.triedAt);
+
+    if (page) await this.#sweepOnce(page, read);
+    else if (!turn) return null;
+    else {
+      const thread = quiet.find((one) => one === turn);
+      if (thread) this.#quietDueAt = now + ((this.#knownRoot(thread, now) ? 1 : 2) * this.intervalMs) / QUIET_REQUESTS;
+      await this.#readOne(turn.watch, read);
     }
-    for (const watch of unread.values()) {
-      await tolerating(poll, async () => poll.events.push(...(await readWatched(this.graph, watch))));
-    }
-    this.#readAt = readAt;
-    for (const [key, version] of poll.versions) this.#versions.set(key, version);
-    return poll;
+    // Our clock may have been set since the last response.
+    read.readAt = Math.min(now, this.graph.now());
+    return this.#finish(read);
+  }
+
+  /** The watched threads to read at every poll. Where a reply moves its thread up, only reactions need looking for. */
+  #urgent(now: number): WatchedThread[] {
+    return [...this.#watched.values()].filter(
+      (thread) => thread.isBusy(now) && (thread.watch.messageIds.length > 0 || !this.#byActivity),
+    );
+  }
+
+  #placeOf({ threadId }: WatchedThread): number {
+    return this.#list.findIndex(({ id }) => id === threadId);
+  }
+
+  /** A root costs a request of its own. Unless it is itself watched, a recent copy will do. */
+  #knownRoot(thread: WatchedThread | undefined, now: number): ChatMessage | undefined {
+    if (!thread || thread.watch.messageIds.includes(thread.threadId)) return undefined;
+    return thread.isBusy(now) && now - thread.rootReadAt > this.intervalMs ? undefined : thread.root;
+  }
+
+  #firstPage(size: number): Promise<GraphPage<Root>> {
+    return this.#page(`${messagesPath(this.#address)}?$top=${size}&$expand=replies`);
   }
 
   #page(path: string): Promise<GraphPage<Root>> {
     return this.graph.page(path, reading(this.#address));
   }
 
-  async #sweepOnce({ path, depth }: { path: string; depth: number }, poll: Poll): Promise<void> {
-    this.#sweptAt = poll.readAt;
-    // If this fails, as on a page link that has expired, the next sweep starts from the top.
-    this.#sweep = null;
-    await tolerating(poll, async () => {
-      const { items, next } = await this.#page(path);
-      for (const root of items) await this.#take(root, poll);
-      if (next && depth + items.length < HORIZON) this.#sweep = { path: next, depth: depth + items.length };
-    });
+  async #sweepOnce(from: Bookmark, read: Read): Promise<void> {
+    this.#sweptAt = read.readAt;
+    try {
+      const { items, next } = await this.#page(from.path);
+      for (const root of items) await this.#take(root, read);
+      this.#sweep.advance(from, next ? { path: next, depth: from.depth + items.length } : null, !this.#byActivity);
+    } catch (error) {
+      read.error = asTeamsError(error);
+      if (read.error.lasting) this.#sweep.advance(from, null, false);
+    }
   }
 
   /** Hands over a whole thread if any of it changed, since its other messages tell what is already taken. */
-  async #take(root: Root, poll: Poll): Promise<void> {
+  async #take(root: Root, read: Read): Promise<void> {
     const address: Address = { ...this.channel, kind: 'channel', threadId: root.id ?? '' };
     const key = addressKey(address);
-    const watch = poll.unread.get(key);
-    poll.unread.delete(key);
-    const known = poll.versions.get(key) ?? this.#versions.get(key);
-    let replies = root.replies ?? [];
-    const fingerprint = digest([root, ...replies].map(versionOf).join());
+    const thread = this.#watched.get(key);
+    const known = this.#versions.get(key);
+    const replies = root.replies ?? [];
+    const messages = [{ ...root, replies: undefined }, ...replies];
+    const fingerprint = digest(messages.map(versionOf).join());
     const changed = known?.fingerprint !== fingerprint;
+    const inline = inlineReplies(root);
+    const mayLack = (since: number): boolean => inline !== 'all' && replies.every((one) => createdAt(one) > since);
+    const since = (known?.readAt ?? this.#floor) - OVERLAP_MS;
+    const gap = changed && mayLack(since);
+    // A watched message that is not here is deleted only if no reply was left out.
+    const hidden = inline !== 'all' && thread?.watch.messageIds.some((id) => !messages.some((one) => one.id === id));
 
-    await tolerating(poll, async () => {
-      const news = changed ? (known?.readAt ?? poll.floor) - OVERLAP_MS : Infinity;
-      const since = Math.min(news, watch?.since ?? Infinity);
-      const reread = mayBeCut(root) && replies.every((reply) => createdAt(reply) > since);
-      if (reread) replies = await readBack(this.graph, address, () => since);
-      const messages = [root, ...replies];
-      if (changed || reread) poll.events.push(...toEvents(messages, address));
-      if (watch) poll.events.push(...watchedEvents(watch, messages));
-      poll.versions.set(key, { fingerprint, readAt: poll.readAt });
-    });
+    if (changed) read.changed.add(key);
+    read.commits.push(() => this.#versions.set(key, { fingerprint, readAt: read.readAt }));
+    if (gap) this.#doubt({ address, messageIds: [], since }, read.readAt);
+    if ((gap && (inline === 'cut' || read.catchingUp)) || (hidden && changed)) {
+      return this.#readOne({ address, messageIds: [], since }, read, messages[0]);
+    }
+    if (changed) read.events.push(...toEvents(messages, address));
+    if (!thread || hidden) return;
+    read.events.push(...watchedEvents(thread.watch, messages));
+    if (!this.#doubts.has(key)) read.commits.push(() => thread.record(messages, read.readAt));
   }
-}
 
-/** One thread that cannot be read must not hold up the channel. */
-async function tolerating(poll: Poll, read: () => Promise<unknown>): Promise<void> {
-  try {
-    await read();
-  } catch (error) {
-    if (!failedAs(error, 'gone')) poll.error = asTeamsError(error);
+  #doubt(watch: Watch, now: number): void {
+    const key = addressKey(watch.address);
+    // An earlier doubt reaches further back.
+    if (!this.#doubts.has(key)) this.#doubts.set(key, { watch, triedAt: now });
   }
-}
 
-function lastActivity(root: Root): number {
-  return Math.max(
-    Date.parse(root.lastModifiedDateTime ?? '') || createdAt(root),
-    ...(root.replies ?? []).map(createdAt),
-  );
-}
+  /** Reads a thread through its own endpoint. One that cannot be read must not hold up the channel. */
+  async #readOne(watch: Watch, read: Read, root?: ChatMessage): Promise<void> {
+    const { address } = watch;
+    const key = addressKey(address);
+    const thread = this.#watched.get(key);
+    const since = Math.min(
+      ...[watch, thread?.watch, this.#doubts.get(key)?.watch].map((one) => one?.since ?? Infinity),
+    );
+    try {
+      const messages = await readWatched(this.graph, { ...watch, since }, root ?? this.#knownRoot(thread, read.readAt));
+      read.events.push(...toEvents(messages, address), ...(thread ? watchedEvents(thread.watch, messages) : []));
+      read.commits.push(() => {
+        this.#doubts.delete(key);
+        thread?.record(messages, read.readAt);
+      });
+    } catch (error) {
+      read.error = asTeamsError(error);
+      if (thread) Object.assign(thread, { error: read.error, triedAt: read.readAt });
+      // The next page that shows the thread raises the doubt again, so a failing thread does not take every turn.
+      read.commits.push(() => {
+        this.#doubts.delete(key);
+        this.#versions.set(key, { fingerprint: '', readAt: since + OVERLAP_MS });
+      });
+    }
+  }
 
-/** The link and the count are sometimes both missing from a thread that was cut short. */
-function mayBeCut(root: Root): boolean {
-  const inline = root.replies?.length ?? 0;
-  return 'replies@odata.nextLink' in root || inline >= INLINE_REPLIES || (root['replies@odata.count'] ?? 0) !== inline;
-}
+  #begin(catchingUp = false): Read {
+    return { events: [], readAt: this.graph.now(), changed: new Set(), commits: [], catchingUp };
+  }
 
-/** The reactions to a watch's messages, and the deletion of those that a whole read no longer shows. */
-function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent[] {
-  return watch.messageIds.flatMap((messageId): TeamsEvent[] => {
-    const raw = messages.find((one) => one.id === messageId);
-    return raw && !raw.deletedDateTime ? verdictsOn(raw) : [{ type: 'deletion', messageId }];
-  });
-}
+  #endPoll(read: Read): void {
+    this.#polledAt = read.readAt;
+    this.#changed = read.catchingUp ? 0 : read.changed.size;
+    for (const commit of read.commits.splice(0)) commit();
+  }
 
-/** Reads one watched thread or chat through its own endpoint. */
-async function readWatched(graph: GraphClient, watch: Watch): Promise<TeamsEvent[]> {
-  const messages = await readThread(graph, watch.address, watch.since).catch(async (error: unknown) => {
-    if (!failedAs(error, 'gone')) throw error;
-    if (await isDeleted(graph, watch.address)) return [];
-    throw new TeamsError('unconfirmed', error.message);
-  });
-  return [...toEvents(messages, watch.address), ...watchedEvents(watch, messages)];
+  /** Between full reads, only a fresh view of every watched thread counts as complete. */
+  #finish({ events, readAt, error, commits }: Read, full = false): Changes {
+    for (const commit of commits) commit();
+    const changes = dated(events, readAt, [...this.#watched.values()]);
+    const complete = changes.complete && !error && (full || readAt - changes.readAt < MOMENT_MS);
+    return complete ? changes : { events, readAt, error, complete };
+  }
 }
 
 /** A conversation's watches: one for each thread or chat, so that each is read once. */
@@ -181,19 +284,8 @@ export function watchesIn(conversation: string, watches: Watch[]): Watch[] {
   return [...merged.values()];
 }
 
-/** Reads what is watched in a chat, or in a channel that we do not listen in. */
-export async function readElsewhere(graph: GraphClient, watches: Watch[]): Promise<Changes> {
-  const events: TeamsEvent[] = [];
-  let readAt = Infinity;
-  for (const watch of watches) {
-    events.push(...(await readWatched(graph, watch)));
-    readAt = Math.min(readAt, graph.now());
-  }
-  return { events, readAt };
-}
-
-export function batchOf(conversation: string, { events, readAt, error }: Changes): Batch {
-  return { conversation, events: events.sort(inOrder), readAt, complete: !error };
+export function batchOf(conversation: string, { events, readAt, complete }: Changes): Batch {
+  return { conversation, events: events.sort(inOrder), readAt, complete };
 }
 
 function inOrder(a: TeamsEvent, b: TeamsEvent): number {

@@ -16,6 +16,8 @@ import { readBody } from '../text/read.ts';
 /** Timestamps drop trailing zeros, so they are never compared as text. */
 export const createdAt = (raw: ChatMessage): number => Date.parse(raw.createdDateTime ?? '') || 0;
 
+export const modifiedAt = (raw: ChatMessage): number => Date.parse(raw.lastModifiedDateTime ?? '') || createdAt(raw);
+
 export const receiptOf = (raw: ChatMessage): Receipt => ({ id: raw.id ?? '', at: createdAt(raw) });
 
 export function toMessage(raw: ChatMessage, address: Address): Message {
@@ -67,7 +69,7 @@ export function toEvents(thread: ChatMessage[], address: Address): TeamsEvent[] 
   return [...events.values()];
 }
 
-/** Each 👍 and 👎 on a message, in any skin tone. */
+/** Each 👍, ✅ and 👎 on a message, in any skin tone. */
 export function verdictsOn(raw: ChatMessage): TeamsEvent[] {
   return (raw.reactions ?? []).flatMap((reaction): TeamsEvent[] => {
     const approve = /^(👍|✅|like$)/.test(reaction.reactionType ?? '');

@@ -40,11 +40,16 @@ export function readBack(graph: GraphClient, address: Address, since: () => numb
   });
 }
 
-/** As `readBack`, and with a thread's root. */
-export async function readThread(graph: GraphClient, address: Address, since: number): Promise<ChatMessage[]> {
+/** As `readBack`, and with a thread's root, which is read unless it is given. */
+export async function readThread(
+  graph: GraphClient,
+  address: Address,
+  since: number,
+  root?: ChatMessage,
+): Promise<ChatMessage[]> {
   const replies = await readBack(graph, address, () => since);
   if (address.kind === 'chat') return replies;
-  return [await readRoot(graph, address), ...replies];
+  return [root ?? (await readRoot(graph, address)), ...replies];
 }
 
 /** A 404 also comes in passing, and for every call with another tenant's token. So the channel must read first. */

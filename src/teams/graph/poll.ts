@@ -3,16 +3,26 @@ import { MINUTE, SECOND, SideWork, sleep } from '../../runtime/time.ts';
 import { type Address, addressKey, conversationOf } from '../address.ts';
 import { backOffMs, TeamsError } from '../errors.ts';
 import type { Message } from '../message.ts';
-import type { Batch, Listener, Source } from '../teams.ts';
-import { batchOf, ChannelReader, readElsewhere, watchesIn } from './channel-reader.ts';
+import type { Batch, Listener, Source, Watch } from '../teams.ts';
+import { batchOf, ChannelReader, watchesIn } from './channel-reader.ts';
 import type { GraphClient } from './client.ts';
 import { messagesIn, readImage, readSnippet } from './messages.ts';
+import { type Changes, WatchReader } from './watched.ts';
 
 /** How soon a waiting loop notices that its conversation has come alive. */
 const GLANCE_MS = SECOND;
 const KEPT_THREADS = 250;
 const LIVE_MS = 2 * SECOND;
 const STAYS_LIVE_MS = 3 * MINUTE;
+/** How long a read aside can hold up the poll after it: two requests at Graph's pace. */
+const ASIDE_MS = 2.5 * SECOND;
+/** Timers run a little late, which must not bring a full read forward by a whole poll. */
+const DRIFT_MS = 250;
+
+interface Clock {
+  now(): number;
+  sleep(ms: number, signal: AbortSignal): Promise<void>;
+}
 
 /** Hears what is written by asking Graph again and again. */
 export class PollingSource implements Source {
@@ -55,44 +65,80 @@ export class PollingSource implements Source {
 
 /** Polls each channel, and each other conversation while something in it is watched, in a loop of its own. */
 async function poll(graph: GraphClient, listener: Listener, signal: AbortSignal): Promise<void> {
-  const { channels, intervalMs } = listener;
-  const readers = new Map(channels.map((one) => [one.channelId, new ChannelReader(graph, one, intervalMs)]));
+  const channels = listener.channels.map(({ channelId }) => channelId);
   const running = new Set<string>();
   const tasks = new SideWork();
 
-  async function follow(conversation: string): Promise<void> {
-    const reader = readers.get(conversation);
-    for (let failures = 0; !signal.aborted; ) {
-      const startedAt = performance.now();
-      const watches = watchesIn(conversation, listener.watches());
-      if (!reader && !watches.length) return;
-      try {
-        const changes = await (reader?.read(watches, listener.cursor(conversation)) ?? readElsewhere(graph, watches));
-        if (signal.aborted) return;
-        await listener.hear(batchOf(conversation, changes));
-        if (changes.error) listener.trouble(conversation, changes.error);
-        failures = 0;
-      } catch (error) {
-        if (!(error instanceof TeamsError)) throw error;
-        listener.trouble(conversation, error);
-        await sleep(error.retryAfterMs ?? backOffMs(++failures), signal);
-      }
-      while (!signal.aborted) {
-        const left = startedAt + pollDelayMs(listener.quietMs(conversation), intervalMs) - performance.now();
-        if (left <= 0) break;
-        await sleep(Math.min(left, GLANCE_MS), signal);
-      }
+  while (!signal.aborted) {
+    tasks.check();
+    for (const conversation of [...channels, ...listener.watches().map((one) => conversationOf(one.address))]) {
+      if (running.has(conversation)) continue;
+      running.add(conversation);
+      void tasks.add(follow(graph, conversation, listener, signal).then(() => running.delete(conversation)));
+    }
+    await sleep(GLANCE_MS, signal);
+  }
+}
+
+/** Polls one conversation: a channel of ours for good, any other while something in it is watched. */
+export async function follow(
+  graph: GraphClient,
+  conversation: string,
+  listener: Listener,
+  signal: AbortSignal,
+  clock: Clock = { now: () => performance.now(), sleep },
+): Promise<void> {
+  const { channels, intervalMs } = listener;
+  const channel = channels.find(({ channelId }) => channelId === conversation);
+  const reader = channel && new ChannelReader(graph, channel, intervalMs);
+  const fullReader = reader ?? new WatchReader(graph);
+  const watches = (): Watch[] => watchesIn(conversation, listener.watches());
+  const delayMs = (): number => pollDelayMs(listener.quietMs(conversation), intervalMs);
+  let fullDueAt = -Infinity;
+  let asideAt = -Infinity;
+  let failures = 0;
+
+  async function hand(changes: Changes): Promise<void> {
+    if (signal.aborted) return;
+    await listener.hear(batchOf(conversation, changes));
+    if (changes.error) listener.trouble(conversation, changes.error);
+  }
+
+  /** The last poll that can come within the interval is a full one. */
+  async function pollOnce(startedAt: number): Promise<'small' | 'full'> {
+    const nextAt = startedAt + delayMs() + (startedAt - asideAt < ASIDE_MS ? ASIDE_MS : 0);
+    const small = nextAt < fullDueAt + DRIFT_MS && (await reader?.peek(watches()));
+    await hand(small || (await fullReader.read(watches(), listener.cursor(conversation))));
+    if (!small) fullDueAt = startedAt + intervalMs;
+    return small ? 'small' : 'full';
+  }
+
+  /** Waits for the next poll. However many threads are watched, at most one read aside gets in its way. */
+  async function rest(startedAt: number, owed: boolean): Promise<void> {
+    for (let first = owed; !signal.aborted; first = false) {
+      const leftMs = Math.min(startedAt + delayMs(), fullDueAt) - clock.now();
+      const changes = (first || leftMs > ASIDE_MS + LIVE_MS) && (await reader?.readAside(watches()));
+      if (changes) {
+        asideAt = clock.now();
+        await hand(changes);
+      } else if (leftMs > 0) await clock.sleep(Math.min(leftMs, GLANCE_MS), signal);
+      else return;
     }
   }
 
-  while (!signal.aborted) {
-    tasks.check();
-    for (const conversation of [...readers.keys(), ...listener.watches().map((one) => conversationOf(one.address))]) {
-      if (running.has(conversation)) continue;
-      running.add(conversation);
-      void tasks.add(follow(conversation).then(() => running.delete(conversation)));
+  while (!signal.aborted && (reader || watches().length)) {
+    const startedAt = clock.now();
+    try {
+      const size = await pollOnce(startedAt);
+      failures = 0;
+      await rest(startedAt, size === 'full' || fullDueAt - clock.now() > ASIDE_MS + LIVE_MS);
+    } catch (error) {
+      if (!(error instanceof TeamsError)) throw error;
+      listener.trouble(conversation, error);
+      await clock.sleep(error.retryAfterMs ?? backOffMs(++failures), signal);
+      const leftMs = (): number => startedAt + delayMs() - clock.now();
+      while (leftMs() > 0 && !signal.aborted) await clock.sleep(Math.min(leftMs(), GLANCE_MS), signal);
     }
-    await sleep(GLANCE_MS, signal);
   }
 }
 

@@ -1,0 +1,119 @@
+import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import { MINUTE } from '../../runtime/time.ts';
+import { addressKey } from '../address.ts';
+import { failedAs, TeamsError } from '../errors.ts';
+import type { TeamsEvent, Watch } from '../teams.ts';
+import type { GraphClient } from './client.ts';
+import { modifiedAt, toEvents, verdictsOn } from './convert.ts';
+import { isDeleted, readThread } from './messages.ts';
+
+/** A watched thread in which nothing has changed for this long is read once an interval, not at every poll. */
+const BUSY_MS = 15 * MINUTE;
+/** How many such threads a poll reads in a channel that we do not listen in. */
+const QUIET_PER_POLL = 4;
+
+/** What one read of a conversation found. */
+export interface Changes {
+  events: TeamsEvent[];
+  readAt: number;
+  complete: boolean;
+  /** Why a thread or a deeper page could not be read. */
+  error?: TeamsError;
+}
+
+/** A watched thread, and what its last read showed. */
+export class WatchedThread {
+  /** Everything written before this has been handed over. 0 until the first read. */
+  readAt = 0;
+  triedAt = 0;
+  error: TeamsError | undefined;
+  root: ChatMessage | undefined;
+  rootReadAt = 0;
+  /** Repeated in every complete batch, which is taken to name all that is missing. */
+  deletions: TeamsEvent[] = [];
+  #changedAt = Infinity;
+
+  constructor(public watch: Watch) {}
+
+  get threadId(): string {
+    const { address } = this.watch;
+    return (address.kind === 'channel' && address.threadId) || '';
+  }
+
+  isBusy(now: number): boolean {
+    return now - this.#changedAt < BUSY_MS;
+  }
+
+  /** `messages` start with the root, and hold every watched message that still exists. */
+  record(messages: ChatMessage[], readAt: number): void {
+    this.readAt = this.triedAt = readAt;
+    this.error = undefined;
+    if (this.root !== messages[0]) [this.root, this.rootReadAt] = [messages[0], readAt];
+    this.deletions = watchedEvents(this.watch, messages).filter(({ type }) => type === 'deletion');
+    this.#changedAt = messages.reduce((latest, raw) => Math.max(latest, modifiedAt(raw)), this.watch.since);
+  }
+}
+
+/** The threads that are watched now, by their keys. One with a new message to watch counts as unread. */
+export function rewatch(before: Map<string, WatchedThread>, watches: Watch[]): Map<string, WatchedThread> {
+  return new Map(
+    watches.map((watch) => {
+      const key = addressKey(watch.address);
+      const known = before.get(key);
+      const same = known && watch.messageIds.every((id) => known.watch.messageIds.includes(id));
+      return [key, same ? Object.assign(known, { watch }) : new WatchedThread(watch)];
+    }),
+  );
+}
+
+/** The reactions to a watch's messages, and the deletion of those that a whole read no longer shows. */
+export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent[] {
+  return watch.messageIds.flatMap((messageId): TeamsEvent[] => {
+    const raw = messages.find((one) => one.id === messageId);
+    return raw && !raw.deletedDateTime ? verdictsOn(raw) : [{ type: 'deletion', messageId }];
+  });
+}
+
+/** Reads one thread or chat through its own endpoint. A deleted thread has no messages. */
+export function readWatched(graph: GraphClient, { address, since }: Watch, root?: ChatMessage): Promise<ChatMessage[]> {
+  return readThread(graph, address, since, root).catch(async (error: unknown) => {
+    if (!failedAs(error, 'gone')) throw error;
+    if (await isDeleted(graph, address)) return [];
+    throw new TeamsError('unconfirmed', error.message);
+  });
+}
+
+/** A read is complete up to the time of the watched thread that was read longest ago. */
+export function dated(events: TeamsEvent[], readAt: number, threads: WatchedThread[]): Changes {
+  const deletions = threads.flatMap((thread) => (thread.readAt < readAt ? thread.deletions : []));
+  return {
+    events: [...events, ...deletions],
+    readAt: Math.min(readAt, ...threads.map((thread) => thread.readAt)),
+    complete: threads.every((thread) => thread.readAt > 0 && !thread.error),
+  };
+}
+
+/** Reads what is watched in a chat, or in a channel that we do not listen in. Quiet threads take turns. */
+export class WatchReader {
+  #watched = new Map<string, WatchedThread>();
+
+  constructor(private readonly graph: GraphClient) {}
+
+  async read(watches: Watch[]): Promise<Changes> {
+    this.#watched = rewatch(this.#watched, watches);
+    const threads = [...this.#watched.values()].sort((a, b) => a.readAt - b.readAt);
+    const now = this.graph.now();
+    const waiting = threads.filter((thread) => !thread.isBusy(now)).slice(QUIET_PER_POLL);
+    const events: TeamsEvent[] = [];
+    let readAt = Infinity;
+    const reads = new Map<WatchedThread, ChatMessage[]>();
+    for (const thread of threads.filter((one) => !waiting.includes(one))) {
+      const messages = await readWatched(this.graph, thread.watch);
+      events.push(...toEvents(messages, thread.watch.address), ...watchedEvents(thread.watch, messages));
+      reads.set(thread, messages);
+      readAt = Math.min(readAt, this.graph.now());
+    }
+    for (const [thread, messages] of reads) thread.record(messages, readAt);
+    return dated(events, readAt, threads);
+  }
+}
