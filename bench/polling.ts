@@ -69,7 +69,7 @@ async function withOpenRequests(rig: Rig, roots: Message[]): Promise<string> {
   const requests = roots.filter((_, n) => n % 8 === 0).map((root) => rig.sim.replies(root)[4]);
   for (const request of requests) rig.watch(request);
   rig.live = false;
-  await rig.run(MINUTE);
+  await rig.run(2 * MINUTE + 7000);
   const start = rig.now();
   for (const request of requests) rig.sim.react(request, '👍');
   await rig.run(10 * MINUTE);

@@ -8,6 +8,7 @@ import { digest } from '../text/signature.ts';
 import type { GraphClient, GraphPage } from './client.ts';
 import { createdAt, toEvents, versionOf } from './convert.ts';
 import { messagesPath, PAGE_SIZE, reading } from './messages.ts';
+import { Rota } from './rota.ts';
 import {
   type Bookmark,
   type Entry,
@@ -20,13 +21,11 @@ import {
   showsActivityOrder,
   smallPageSize,
 } from './thread-list.ts';
-import { type Changes, dated, readWatched, rewatch, type WatchedThread, watchedEvents } from './watched.ts';
+import { type Changes, dated, readWatched, watchedEvents } from './watched.ts';
 
 /** Paging goes back this far past the last read, for messages that show up late. */
 const OVERLAP_MS = 2 * MINUTE;
 const INTERVALS_PER_SWEEP = 4;
-/** The most requests in an interval that go to quiet watched threads which no poll reaches. */
-const QUIET_REQUESTS = 8;
 /** Reads that are this close together count as one moment. */
 const MOMENT_MS = 4 * SECOND;
 
@@ -48,9 +47,7 @@ export class ChannelReader {
   readonly #address: Address;
   readonly #versions = new LruMap<{ fingerprint: string; readAt: number }>(2 * HORIZON);
   readonly #sweep = new Sweep();
-  /** The threads whose replies may have come cut short, and how far back each must be read. */
-  readonly #doubts = new Map<string, { watch: Watch; triedAt: number }>();
-  #watched = new Map<string, WatchedThread>();
+  readonly #rota: Rota;
   /** The threads that a full read reaches, as they were last listed. */
   #list: Entry[] = [];
   #byActivity = false;
@@ -60,10 +57,7 @@ export class ChannelReader {
   #newestAt = 0;
   #changed = 0;
   #floor = 0;
-  #readAt: number | null = null;
-  #polledAt = 0;
   #sweptAt = 0;
-  #quietDueAt = 0;
 
   constructor(
     private readonly graph: GraphClient,
@@ -71,15 +65,16 @@ export class ChannelReader {
     private readonly intervalMs: number,
   ) {
     this.#address = { kind: 'channel', ...channel };
+    this.#rota = new Rota(intervalMs);
   }
 
   /** Reads the first 50 threads, and on to the last such read. A reader's first read also takes in every watch. */
   async read(watches: Watch[], cursor: Cursor | null): Promise<Changes> {
-    this.#watched = rewatch(this.#watched, watches);
+    this.#rota.watch(watches);
     let page = await this.#firstPage(PAGE_SIZE);
-    const away = this.graph.now() - (this.#readAt ?? 0) > Math.max(5 * MINUTE, 3 * this.intervalMs);
+    const away = this.graph.now() - this.#rota.fullAt > Math.max(5 * MINUTE, 3 * this.intervalMs);
     const read = this.#begin(away);
-    const back = (this.#readAt ?? cursor?.watermark ?? read.readAt) - OVERLAP_MS;
+    const back = (this.#rota.fullAt || (cursor?.watermark ?? read.readAt)) - OVERLAP_MS;
     const least = away && cursor ? HORIZON : PAGE_SIZE;
     this.#floor = cursor?.floor ?? read.readAt;
     this.#pageYield = (page.next && page.items.length / PAGE_SIZE) || 1;
@@ -94,23 +89,23 @@ export class ChannelReader {
     this.#byActivity = showsActivityOrder(this.#list);
     this.#newestAt = Math.max(0, ...this.#list.map(({ activeAt }) => activeAt));
     this.#sweep.start = page.next ? { path: page.next, depth: list.length } : null;
-    this.#readAt = read.readAt;
+    this.#rota.fullAt = read.readAt;
     this.#endPoll(read);
     if (away) {
       this.#sweptAt = read.readAt;
-      for (const { watch, triedAt } of this.#watched.values())
-        if (triedAt < read.readAt) await this.#readOne(watch, read);
-    }
+      for (const { watch } of this.#rota.unread) await this.#readOne(watch, read);
+    } else this.#rota.considerSearch(this.#sweep.start, read.readAt);
     return this.#finish(read, true);
   }
 
   /** Reads a few threads from the top of the list. Null if that is too few, and a full read must follow. */
   async peek(watches: Watch[]): Promise<Changes | null> {
-    this.#watched = rewatch(this.#watched, watches);
+    this.#rota.watch(watches);
     const now = this.graph.now();
-    if (now - (this.#readAt ?? 0) > 2 * this.intervalMs) return null;
-    const places = this.#urgent(now).map((thread) => this.#placeOf(thread));
-    const newsComesFirst = this.#byActivity && now - this.#polledAt < MOMENT_MS;
+    if (now - this.#rota.fullAt > 2 * this.intervalMs) return null;
+    const urgent = this.#rota.urgent(now, this.#byActivity);
+    const places = urgent.map(({ threadId }) => this.#list.findIndex(({ id }) => id === threadId));
+    const newsComesFirst = this.#byActivity && now - this.#rota.polledAt < MOMENT_MS;
     const size = smallPageSize(newsComesFirst, this.#changed, places);
     const { items, next } = await this.#firstPage(Math.min(PAGE_SIZE, Math.round(size / this.#pageYield)));
     const top = items.map(entryOf);
@@ -130,45 +125,22 @@ export class ChannelReader {
   /** Reads the one deeper page or thread whose turn it is, if any. */
   async readAside(watches: Watch[]): Promise<Changes | null> {
     if (!this.graph.http.clock.trusted) return null;
-    this.#watched = rewatch(this.#watched, watches);
+    this.#rota.watch(watches);
     const read = this.#begin();
     const now = read.readAt;
-    const urgent = this.#urgent(now).filter(({ triedAt }) => triedAt < this.#polledAt);
-    // Many threads are read sooner by the page than one by one.
-    const sweepGapMs = urgent.length > QUIET_REQUESTS ? MOMENT_MS : INTERVALS_PER_SWEEP * this.intervalMs;
-    const page = now - this.#sweptAt >= sweepGapMs ? this.#sweep.next : null;
-    const quiet = [...this.#watched.values()].filter(
-      (thread) => now >= this.#quietDueAt && thread.triedAt < (this.#readAt ?? 0) && !urgent.includes(thread),
-    );
-    const [turn] = [...urgent, ...quiet, ...this.#doubts.values()].sort((a, b) => a.triedAt - b.triedAt);
-
-    if (page) await this.#sweepOnce(page, read);
-    else if (!turn) return null;
-    else {
-      const thread = quiet.find((one) => one === turn);
-      if (thread) this.#quietDueAt = now + ((this.#knownRoot(thread, now) ? 1 : 2) * this.intervalMs) / QUIET_REQUESTS;
-      await this.#readOne(turn.watch, read);
-    }
+    const sweep = now - this.#sweptAt >= INTERVALS_PER_SWEEP * this.intervalMs ? this.#sweep.next : null;
+    const turn = sweep ? undefined : this.#rota.takeTurn(now, this.#byActivity);
+    if (sweep) {
+      this.#sweptAt = now;
+      this.#sweep.advance(sweep, await this.#readDeeper(sweep, read), !this.#byActivity);
+    } else if (!turn) return null;
+    else if ('page' in turn) {
+      const next = await this.#readDeeper(turn.page, read);
+      read.commits.push(() => this.#rota.continueSearch(read.error ? null : next, now));
+    } else await this.#readOne(turn.watch, read);
     // Our clock may have been set since the last response.
     read.readAt = Math.min(now, this.graph.now());
     return this.#finish(read);
-  }
-
-  /** The watched threads to read at every poll. Where a reply moves its thread up, only reactions need looking for. */
-  #urgent(now: number): WatchedThread[] {
-    return [...this.#watched.values()].filter(
-      (thread) => thread.isBusy(now) && (thread.watch.messageIds.length > 0 || !this.#byActivity),
-    );
-  }
-
-  #placeOf({ threadId }: WatchedThread): number {
-    return this.#list.findIndex(({ id }) => id === threadId);
-  }
-
-  /** A root costs a request of its own. Unless it is itself watched, a recent copy will do. */
-  #knownRoot(thread: WatchedThread | undefined, now: number): ChatMessage | undefined {
-    if (!thread || thread.watch.messageIds.includes(thread.threadId)) return undefined;
-    return thread.isBusy(now) && now - thread.rootReadAt > this.intervalMs ? undefined : thread.root;
   }
 
   #firstPage(size: number): Promise<GraphPage<Root>> {
@@ -179,15 +151,15 @@ export class ChannelReader {
     return this.graph.page(path, reading(this.#address));
   }
 
-  async #sweepOnce(from: Bookmark, read: Read): Promise<void> {
-    this.#sweptAt = read.readAt;
+  /** Gives the page to read next: the same after a passing failure, and none after a link that Graph refuses. */
+  async #readDeeper(from: Bookmark, read: Read): Promise<Bookmark | null> {
     try {
       const { items, next } = await this.#page(from.path);
       for (const root of items) await this.#take(root, read);
-      this.#sweep.advance(from, next ? { path: next, depth: from.depth + items.length } : null, !this.#byActivity);
+      return next ? { path: next, depth: from.depth + items.length } : null;
     } catch (error) {
       read.error = asTeamsError(error);
-      if (read.error.lasting) this.#sweep.advance(from, null, false);
+      return read.error.lasting ? null : from;
     }
   }
 
@@ -195,7 +167,7 @@ export class ChannelReader {
   async #take(root: Root, read: Read): Promise<void> {
     const address: Address = { ...this.channel, kind: 'channel', threadId: root.id ?? '' };
     const key = addressKey(address);
-    const thread = this.#watched.get(key);
+    const thread = this.#rota.watched.get(key);
     const known = this.#versions.get(key);
     const replies = root.replies ?? [];
     const messages = [{ ...root, replies: undefined }, ...replies];
@@ -210,35 +182,33 @@ export class ChannelReader {
 
     if (changed) read.changed.add(key);
     read.commits.push(() => this.#versions.set(key, { fingerprint, readAt: read.readAt }));
-    if (gap) this.#doubt({ address, messageIds: [], since }, read.readAt);
+    if (gap) this.#rota.doubt({ address, messageIds: [], since }, read.readAt);
     if ((gap && (inline === 'cut' || read.catchingUp)) || (hidden && changed)) {
       return this.#readOne({ address, messageIds: [], since }, read, messages[0]);
     }
     if (changed) read.events.push(...toEvents(messages, address));
     if (!thread || hidden) return;
     read.events.push(...watchedEvents(thread.watch, messages));
-    if (!this.#doubts.has(key)) read.commits.push(() => thread.record(messages, read.readAt));
-  }
-
-  #doubt(watch: Watch, now: number): void {
-    const key = addressKey(watch.address);
-    // An earlier doubt reaches further back.
-    if (!this.#doubts.has(key)) this.#doubts.set(key, { watch, triedAt: now });
+    if (!this.#rota.doubts.has(key)) read.commits.push(() => thread.record(messages, read.readAt));
   }
 
   /** Reads a thread through its own endpoint. One that cannot be read must not hold up the channel. */
   async #readOne(watch: Watch, read: Read, root?: ChatMessage): Promise<void> {
     const { address } = watch;
     const key = addressKey(address);
-    const thread = this.#watched.get(key);
+    const thread = this.#rota.watched.get(key);
     const since = Math.min(
-      ...[watch, thread?.watch, this.#doubts.get(key)?.watch].map((one) => one?.since ?? Infinity),
+      ...[watch, thread?.watch, this.#rota.doubts.get(key)?.watch].map((one) => one?.since ?? Infinity),
     );
     try {
-      const messages = await readWatched(this.graph, { ...watch, since }, root ?? this.#knownRoot(thread, read.readAt));
+      const messages = await readWatched(
+        this.graph,
+        { ...watch, since },
+        root ?? thread?.knownRoot(read.readAt, this.intervalMs),
+      );
       read.events.push(...toEvents(messages, address), ...(thread ? watchedEvents(thread.watch, messages) : []));
       read.commits.push(() => {
-        this.#doubts.delete(key);
+        this.#rota.doubts.delete(key);
         thread?.record(messages, read.readAt);
       });
     } catch (error) {
@@ -246,7 +216,7 @@ export class ChannelReader {
       if (thread) Object.assign(thread, { error: read.error, triedAt: read.readAt });
       // The next page that shows the thread raises the doubt again, so a failing thread does not take every turn.
       read.commits.push(() => {
-        this.#doubts.delete(key);
+        this.#rota.doubts.delete(key);
         this.#versions.set(key, { fingerprint: '', readAt: since + OVERLAP_MS });
       });
     }
@@ -257,7 +227,7 @@ export class ChannelReader {
   }
 
   #endPoll(read: Read): void {
-    this.#polledAt = read.readAt;
+    this.#rota.polledAt = read.readAt;
     this.#changed = read.catchingUp ? 0 : read.changed.size;
     for (const commit of read.commits.splice(0)) commit();
   }
@@ -265,7 +235,7 @@ export class ChannelReader {
   /** Between full reads, only a fresh view of every watched thread counts as complete. */
   #finish({ events, readAt, error, commits }: Read, full = false): Changes {
     for (const commit of commits) commit();
-    const changes = dated(events, readAt, [...this.#watched.values()]);
+    const changes = dated(events, readAt, this.#rota.threads);
     const complete = changes.complete && !error && (full || readAt - changes.readAt < MOMENT_MS);
     return complete ? changes : { events, readAt, error, complete };
   }

@@ -79,6 +79,7 @@ export class Sweep {
 
   /** `following` is null at the end of the list, and after a link that Graph no longer takes. */
   advance(from: Bookmark, following: Bookmark | null, toTheEnd: boolean): void {
+    if (following === from) return;
     if (from === this.#beyond) [this.#beyond, this.#next] = [following, null];
     else if (!following || following.depth < HORIZON) this.#next = following;
     else if (toTheEnd) this.#next = this.#beyond ??= following;

@@ -27,10 +27,10 @@ export class WatchedThread {
   readAt = 0;
   triedAt = 0;
   error: TeamsError | undefined;
-  root: ChatMessage | undefined;
-  rootReadAt = 0;
   /** Repeated in every complete batch, which is taken to name all that is missing. */
   deletions: TeamsEvent[] = [];
+  #root: ChatMessage | undefined;
+  #rootReadAt = 0;
   #changedAt = Infinity;
 
   constructor(public watch: Watch) {}
@@ -44,11 +44,17 @@ export class WatchedThread {
     return now - this.#changedAt < BUSY_MS;
   }
 
+  /** A root costs a request of its own. Unless it is itself watched, a copy will do, which a busy thread renews. */
+  knownRoot(now: number, intervalMs: number): ChatMessage | undefined {
+    const stale = this.isBusy(now) && now - this.#rootReadAt > intervalMs;
+    return stale || this.watch.messageIds.includes(this.threadId) ? undefined : this.#root;
+  }
+
   /** `messages` start with the root, and hold every watched message that still exists. */
   record(messages: ChatMessage[], readAt: number): void {
     this.readAt = this.triedAt = readAt;
     this.error = undefined;
-    if (this.root !== messages[0]) [this.root, this.rootReadAt] = [messages[0], readAt];
+    if (this.#root !== messages[0]) [this.#root, this.#rootReadAt] = [messages[0], readAt];
     this.deletions = watchedEvents(this.watch, messages).filter(({ type }) => type === 'deletion');
     this.#changedAt = messages.reduce((latest, raw) => Math.max(latest, modifiedAt(raw)), this.watch.since);
   }
