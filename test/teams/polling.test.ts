@@ -104,7 +104,7 @@ describe.each(['activity', 'creation'])('threads listed by %s', (order) => {
     for (const request of requests) sim.react(request, '👍');
     await rig.run(10 * INTERVAL);
     for (const request of requests) expect(rig.heardAt(request, 'verdict') - start).toBeLessThan(1.2 * INTERVAL);
-    expect((sim.requests.length - from) / 10).toBeLessThan(7);
+    expect((sim.requests.length - from) / 10).toBeLessThan(8);
   });
 
   test('a watched thread that cannot be read leaves batches incomplete, and holds up nothing else', async () => {
@@ -114,11 +114,13 @@ describe.each(['activity', 'creation'])('threads listed by %s', (order) => {
     const mend = sim.fault({ path: new RegExp(listed[100].id), status: 403, times: Infinity });
     await rig.run(INTERVAL + 5000);
     rig.batches.length = 0;
+    await rig.run(INTERVAL);
+    expect(new Set(rig.batches.map(({ complete }) => complete))).toEqual(new Set([false]));
     expect(await meanWait(rig)).toBeLessThan(1500);
-    expect(rig.batches.filter(({ complete }) => complete)).toEqual([]);
     expect(rig.troubles[0].failure).toBe('forbidden');
     expect(rig.heardAt(replyIn(100), 'deletion')).toBeUndefined();
     mend();
+    rig.batches.length = 0;
     await rig.run(2 * INTERVAL);
     expect(rig.batches.some(({ complete }) => complete)).toBe(true);
   });

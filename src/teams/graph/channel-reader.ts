@@ -171,10 +171,12 @@ export class ChannelReader {
     const known = this.#versions.get(key);
     const replies = root.replies ?? [];
     const messages = [{ ...root, replies: undefined }, ...replies];
-    const fingerprint = digest(messages.map(versionOf).join());
-    const changed = known?.fingerprint !== fingerprint;
     const inline = inlineReplies(root);
     const mayLack = (since: number): boolean => inline !== 'all' && replies.every((one) => createdAt(one) > since);
+    // A late reply can land in the part that was cut off and change nothing here, so a burst is read once more later.
+    const settling = mayLack(read.readAt - OVERLAP_MS / 2);
+    const fingerprint = digest([settling, ...messages.map(versionOf)].join());
+    const changed = known?.fingerprint !== fingerprint;
     const since = (known?.readAt ?? this.#floor) - OVERLAP_MS;
     const gap = changed && mayLack(since);
     // A watched message that is not here is deleted only if no reply was left out.

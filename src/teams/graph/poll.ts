@@ -114,10 +114,12 @@ export async function follow(
   }
 
   /** Waits for the next poll. However many threads are watched, at most one read aside gets in its way. */
-  async function rest(startedAt: number, owed: boolean): Promise<void> {
-    for (let first = owed; !signal.aborted; first = false) {
+  async function rest(startedAt: number, after: 'small' | 'full'): Promise<void> {
+    // None does if a full read is next, unless every poll is one.
+    let mayDelay = after === 'full' || fullDueAt - clock.now() > ASIDE_MS + LIVE_MS;
+    for (; !signal.aborted; mayDelay = false) {
       const leftMs = Math.min(startedAt + delayMs(), fullDueAt) - clock.now();
-      const changes = (first || leftMs > ASIDE_MS + LIVE_MS) && (await reader?.readAside(watches()));
+      const changes = (mayDelay || leftMs > ASIDE_MS + LIVE_MS) && (await reader?.readAside(watches()));
       if (changes) {
         asideAt = clock.now();
         await hand(changes);
@@ -131,7 +133,7 @@ export async function follow(
     try {
       const size = await pollOnce(startedAt);
       failures = 0;
-      await rest(startedAt, size === 'full' || fullDueAt - clock.now() > ASIDE_MS + LIVE_MS);
+      await rest(startedAt, size);
     } catch (error) {
       if (!(error instanceof TeamsError)) throw error;
       listener.trouble(conversation, error);

@@ -51,12 +51,13 @@ export class Rota {
 
   /** Of all that is due, takes what has waited longest. */
   takeTurn(now: number, byActivity: boolean): Search | Doubt | undefined {
-    const urgent = this.urgent(now, byActivity).filter(({ triedAt }) => triedAt < this.polledAt);
+    const busy = this.urgent(now, byActivity);
+    const urgent = busy.filter(({ triedAt }) => triedAt < this.polledAt);
     const quiet = now < this.#quietDueAt ? [] : this.unread;
     const leftToSearch = (thread: WatchedThread): boolean =>
       this.#search !== null &&
       now - thread.triedAt < 2 * this.intervalMs &&
-      (urgent.length > QUIET_REQUESTS || !urgent.includes(thread));
+      (busy.length > QUIET_REQUESTS || !urgent.includes(thread));
     const threads = [...urgent, ...quiet].filter((thread) => !leftToSearch(thread));
     const turns = [...threads, ...this.doubts.values(), ...(this.#search ? [this.#search] : [])];
     const [turn] = turns.sort((a, b) => a.triedAt - b.triedAt);
