@@ -211,6 +211,24 @@ test('the sweep beyond the 500th thread keeps a round of the first 500 to 20 min
   }
 });
 
+test.each([true, false])('a watched message that is yet to show is not deleted (listening: %s)', async (listening) => {
+  const { rig, sim, listed } = await channel({ listening, deletion: 'absent' }, 3);
+  const late = [sim.say('May I?', { thread: listed[0], lateMs: 25_000 }), sim.say('May I?', { lateMs: 25_000 })];
+  for (const message of late) rig.watch(message);
+  await rig.run(2 * MINUTE);
+  expect(late.filter((message) => rig.heardAt(message, 'deletion') || !rig.heardAt(message))).toEqual([]);
+});
+
+test('an instruction that vanishes just after it was heard is deleted at the next poll', async () => {
+  const { rig, sim, listed } = await channel({ deletion: 'absent' });
+  await rig.run(MINUTE + 3000);
+  const message = sim.say('@artemis never mind', { thread: listed[0] });
+  await rig.waitFor(message);
+  rig.watch(message);
+  sim.remove(message);
+  expect(await rig.waitFor(message, 'deletion')).toBeLessThanOrEqual(2500);
+});
+
 test('a change in the order of threads loses nothing, and is noticed', async () => {
   const { rig, sim, listed } = await channel({ order: 'activity' });
   await rig.run(MINUTE);

@@ -21,7 +21,7 @@ import {
   showsActivityOrder,
   smallPageSize,
 } from './thread-list.ts';
-import { type Changes, dated, readWatched, watchedEvents } from './watched.ts';
+import { type Changes, dated, readWatched, Sightings, watchedEvents } from './watched.ts';
 
 /** Paging goes back this far past the last read, for messages that show up late. */
 const OVERLAP_MS = 2 * MINUTE;
@@ -47,6 +47,7 @@ export class ChannelReader {
   readonly #address: Address;
   readonly #versions = new LruMap<{ fingerprint: string; readAt: number }>(2 * HORIZON);
   readonly #sweep = new Sweep();
+  readonly #sightings = new Sightings();
   readonly #rota: Rota;
   /** The threads that a full read reaches, as they were last listed. */
   #list: Entry[] = [];
@@ -182,6 +183,7 @@ export class ChannelReader {
     // A watched message that is not here is deleted only if no reply was left out.
     const hidden = inline !== 'all' && thread?.watch.messageIds.some((id) => !messages.some((one) => one.id === id));
 
+    this.#sightings.note(messages, read.readAt);
     if (changed) read.changed.add(key);
     read.commits.push(() => this.#versions.set(key, { fingerprint, readAt: read.readAt }));
     if (gap) this.#rota.doubt({ address, messageIds: [], since }, read.readAt);
@@ -208,6 +210,7 @@ export class ChannelReader {
         { ...watch, since },
         root ?? thread?.knownRoot(read.readAt, this.intervalMs),
       );
+      this.#sightings.note(messages, read.readAt);
       read.events.push(...toEvents(messages, address), ...(thread ? watchedEvents(thread.watch, messages) : []));
       read.commits.push(() => {
         this.#rota.doubts.delete(key);
@@ -239,7 +242,7 @@ export class ChannelReader {
     for (const commit of commits) commit();
     const changes = dated(events, readAt, this.#rota.threads);
     const complete = changes.complete && !error && (full || readAt - changes.readAt < MOMENT_MS);
-    return complete ? changes : { events, readAt, error, complete };
+    return this.#sightings.withoutUnsureDeletions(complete ? changes : { events, readAt, error, complete });
   }
 }
 

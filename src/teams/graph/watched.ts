@@ -1,5 +1,6 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
-import { MINUTE } from '../../runtime/time.ts';
+import { LruMap } from '../../runtime/cache.ts';
+import { MINUTE, SECOND } from '../../runtime/time.ts';
 import { addressKey } from '../address.ts';
 import { failedAs, TeamsError } from '../errors.ts';
 import type { TeamsEvent, Watch } from '../teams.ts';
@@ -11,6 +12,9 @@ import { isDeleted, readThread } from './messages.ts';
 const BUSY_MS = 15 * MINUTE;
 /** How many such threads a poll reads in a channel that we do not listen in. */
 const QUIET_PER_POLL = 4;
+/** A new message may take this long to show in a list. */
+const LATE_MS = 30 * SECOND;
+const KEPT_SIGHTINGS = 1000;
 
 /** What one read of a conversation found. */
 export interface Changes {
@@ -80,6 +84,23 @@ export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent
   });
 }
 
+/** Tells a message that has gone from one that is yet to show. A message's id is the time when it was written. */
+export class Sightings {
+  readonly #seen = new LruMap<true>(KEPT_SIGHTINGS);
+
+  note(messages: ChatMessage[], now: number): void {
+    for (const { id, deletedDateTime } of messages) {
+      if (id && (deletedDateTime || now - Number(id) < MINUTE)) this.#seen.set(id, true);
+    }
+  }
+
+  withoutUnsureDeletions(changes: Changes): Changes {
+    const mayShowYet = (id: string): boolean => changes.readAt - Number(id) < LATE_MS && !this.#seen.has(id);
+    const events = changes.events.filter((event) => event.type !== 'deletion' || !mayShowYet(event.messageId));
+    return { ...changes, events };
+  }
+}
+
 /** Reads one thread or chat through its own endpoint. A deleted thread has no messages. */
 export function readWatched(graph: GraphClient, { address, since }: Watch, root?: ChatMessage): Promise<ChatMessage[]> {
   return readThread(graph, address, since, root).catch(async (error: unknown) => {
@@ -101,6 +122,7 @@ export function dated(events: TeamsEvent[], readAt: number, threads: WatchedThre
 
 /** Reads what is watched in a chat, or in a channel that we do not listen in. Quiet threads take turns. */
 export class WatchReader {
+  readonly #sightings = new Sightings();
   #watched = new Map<string, WatchedThread>();
 
   constructor(private readonly graph: GraphClient) {}
@@ -117,9 +139,10 @@ export class WatchReader {
       const messages = await readWatched(this.graph, thread.watch);
       events.push(...toEvents(messages, thread.watch.address), ...watchedEvents(thread.watch, messages));
       reads.set(thread, messages);
+      this.#sightings.note(messages, this.graph.now());
       readAt = Math.min(readAt, this.graph.now());
     }
     for (const [thread, messages] of reads) thread.record(messages, readAt);
-    return dated(events, readAt, threads);
+    return this.#sightings.withoutUnsureDeletions(dated(events, readAt, threads));
   }
 }
