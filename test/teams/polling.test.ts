@@ -59,6 +59,16 @@ describe.each(['activity', 'creation'])('threads listed by %s', (order) => {
     }
   });
 
+  test('a thread that is watched from the moment it is heard costs no read of its own', async () => {
+    const { rig, sim } = await channel({ order });
+    await rig.run(MINUTE + 3000);
+    const message = sim.say('@artemis hello');
+    rig.onBatch = () => rig.heardAt(message) && !rig.watches.length && rig.watch(message);
+    await rig.run(MINUTE);
+    expect(rig.watches).toHaveLength(1);
+    expect(sim.requests.filter(({ path }) => path.includes(message.id))).toEqual([]);
+  });
+
   test('a burst of new threads is heard within two polls', async () => {
     const { rig, sim } = await channel({ order });
     await rig.run(MINUTE + 3000);

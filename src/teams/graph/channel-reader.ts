@@ -242,7 +242,7 @@ export class ChannelReader {
     for (const commit of commits) commit();
     const changes = dated(events, readAt, this.#rota.threads);
     const complete = changes.complete && !error && (full || readAt - changes.readAt < MOMENT_MS);
-    return this.#sightings.withoutUnsureDeletions(complete ? changes : { events, readAt, error, complete });
+    return this.#sightings.withoutUnsureDeletions(complete ? changes : { events, readAt, error, complete }, readAt);
   }
 }
 

@@ -34,8 +34,9 @@ export class Rota {
     return this.threads.filter(({ triedAt }) => triedAt < this.fullAt);
   }
 
+  /** A new watch gets no turn until a poll has missed it. */
   watch(watches: Watch[]): void {
-    this.watched = rewatch(this.watched, watches);
+    this.watched = rewatch(this.watched, watches, this.polledAt);
   }
 
   doubt(watch: Watch, now: number): void {

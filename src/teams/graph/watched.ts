@@ -29,7 +29,6 @@ export interface Changes {
 export class WatchedThread {
   /** Everything written before this has been handed over. 0 until the first read. */
   readAt = 0;
-  triedAt = 0;
   error: TeamsError | undefined;
   /** Repeated in every complete batch, which is taken to name all that is missing. */
   deletions: TeamsEvent[] = [];
@@ -37,7 +36,10 @@ export class WatchedThread {
   #rootReadAt = 0;
   #changedAt = Infinity;
 
-  constructor(public watch: Watch) {}
+  constructor(
+    public watch: Watch,
+    public triedAt: number,
+  ) {}
 
   get threadId(): string {
     const { address } = this.watch;
@@ -59,19 +61,21 @@ export class WatchedThread {
     this.readAt = this.triedAt = readAt;
     this.error = undefined;
     if (this.#root !== messages[0]) [this.#root, this.#rootReadAt] = [messages[0], readAt];
-    this.deletions = watchedEvents(this.watch, messages).filter(({ type }) => type === 'deletion');
+    this.deletions = watchedEvents(this.watch, messages).filter(
+      (event) => event.type === 'deletion' && !isYoung(event.messageId, readAt),
+    );
     this.#changedAt = messages.reduce((latest, raw) => Math.max(latest, modifiedAt(raw)), this.watch.since);
   }
 }
 
 /** The threads that are watched now, by their keys. One with a new message to watch counts as unread. */
-export function rewatch(before: Map<string, WatchedThread>, watches: Watch[]): Map<string, WatchedThread> {
+export function rewatch(before: Map<string, WatchedThread>, watches: Watch[], triedAt = 0): Map<string, WatchedThread> {
   return new Map(
     watches.map((watch) => {
       const key = addressKey(watch.address);
       const known = before.get(key);
       const same = known && watch.messageIds.every((id) => known.watch.messageIds.includes(id));
-      return [key, same ? Object.assign(known, { watch }) : new WatchedThread(watch)];
+      return [key, same ? Object.assign(known, { watch }) : new WatchedThread(watch, triedAt)];
     }),
   );
 }
@@ -84,18 +88,21 @@ export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent
   });
 }
 
-/** Tells a message that has gone from one that is yet to show. A message's id is the time when it was written. */
+/** In practice an id is the time of writing. Graph does not promise that, so any other id counts as old. */
+const isYoung = (id: string, now: number): boolean => Math.abs(now - Number(id)) < LATE_MS;
+
+/** Tells a message that has gone from one that is yet to show. */
 export class Sightings {
   readonly #seen = new LruMap<true>(KEPT_SIGHTINGS);
 
   note(messages: ChatMessage[], now: number): void {
     for (const { id, deletedDateTime } of messages) {
-      if (id && (deletedDateTime || now - Number(id) < MINUTE)) this.#seen.set(id, true);
+      if (id && (deletedDateTime || isYoung(id, now))) this.#seen.set(id, true);
     }
   }
 
-  withoutUnsureDeletions(changes: Changes): Changes {
-    const mayShowYet = (id: string): boolean => changes.readAt - Number(id) < LATE_MS && !this.#seen.has(id);
+  withoutUnsureDeletions(changes: Changes, now: number): Changes {
+    const mayShowYet = (id: string): boolean => isYoung(id, now) && !this.#seen.has(id);
     const events = changes.events.filter((event) => event.type !== 'deletion' || !mayShowYet(event.messageId));
     return { ...changes, events };
   }
@@ -143,6 +150,6 @@ export class WatchReader {
       readAt = Math.min(readAt, this.graph.now());
     }
     for (const [thread, messages] of reads) thread.record(messages, readAt);
-    return this.#sightings.withoutUnsureDeletions(dated(events, readAt, threads));
+    return this.#sightings.withoutUnsureDeletions(dated(events, readAt, threads), readAt);
   }
 }
