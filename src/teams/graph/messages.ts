@@ -30,7 +30,7 @@ export function reading(address: Address): HttpCall {
 }
 
 /** The replies in a thread, the roots in a channel or the messages in a chat, back to `since` at least. */
-export function readBack(graph: GraphClient, address: Address, since: () => number): Promise<ChatMessage[]> {
+function readBack(graph: GraphClient, address: Address, since: () => number): Promise<ChatMessage[]> {
   const order = address.kind === 'chat' ? '&$orderby=createdDateTime%20desc' : '';
   return graph.list<ChatMessage>(`${messagesPath(address)}?$top=${PAGE_SIZE}${order}`, reading(address), (page) => {
     const times = page.map(createdAt);
