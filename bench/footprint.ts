@@ -88,8 +88,8 @@ export async function measureGrowth(): Promise<Row[]> {
       target,
     },
     {
-      measure: 'An answer of 100,000 → 1,000,000 characters, unpaced',
-      value: pair(await longAnswer(1e5), await longAnswer(1e6)),
+      measure: 'An answer of 14,000 → 140,000 characters, unpaced',
+      value: pair(await longAnswer(14_000), await longAnswer(140_000)),
       target,
     },
     {

@@ -51,7 +51,7 @@ export function taskCommandIn(message: Message, { name, task }: Facts): Extract<
   return DIFF.test(words) ? { name: 'diff', task } : undefined;
 }
 
-export const isReply = ({ id, address }: Message): boolean => address.kind === 'channel' && address.threadId !== id;
+const isReply = ({ id, address }: Message): boolean => address.kind === 'channel' && address.threadId !== id;
 
 /** The chat command that a message consists of. The handle alone asks for help, but in a reply it points at the thread. */
 export function commandIn(message: Message, name: string): CommandName | null {
