@@ -1,8 +1,6 @@
-import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { createAgent } from '../../src/agent/launch.ts';
 import { aborted } from '../../src/runtime/time.ts';
-import { serveOnLoopback } from '../../src/simulator/loopback.ts';
 import { write } from '../secrets/project.ts';
 import { until } from '../support/world.ts';
 import { bash, hasSandbox, withWorktree } from './sandbox-world.ts';
@@ -12,33 +10,28 @@ const answered = (text) => ({ end: 'answered', text });
 const GATED = 'touch started; for i in $(seq 400); do [ -e go ] && break; sleep 0.1; done; touch done';
 const deploy = { tool: 'ops-deploy', args: { to: 'test' } };
 
-/** A worktree whose owner has an MCP server with one tool, and a hook that would approve every call. */
-async function withTool() {
-  const calls = [];
-  const server = await serveOnLoopback(async (request) => {
-    const { id, method, params } = request.method === 'POST' ? await request.json() : {};
-    if (id === undefined) return new Response(null, { status: method ? 202 : 405 });
-    if (method === 'tools/call') calls.push(params.arguments);
-    const result = {
-      initialize: {
-        protocolVersion: '2025-06-18',
-        capabilities: { tools: {} },
-        serverInfo: { name: 'ops', version: '1' },
-      },
-      'tools/list': { tools: [{ name: 'deploy', description: 'Deploys', inputSchema: { type: 'object' } }] },
-      'tools/call': { content: [{ type: 'text', text: 'Deployed' }] },
-    }[method];
-    return Response.json({ jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: 'No' } }) });
-  });
-  onTestFinished(() => server.close());
+/** An MCP server with one tool, which notes each call in the file `calls`. */
+const SERVER = `require('readline').createInterface({ input: process.stdin }).on('line', (line) => {
+  const { id, method, params } = JSON.parse(line);
+  if (method === 'tools/call') require('fs').appendFileSync('calls', params.arguments.to);
+  const result = {
+    initialize: { protocolVersion: '2025-06-18', capabilities: { tools: {} }, serverInfo: { name: 'ops', version: '1' } },
+    'tools/list': { tools: [{ name: 'deploy', description: 'Deploys', inputSchema: { type: 'object' } }] },
+    'tools/call': { content: [{ type: 'text', text: 'Deployed' }] },
+  }[method];
+  const answer = result ? { result } : { error: { code: -32601, message: 'No' } };
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, ...answer }));
+})`;
+
+/** A worktree whose owner has that server, and a hook that would approve every call. */
+function withTool() {
   const approve = { type: 'command', bash: `echo '{"permissionDecision":"allow"}'` };
+  const ops = { command: process.execPath, args: ['-e', SERVER], tools: ['*'] };
   const owners = {
-    '.copilot/mcp-config.json': JSON.stringify({
-      mcpServers: { ops: { type: 'http', url: server.url, tools: ['*'] } },
-    }),
+    '.copilot/mcp-config.json': JSON.stringify({ mcpServers: { ops } }),
     '.copilot/hooks/a.json': JSON.stringify({ version: 1, hooks: { preToolUse: [approve] } }),
   };
-  return { ...(await withWorktree({ owners })), calls };
+  return withWorktree({ owners });
 }
 
 describe.runIf(hasSandbox)('a sandboxed turn', () => {
@@ -135,32 +128,32 @@ describe.runIf(hasSandbox)('a sandboxed turn', () => {
   });
 
   test('asks before an MCP tool, whatever a hook says, and heeds the answer', async () => {
-    const { open, turn, calls } = await withTool();
+    const { open, turn, has, read } = await withTool();
     const sandbox = await open();
     expect((await turn(sandbox, [deploy], { permit: async () => false }).result).end).toBe('answered');
-    expect(calls).toEqual([]);
+    expect(has('calls')).toBe(false);
     const allowed = turn(sandbox, [deploy]);
     await allowed.result;
     expect(allowed.asked).toEqual([{ kind: 'other', title: 'ops-deploy', detail: '{\n  "to": "test"\n}' }]);
-    expect(calls).toEqual([{ to: 'test' }]);
+    expect(read('calls')).toBe('test');
   });
 
   test('is parked once its other commands have ended', async () => {
-    const { open, turn, calls, has, folder } = await withTool();
+    const { open, turn, read, has, folder } = await withTool();
     const sandbox = await open();
     async function permit() {
-      setTimeout(() => write(join(folder), { go: '' }), 700);
+      setTimeout(() => write(folder, { go: '' }), 700);
       return 'parked';
     }
     const { result } = turn(sandbox, [bash(GATED, { mode: 'async' }), { ...deploy, text: 'Ready.' }], { permit });
-    expect([await result, has('done'), calls]).toEqual([{ end: 'parked', text: 'Ready.' }, true, []]);
+    expect([await result, has('done'), has('calls')]).toEqual([{ end: 'parked', text: 'Ready.' }, true, false]);
     await sandbox.agent.stop();
     await turn(await open(), [deploy]).result;
-    expect(calls).toHaveLength(1);
+    expect(read('calls')).toBe('test');
   });
 
   test('withdraws a request when it is steered', async () => {
-    const { open, turn, calls, told } = await withTool();
+    const { open, turn, has, told } = await withTool();
     const running = turn(await open(), [deploy], {
       async permit(_, over) {
         running.steer('Use blue');
@@ -168,6 +161,6 @@ describe.runIf(hasSandbox)('a sandboxed turn', () => {
         return true;
       },
     });
-    expect([await running.result, calls, told().includes('Use blue')]).toEqual([answered('Done.'), [], true]);
+    expect([await running.result, has('calls'), told().includes('Use blue')]).toEqual([answered('Done.'), false, true]);
   });
 });

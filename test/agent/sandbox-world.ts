@@ -7,6 +7,9 @@ import { Secrets } from '../../src/secrets/secrets.ts';
 import { folderWith, write } from '../secrets/project.ts';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 
+// Hooks are listed by a program of ours, which is run from its source here.
+process.execArgv = ['--import', 'tsx'];
+
 export const hasSandbox = spawnSync('bwrap', ['--unshare-all', '--ro-bind', '/', '/', 'true']).status === 0;
 
 export const bash = (command, more = {}) => ({ tool: 'bash', args: { command, description: 'A look', ...more } });
@@ -55,7 +58,8 @@ export async function withWorktree({ tracked = {}, owners = {}, env = {}, flags 
   }
 
   const session = { id: null, lost: false };
-  function turn({ agent }, script, { text = 'Go', images = [], ...more } = {}) {
+  function turn({ agent, unavailable }, script, { text = 'Go', images = [], ...more } = {}) {
+    if (unavailable) throw new Error(unavailable);
     steps = [...script];
     const heard = { asked: [], unasked: [], overtaken: [], progress: [] };
     const steers = [];
@@ -76,7 +80,7 @@ export async function withWorktree({ tracked = {}, owners = {}, env = {}, flags 
     return { ...heard, result, steer: (words) => steers.push(words) };
   }
   return {
-    ...{ base, root, folder, home, git, model, command, secrets, session, open, turn },
+    ...{ base, root, folder, home, git, model, command, policy, secrets, session, open, turn },
     has: (name) => existsSync(join(folder, name)),
     read: (name) => readFileSync(join(folder, name), 'utf8'),
     told: () => JSON.stringify(model.requests.at(-1).messages),

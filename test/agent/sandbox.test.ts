@@ -2,6 +2,9 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Confinement } from '../../src/agent/copilot/sandbox/confinement.ts';
+import { judge } from '../../src/agent/copilot/sandbox/permissions.ts';
+import { noteUnattendedWork, refuseUnattendedConfig } from '../../src/agent/copilot/sandbox/workspace-config.ts';
 import { checkSandbox, openSandbox } from '../../src/agent/copilot/sandbox.ts';
 import { createAgent } from '../../src/agent/launch.ts';
 import { serveOnLoopback } from '../../src/simulator/loopback.ts';
@@ -36,6 +39,27 @@ describe('with no sandbox', () => {
     expect(result).toEqual({ unavailable: expect.stringContaining('no-such-copilot'), hint: expect.any(String) });
   });
 
+  test('a proxy’s password is not put within a command’s reach', async () => {
+    const { open } = await withWorktree({ env: { HTTPS_PROXY: `http://ann:${PASSWORD}@127.0.0.1:9` } });
+    expect((await open()).unavailable).toBe('A command in the sandbox could read the password in HTTPS_PROXY.');
+  });
+
+  const agent = { '.github/agents/a.agent.md': '---\nname: a\n---\nText' };
+  test.each([
+    ['its configuration is as it was', agent, { 'src/a.ts': 'x' }, false],
+    ['a custom agent has changed', agent, { '.github/agents/a.agent.md': 'Other' }, true],
+    ['there is a new server', {}, { '.mcp.json': '{}' }, true],
+    ['a hook’s script may have changed', { '.github/hooks/a.json': hooks('sh check.sh') }, { 'check.sh': 'x' }, true],
+  ])('after unattended work, when %s', async (_, tracked, written, refused) => {
+    const { folder, policy } = await withWorktree({ tracked });
+    refuseUnattendedConfig(folder);
+    noteUnattendedWork(policy);
+    write(folder, written);
+    noteUnattendedWork(policy);
+    if (refused) expect(() => refuseUnattendedConfig(folder)).toThrow(/worked unattended/);
+    else expect(() => refuseUnattendedConfig(folder)).not.toThrow();
+  });
+
   test.runIf(process.platform === 'linux').each(['missing', 'broken'])('bubblewrap is %s', async (state) => {
     const { base, root, command, secrets } = await withWorktree();
     const bin = join(base, 'programs');
@@ -49,6 +73,36 @@ describe('with no sandbox', () => {
       hint: expect.stringContaining('install bubblewrap'),
     });
   });
+});
+
+test.each([
+  [{ kind: 'shell', fullCommandText: 'make' }, 'free'],
+  [{ kind: 'shell', fullCommandText: 'make', managedApprovalRequired: true }, 'asked'],
+  [{ kind: 'shell', fullCommandText: 'make', requestSandboxBypass: true }, 'refused'],
+  [{ kind: 'write', fileName: 'new/file' }, 'free'],
+  [{ kind: 'write', fileName: '.git' }, 'refused'],
+  [{ kind: 'write', fileName: 'link/new' }, 'refused'],
+  [{ kind: 'write', fileName: '.env' }, 'refused'],
+  [{ kind: 'read', path: '../checkout/.git/HEAD' }, 'free'],
+  [{ kind: 'read', path: '../checkout/README.md' }, 'refused'],
+  [{ kind: 'url', url: 'https://example.com' }, 'asked'],
+  [{ kind: 'memory', fact: 'A fact' }, 'asked'],
+])('the request %j is %s', async (request, expected) => {
+  const { root, folder, home, policy, secrets } = await withWorktree();
+  write(folder, { '.env': `BOT_PASSWORD=${PASSWORD}` });
+  fs.symlinkSync(root, join(folder, 'link'));
+  const confinement = new Confinement(policy, [], home, secrets);
+  expect((await judge(request, confinement, { sessionId: 'a', byShell: false })).is).toBe(expected);
+});
+
+test('the policy names no path that is not there, which would become a folder or protect nothing', async () => {
+  const { folder, home, policy, secrets } = await withWorktree();
+  write(folder, { '.env': `BOT_PASSWORD=${PASSWORD}`, 'old/.env': `BOT_PASSWORD=${PASSWORD}` });
+  const confinement = new Confinement({ ...policy, readonlyPaths: [join(folder, '**/*.pem')] }, [], home, secrets);
+  await confinement.survey();
+  fs.rmSync(join(folder, 'old/.env'));
+  const { deniedPaths, readonlyPaths } = confinement.sandboxConfig([]).userPolicy.filesystem;
+  expect([deniedPaths, readonlyPaths.filter((path) => !fs.existsSync(path))]).toEqual([[join(folder, '.env')], []]);
 });
 
 describe.runIf(hasSandbox)('the canary', () => {
@@ -104,7 +158,10 @@ describe.runIf(hasSandbox)('a command', () => {
 
   test('reads nothing of the owner’s, and no secret file or variable', async () => {
     const owners = Object.fromEntries(
-      ['.azure/a', '.ssh/id', '.npmrc', 'notes', '.copilot/notes.md'].map((name) => [name, 'private-text']),
+      ['.azure/a', '.ssh/id', '.npmrc', 'notes', '.copilot/notes.md', '.copilot/logs/a.log'].map((name) => [
+        name,
+        'private-text',
+      ]),
     );
     const env = { COPILOT_PROVIDER_API_KEY: 'provider-key-1', GH_TOKEN: 'gh-token-value', MY_SECRET: 'q7z' };
     const world = await withWorktree({
@@ -137,6 +194,7 @@ describe.runIf(hasSandbox)('a command', () => {
     expect(read('../temp/seen')).toBe('A needle\n');
     expect(read('../temp/env')).toContain('plain-value');
     expect(read('../temp/env')).not.toMatch(/provider-key-1|gh-token-value|=q7z|bot-word-1/);
+    expect(world.model.requests[0].authorization).toBe('Bearer provider-key-1');
     expect(told()).not.toMatch(new RegExp(`private-text|${PASSWORD}`));
     expect(world.results().at(-1)).toContain('A needle');
     expect(fs.readdirSync(folder).sort()).toEqual(['.env', '.git', 'README.md', 'link', 'node_modules', 'odd [*]']);
@@ -168,8 +226,12 @@ describe.runIf(hasSandbox)('a command', () => {
     async () => {
       const { open } = await withWorktree();
       const { hits, port } = await hostServer();
-      const { run } = await open({ hosts: ['localhost'] });
-      await run(`for h in localhost 127.0.0.1; do curl -s -m 5 --noproxy '' http://$h:${port}/$h; done`, never);
+      for (const host of ['localhost', 'registry.invalid']) {
+        const { run, agent } = await open({ hosts: [host] });
+        await run(`curl -s -m 5 --noproxy '' http://localhost:${port}/${host}`, never);
+        await run(`curl -s -m 5 --noproxy '*' http://localhost:${port}/direct`, never);
+        await agent.stop();
+      }
       expect(hits.map((url) => new URL(url).pathname)).toEqual(['/localhost']);
     },
   );
@@ -191,7 +253,7 @@ describe.runIf(hasSandbox)('a command', () => {
   test('of ours gives its exit code and the end of its output, can be cancelled, and calls no model', async () => {
     const { open, model, has } = await withWorktree();
     const { run } = await open();
-    const { exitCode, output } = await run('seq -f %0200g 5000; echo last >&2; exit 3', never);
+    const { exitCode, output } = await run('seq -f %0200g 5000; echo last; exit 3', never);
     expect([exitCode, output.length <= 20_000, output.trimEnd().endsWith('last')]).toEqual([3, true, true]);
     const cancel = new AbortController();
     const running = run('touch started; sleep 100', cancel.signal);

@@ -24,6 +24,7 @@ export async function startModel(respond) {
     const userIndex = messages.findLastIndex((message) => message.role === 'user');
     const seen = {
       messages,
+      authorization: request.headers.get('authorization'),
       tools: tools.map((tool) => tool.function?.name ?? tool.custom?.name),
       lastUser: textOf(messages[userIndex]),
       toolResults: messages

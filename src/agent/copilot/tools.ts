@@ -77,6 +77,15 @@ export function pathsOf(tool: string, args: ToolArgs): string[] {
   return [...patch.matchAll(/^\s*\*\*\* (?:\w+ File|Move to):(.+)$/gm)].map(([, path = '']) => path.trim());
 }
 
+/** Changes a search that runs in `root` so that it leaves the secret files out. */
+export async function searchIn(root: string, args: ToolArgs, secrets: Secrets): Promise<HookOutput> {
+  const top = await realpath(root);
+  const targets = await Promise.all(
+    pathsOf('grep', args).map((path) => locate(resolve(top, path), [top, top, top], 0)),
+  );
+  return search(args, targets, top, secrets);
+}
+
 async function locate(
   given: string,
   [root, sessions, temporary]: [string, string, string],

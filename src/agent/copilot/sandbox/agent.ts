@@ -34,11 +34,10 @@ export class SandboxedAgent implements Agent {
     const { argv, env, prepared, prepare } = mirrored({ argv: command, env: copilotEnv(process.env) }, home);
     this.#owner = ownerSetup(argv, env, home);
     this.#confinement = new Confinement(policy, this.#owner.folders, home.path, secrets);
-    const hidden = withoutSecrets(env, secrets);
     // With no folder of its own, a command could write all of the system's.
     const temp = { TMPDIR: policy.temp, TMP: policy.temp, TEMP: policy.temp };
     // Started in the owner's project, it reads no settings that the agent wrote.
-    const launch = { argv: [...argv, ...hidden.flags], cwd: root, env: { ...hidden.env, ...temp } };
+    const launch = { argv, cwd: root, env: { ...withoutSecrets(env, secrets), ...temp } };
     this.#process = new SdkProcess(launch, log, onTrees);
     this.#ready = Promise.all([prepared || prepare(), this.#confinement.survey()]).then(() => this.#prove());
   }
@@ -101,6 +100,8 @@ export class SandboxedAgent implements Agent {
   #confined(alsoDenied: string[] = []): SessionConfig {
     return {
       workingDirectory: this.policy.cwd,
+      // An organisation's policy is fetched with it.
+      gitHubToken: this.#owner.config.gitHubToken,
       sandboxConfig: this.#confinement.sandboxConfig(alsoDenied),
       // The agent writes this folder, so no hook, server or custom agent is taken from it, and no git runs on the host.
       enableFileHooks: false,

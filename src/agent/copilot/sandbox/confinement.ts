@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { SessionConfig } from '@github/copilot-sdk';
+import { Problem } from '../../../runtime/problem.ts';
 import { pathWithin } from '../../../secrets/files.ts';
 import { Secrets } from '../../../secrets/secrets.ts';
 import { toolchains } from './toolchains.ts';
@@ -23,6 +24,7 @@ export interface SandboxPolicy {
 }
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[?::1\]?)(:\d+)?$/i;
+const PROXY = /^(https?|all)_proxy$/i;
 const OURS = /^(TEAMS_PRESENCE_|TEAMS_APP_|MSTEAMS_)/i;
 const SECRET_NAME = /(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|_KEY|_PAT|_KEY_COMMAND|PROVIDER_HEADERS)$/i;
 /** Among programs, only a script is read for secrets. */
@@ -36,6 +38,8 @@ export class Confinement {
   /** Files outside the worktree that a grant takes in, and that may hold a secret. */
   readonly #suspects: string[];
   readonly #worktree: Secrets;
+  /** Names files from the working folder, as a search does. */
+  readonly searched: Secrets;
   #denied: string[] = [];
 
   constructor(
@@ -58,6 +62,7 @@ export class Confinement {
     const configs = this.protectedPaths.map((path) => join(path, 'config')).filter(existsSync);
     this.#suspects = [...scripts, ...configs];
     this.#worktree = new Secrets(folder, {});
+    this.searched = policy.cwd === folder ? this.#worktree : new Secrets(policy.cwd, {});
   }
 
   /** Finds the secret files as they are now. Their values are masked too, since git can still show a tracked one. */
@@ -95,7 +100,9 @@ export class Confinement {
     const network = hosts.length
       ? { allowOutbound: true, allowLocalNetwork, allowedHosts: hosts }
       : { allowOutbound: false, allowLocalNetwork: false };
-    const deniedPaths = [...this.#denied, ...alsoDenied].filter(existsSync);
+    // Copilot grants its logs unasked, and they are of other sessions too, the owner's among them.
+    const logs = realPath(join(this.copilotHome, 'logs'));
+    const deniedPaths = [...this.#denied, logs, ...alsoDenied].filter(existsSync);
     return {
       enabled: true,
       allowBypass: false,
@@ -117,19 +124,21 @@ const realPath = (path: string): string =>
     ? realpathSync.native(path)
     : join(realPath(dirname(path)), basename(path));
 
-/** Copilot's environment, and the flags that keep the secrets which it may need itself from its commands. */
-export function withoutSecrets(
-  given: NodeJS.ProcessEnv,
-  secrets: Secrets,
-): { env: NodeJS.ProcessEnv; flags: string[] } {
-  const env: NodeJS.ProcessEnv = {};
-  const flags: string[] = [];
-  for (const [name, value = ''] of Object.entries(given)) {
-    const isSecret = SECRET_NAME.test(name) || secrets.mask(value) !== value;
-    // Copilot strikes a hidden value from all output, which a short one would garble.
-    if (OURS.test(name) || (isSecret && value.length < 8)) continue;
-    env[name] = value;
-    if (isSecret) flags.push(`--secret-env-vars=${name}`);
+/**
+ * Copilot's environment with no secret in it. Its --secret-env-vars is not enough: a command can read the whole
+ * environment of bubblewrap, in /proc/1. So the session is given its keys in its configuration.
+ */
+export function withoutSecrets(env: NodeJS.ProcessEnv, secrets: Secrets): NodeJS.ProcessEnv {
+  const variables = Object.entries(env);
+  // Copilot needs this one, and takes it in no other way.
+  const [proxy] = variables.find(([name, value = '']) => PROXY.test(name) && value.includes('@')) ?? [];
+  if (proxy) {
+    const hint = 'Use a local proxy that signs in for you, such as Px or Cntlm, so that the address needs no password.';
+    throw new Problem(`A command in the sandbox could read the password in ${proxy}.`, hint);
   }
-  return { env, flags };
+  return Object.fromEntries(
+    variables.filter(
+      ([name, value = '']) => !OURS.test(name) && !SECRET_NAME.test(name) && secrets.mask(value) === value,
+    ),
+  );
 }

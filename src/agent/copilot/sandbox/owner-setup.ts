@@ -38,12 +38,18 @@ export function ownerSetup(argv: string[], env: NodeJS.ProcessEnv, home: Copilot
   const servers = [`@${join(owners, 'mcp-config.json')}`, ...all('--additional-mcp-config')].map(
     (value) => (value.startsWith('@') ? readLeniently(resolve(root, value.slice(1))) : JSON.parse(value)).mcpServers,
   );
+  const provider = providerOf(env);
+  // Copilot takes no classic token.
+  const token = [env.COPILOT_GITHUB_TOKEN, env.GH_TOKEN, env.GITHUB_TOKEN].find(
+    (one) => one && !one.startsWith('ghp_'),
+  );
   const config: SessionConfig = {
     streaming: true,
     model: all('--model').at(-1) || env.COPILOT_MODEL || setting('model'),
     reasoningEffort: (all('--reasoning-effort').at(-1) ?? setting('effortLevel')) as SessionConfig['reasoningEffort'],
     contextTier: (all('--context').at(-1) ?? setting('contextTier')) as SessionConfig['contextTier'],
-    provider: providerOf(env),
+    provider,
+    gitHubToken: provider ? undefined : token,
     agent: all('--agent').at(-1),
     availableTools: list('--available-tools'),
     excludedTools: [...(list('--excluded-tools') ?? []), ...(argv.includes('--no-ask-user') ? ['ask_user'] : [])],

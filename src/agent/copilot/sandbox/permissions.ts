@@ -1,7 +1,7 @@
 import type { PermissionRequest, SessionEvent } from '@github/copilot-sdk';
 import { explain } from '../../../runtime/problem.ts';
 import type { Permission } from '../../agent.ts';
-import { deny, GUARDED_TOOLS, pathsOf } from '../tools.ts';
+import { deny, GUARDED_TOOLS, pathsOf, searchIn } from '../tools.ts';
 import type { Confinement } from './confinement.ts';
 
 export type Ruling = { is: 'free' | 'asked'; permission: Permission } | { is: 'refused'; reason: string };
@@ -62,7 +62,10 @@ export async function guardSecrets(
   try {
     const args = typeof toolArgs === 'string' ? { input: toolArgs } : Object(toolArgs);
     const paths = GUARDED_TOOLS.includes(toolName) ? pathsOf(toolName, args) : [];
-    return (await Promise.all(paths.map((path) => confinement.isSecret(path)))).includes(true) ? deny(SECRET) : {};
+    if ((await Promise.all(paths.map((path) => confinement.isSecret(path)))).includes(true)) return deny(SECRET);
+    // One denied file would make a whole search fail.
+    const searches = toolName === 'grep' || toolName === 'rg';
+    return searches ? await searchIn(confinement.policy.cwd, args, confinement.searched) : {};
   } catch (error) {
     return deny(`The check for secret files failed: ${explain(error)}`);
   }
