@@ -39,6 +39,11 @@ describe('with no sandbox', () => {
     expect(result).toEqual({ unavailable: expect.stringContaining('no-such-copilot'), hint: expect.any(String) });
   });
 
+  test('a command that speaks only ACP is found out', async () => {
+    const result = await (await withWorktree()).open({}, [process.execPath, 'dist/teams-presence.js', 'stand-in']);
+    expect(result.unavailable).toMatch(/does not speak/);
+  });
+
   test('a proxy’s password is not put within a command’s reach', async () => {
     const { open } = await withWorktree({ env: { HTTPS_PROXY: `http://ann:${PASSWORD}@127.0.0.1:9` } });
     expect((await open()).unavailable).toBe('A command in the sandbox could read the password in HTTPS_PROXY.');

@@ -27,7 +27,7 @@ const MAX_OUTPUT = 20_000;
 export class SdkProcess {
   /** We have ended it. */
   stopped = false;
-  /** Set once it has gone. */
+  /** Set once it has gone, or is of no use. */
   problem: AgentProblem | undefined;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #client: Promise<CopilotClient>;
@@ -51,6 +51,11 @@ export class SdkProcess {
     this.#exited = new Promise<AgentProblem>((resolve) => {
       const notStarted = `The agent's command "${argv[0]}" cannot be started.`;
       child.on('error', () => resolve(new AgentProblem('not-started', notStarted, COPILOT.hints.install)));
+      // A command that always speaks ACP answers with no header, and the SDK would wait for one for ever.
+      child.stdout.once('data', (first) => {
+        const onlyAcp = `The agent's command "${argv[0]}" does not speak the protocol of Copilot's SDK.`;
+        if (String(first).startsWith('{')) resolve(new AgentProblem('not-started', onlyAcp, COPILOT.hints.command));
+      });
       child.once('exit', (code, signal) => {
         const words = lastLine ? `: ${lastLine}` : '.';
         resolve(new AgentProblem('ended', `The agent's process ended (${signal ?? code})${words}`));
