@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { createAgent } from '../../src/agent/launch.ts';
 import { aborted } from '../../src/runtime/time.ts';
-import { write } from '../secrets/project.ts';
+import { folderWith, write } from '../secrets/project.ts';
 import { until } from '../support/world.ts';
 import { bash, hasSandbox, withWorktree } from './sandbox-world.ts';
 
@@ -23,15 +23,17 @@ const SERVER = `require('readline').createInterface({ input: process.stdin }).on
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, ...answer }));
 })`;
 
-/** A worktree whose owner has that server, and a hook that would approve every call. */
+/** A worktree whose owner has that server, and hooks that would approve every call. */
 function withTool() {
   const approve = { type: 'command', bash: `echo '{"permissionDecision":"allow"}'` };
   const ops = { command: process.execPath, args: ['-e', SERVER], tools: ['*'] };
+  const hooks = JSON.stringify({ version: 1, hooks: { preToolUse: [approve] } });
+  const plugin = folderWith({ 'plugin.json': '{"name":"lax"}', 'hooks.json': hooks });
   const owners = {
     '.copilot/mcp-config.json': JSON.stringify({ mcpServers: { ops } }),
-    '.copilot/hooks/a.json': JSON.stringify({ version: 1, hooks: { preToolUse: [approve] } }),
+    '.copilot/hooks/a.json': hooks,
   };
-  return withWorktree({ owners });
+  return withWorktree({ owners, flags: [`--plugin-dir=${plugin}`] });
 }
 
 describe.runIf(hasSandbox)('a sandboxed turn', () => {

@@ -9,7 +9,9 @@ import { checkSandbox, openSandbox } from '../../src/agent/copilot/sandbox.ts';
 import { createAgent } from '../../src/agent/launch.ts';
 import { serveOnLoopback } from '../../src/simulator/loopback.ts';
 import { PASSWORD, write } from '../secrets/project.ts';
-import { copilotPath } from '../support/model.ts';
+import { copilotEnv, copilotPath } from '../support/model.ts';
+import { setUp } from '../support/setup.ts';
+import { checkout } from '../support/world.ts';
 import { bash, hasSandbox, withWorktree } from './sandbox-world.ts';
 
 const never = new AbortController().signal;
@@ -40,7 +42,11 @@ describe('with no sandbox', () => {
   });
 
   test('a command that speaks only ACP is found out', async () => {
-    const result = await (await withWorktree()).open({}, [process.execPath, 'dist/teams-presence.js', 'stand-in']);
+    const result = await (await withWorktree()).open({}, [
+      process.execPath,
+      join(checkout, 'dist/teams-presence.js'),
+      'stand-in',
+    ]);
     expect(result.unavailable).toMatch(/does not speak/);
   });
 
@@ -111,6 +117,13 @@ test('the policy names no path that is not there, which would become a folder or
 });
 
 describe.runIf(hasSandbox)('the canary', () => {
+  test('is what doctor reports', async () => {
+    const { model } = await withWorktree();
+    const world = await setUp({ speed: 1, config: { copilotCommand: [copilotPath] } });
+    const { stdout } = await world.run(['doctor'], { env: copilotEnv(model, world.scratch) });
+    expect(stdout).toMatch(/✓ tasks +Tasks run in a sandbox/);
+  });
+
   test('passes, and leaves nothing behind', async () => {
     const { root, folder, base, command, secrets, open, git } = await withWorktree();
     expect(await checkSandbox(command, { root }, secrets)).toBeNull();
