@@ -71,15 +71,15 @@ export function program(): Command {
     .action(async (options) => (await import('./logs.ts')).logs(options));
   main
     .command('history')
-    .description('who asked what, how it ended, and who approved which command')
+    .description('who asked what, how it ended, and why each command was allowed')
     .option('--json', 'print JSON')
     .option('-n, --limit <count>', 'how many of the latest instructions', atLeast(1), 50)
     .action(async (options) => (await import('./history.ts')).history(options));
   main
     .command('approvals')
-    .description('list the commands that were allowed with "always"')
-    .option('--json', 'print JSON')
-    .option('--revoke <number>', 'revoke one, or "all"')
+    .description('list the standing approvals, from "always" and from allowCommands')
+    .option('--json', 'print those from "always" as JSON')
+    .option('--revoke <number>', 'revoke one from "always", or "all" of those')
     .action(async (options) => (await import('./approvals.ts')).approvals(options));
   main
     .command('stand-in', { hidden: true })
