@@ -1,7 +1,7 @@
 import type { Ruling } from '../../requests/rulings.ts';
 import { DAY } from '../../runtime/time.ts';
 import type { Message, Written } from '../../teams/message.ts';
-import { isAddressed, opensWithHandle } from '../../teams/text/handle.ts';
+import { isAddressed, opensWithHandle, withoutHandle } from '../../teams/text/handle.ts';
 import { type Job, sourceOf } from '../jobs/jobs.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Rights } from './access.ts';
@@ -63,6 +63,9 @@ export const MAX_INSTRUCTION_LENGTH = 20_000;
 /** An unanswered acknowledgment older than this is left in peace. */
 const RECOVER_MS = 7 * DAY;
 const THANKS = /^\W*(thanks|thank you|thx|ty|cheers)( (a lot|so much|very much|again))?\W*$/i;
+/** It corrects nothing, so it must not break into work or withdraw a request. */
+const PLEASANTRY =
+  /^(?:[\s,.!]|👍|🙏|🎉|🙂|\p{Emoji_Modifier}|\b(?:thanks|thank you|thx|ty|cheers|a lot|so much|ok|okay|great|cool|nice|perfect|awesome)\b){1,30}$/iu;
 const NOT_FOR_US: Action = { type: 'ignore', taken: false };
 const DEALT_WITH: Action = { type: 'ignore', taken: true };
 
@@ -103,12 +106,14 @@ function decideNew(message: Written, facts: Facts): Action {
   const involved = thread.some((job) => job.askedAt <= createdAt && job.asker.id === author.id);
   const saysSomething = !toOthers && Boolean(text || unreadable.length || quotes.some(({ kind }) => kind));
   const job = saysSomething ? steered(message, facts, mentioned) : undefined;
+  if (job && PLEASANTRY.test(withoutHandle(text, name))) return NOT_FOR_US;
   const control = (word === 'cancel' || word === 'retry') && (involved || job !== undefined);
   const ofTask = (mentioned || involved || rights.approves) && taskCommandIn(message, facts);
   if (ofTask && (rights.instructs || rights.approves)) {
     return ofTask.name === 'undo' && !rights.approves ? refuse('approvers-undo') : { type: 'command', command: ofTask };
   }
-  const revises = (involved || rights.approves) && createdAt > (facts.reviewedSince ?? Infinity) && !THANKS.test(text);
+  const revises =
+    (involved || rights.approves) && createdAt > (facts.reviewedSince ?? Infinity) && !PLEASANTRY.test(text);
   if (!mentioned && !control && !job && !(saysSomething && (revises || answersQuestion(message, facts))))
     return NOT_FOR_US;
 
