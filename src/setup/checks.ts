@@ -16,6 +16,7 @@ import { accessChecks, signInCheck } from './access-checks.ts';
 import { botChecks } from './bot-checks.ts';
 import { copilotChecks } from './copilot-checks.ts';
 import type { Check, Subject } from './findings.ts';
+import { taskChecks } from './task-checks.ts';
 
 const DEADLINE_MS = 10 * SECOND;
 
@@ -27,6 +28,7 @@ export function checksFor(subject: Subject): Check[] {
     { name: 'network', run: checkNetwork },
     ...(config?.bot ? botChecks(config, config.bot) : [{ name: 'az', run: checkAz }, signInCheck, ...accessChecks]),
     { name: 'agent', needs: ['config'], run: checkAgent },
+    ...taskChecks,
     ...copilotChecks,
   ];
 }

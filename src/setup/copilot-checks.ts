@@ -1,12 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { CopilotHome } from '../agent/copilot/home.ts';
-import { checkSandbox } from '../agent/copilot/sandbox.ts';
 import { hookSwitch, userSettings } from '../agent/copilot/settings.ts';
 import { readConfigFile } from '../config/config.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
-import { Secrets } from '../secrets/secrets.ts';
 import type { Check, CheckResult, Subject } from './findings.ts';
 
 const warning = (detail: string, hint: string): CheckResult => ({ status: 'warning', detail, hint });
@@ -23,19 +21,11 @@ const isFederation = (root: string): boolean =>
 /** What differs between Copilot in the owner's terminal and in the channel, and where the federation disagrees with us. */
 export const copilotChecks: Check[] = [
   { name: 'sandbox', needs: ['config', 'agent'], run: ofCopilot(checkSandboxSetting) },
-  { name: 'tasks', needs: ['config', 'agent'], run: checkTasks },
   { name: 'hooks', needs: ['config', 'agent'], run: ofCopilot(checkHooks) },
   { name: 'project trust', needs: ['config', 'agent'], run: ofCopilot(checkTrust) },
   { name: 'team launch', needs: ['config'], run: checkTeamLaunch },
   { name: 'federation', run: checkFederationSetup },
 ];
-
-async function checkTasks({ config, root }: Subject): Promise<CheckResult | string> {
-  const secrets = await Secrets.scanned(root, process.env);
-  const missing = await checkSandbox(config().agent, { root }, secrets);
-  if (!missing) return 'Tasks run in a sandbox, so their commands need no approval.';
-  return warning(`Tasks have no sandbox here, so their commands ask. ${missing.unavailable}`, missing.hint);
-}
 
 function checkSandboxSetting(home: CopilotHome): CheckResult | null {
   if (!userSettings(home.owners).sandbox?.enabled) return null;

@@ -8,9 +8,9 @@ import { noteUnattendedWork, refuseUnattendedConfig } from '../../src/agent/copi
 import { checkSandbox, openSandbox } from '../../src/agent/copilot/sandbox.ts';
 import { createAgent } from '../../src/agent/launch.ts';
 import { serveOnLoopback } from '../../src/simulator/loopback.ts';
+import { inGit } from '../presence/task-world.ts';
 import { PASSWORD, write } from '../secrets/project.ts';
 import { copilotEnv, copilotPath } from '../support/model.ts';
-import { setUp } from '../support/setup.ts';
 import { checkout } from '../support/world.ts';
 import { bash, hasSandbox, withWorktree } from './sandbox-world.ts';
 
@@ -119,7 +119,11 @@ test('the policy names no path that is not there, which would become a folder or
 describe.runIf(hasSandbox)('the canary', () => {
   test('is what doctor reports', async () => {
     const { model } = await withWorktree();
-    const world = await setUp({ speed: 1, config: { copilotCommand: [copilotPath] } });
+    const world = await inGit({
+      speed: 1,
+      config: { copilotCommand: [copilotPath] },
+      teamsConfig: { agentCommand: undefined },
+    });
     const { stdout } = await world.run(['doctor'], { env: copilotEnv(model, world.scratch) });
     expect(stdout).toMatch(/✓ tasks +Tasks run in a sandbox/);
   });
