@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
@@ -8,16 +8,19 @@ import { findProject, type Project, scratchProject } from '../config/project.ts'
 import { writeWatermark } from '../presence/inbound/cursors.ts';
 import { selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
-import { HOUR, MINUTE } from '../runtime/time.ts';
+import { aborted, HOUR, MINUTE, within } from '../runtime/time.ts';
+import { isGitTooOld } from '../setup/task-checks.ts';
 import type { Channel } from '../simulator/conversation.ts';
 import { typedToHtml } from '../simulator/markup.ts';
 import { pickTyped } from '../simulator/mentions.ts';
 import { startPage } from '../simulator/page-server.ts';
 import { type Simulator, startSimulator } from '../simulator/simulator.ts';
+import { SHOP } from '../simulator/stand-in/shop.ts';
 import { threadAsText } from '../simulator/terminal.ts';
 import { Tokens } from '../teams/auth/tokens.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { graphTeams } from '../teams/graph/graph-teams.ts';
+import { git } from '../workspace/git.ts';
 import { runDaemon } from './daemon.ts';
 import { stopOnSignals } from './process.ts';
 
@@ -28,7 +31,7 @@ interface Stage {
   /** The real agent's command, or undefined for the stand-in. */
   agent: string | undefined;
   stop: AbortController;
-  run(options: { once?: boolean; onListening?(): void; stop?: AbortController }): Promise<void>;
+  run(options: { once?: boolean; onListening?(): Promise<void> | void; stop?: AbortController }): Promise<void>;
 }
 
 /** The real daemon against a simulated Teams. All that it stores goes in a scratch folder. */
@@ -38,8 +41,11 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
   const sim = await startSimulator();
   try {
     const own = agent ? findProject() : null;
-    const project = { ...scratchProject(scratch), root: agent ? (own?.root ?? process.cwd()) : scratch };
-    const config = demoConfig(sim, project, own, agent);
+    const root = agent ? (own?.root ?? process.cwd()) : join(scratch, 'shop');
+    const project = { ...scratchProject(scratch), root };
+    // A yes in the demo must not push to the remote of the user's real project.
+    const hasTasks = !agent && (await createShop(root));
+    const config = demoConfig(sim, project, own, agent, hasTasks);
     process.env.STAND_IN_HOME = join(scratch, 'stand-in');
     // Not through az or a saved sign-in: a real agent keeps the user's own PATH, and no real token is touched.
     const graph = new GraphClient(
@@ -62,13 +68,42 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
   }
 }
 
+/** Makes the stand-in's project anew, and tells whether git could make it a repository for tasks. */
+async function createShop(root: string): Promise<boolean> {
+  rmSync(root, { recursive: true, force: true, maxRetries: 3 });
+  mkdirSync(root);
+  for (const [name, text] of Object.entries(SHOP)) writeFileSync(join(root, name), text);
+  // The user's git settings could sign our commits, or lead to another repository.
+  for (const name of Object.keys(process.env)) if (/^GIT_(?!EXEC_PATH)/i.test(name)) delete process.env[name];
+  const none = join(root, '.git', 'none');
+  Object.assign(process.env, { GIT_CONFIG_NOSYSTEM: '1', GIT_CONFIG_GLOBAL: none });
+  if (await isGitTooOld(root).catch(() => true)) return false;
+  await git(root, ['init', '--template=', '--initial-branch=main']);
+  const settings = {
+    'user.name': 'Dana Whitfield',
+    'user.email': 'dana@contoso.example',
+    'commit.gpgSign': 'false',
+    'core.excludesFile': none,
+    'core.attributesFile': none,
+  };
+  for (const setting of Object.entries(settings)) await git(root, ['config', ...setting]);
+  await git(root, ['add', '.']);
+  await git(root, ['commit', '--message=Open the shop']);
+  return true;
+}
+
 /** With a real agent, the project's own name and settings apply, as far as they make sense without its people. */
-function demoConfig(sim: Simulator, project: Project, own: Project | null, agent?: string): Config {
+function demoConfig(
+  sim: Simulator,
+  project: Project,
+  own: Project | null,
+  agent: string | undefined,
+  hasTasks: boolean,
+): Config {
   const file = (own && readConfigFile(own.config)) as { teamsConfig?: Record<string, unknown> } | null;
   const { permissions, sessions } = file?.teamsConfig ?? {};
   const agentCommand = agent === 'copilot' ? undefined : (agent ?? [...selfArgv(), 'stand-in']);
-  // A yes in the demo must not push to the remote of the user's real project.
-  const teamsConfig = { ...sim.channel, permissions, sessions, agentCommand, tasks: agent ? false : {} };
+  const teamsConfig = { ...sim.channel, permissions, sessions, agentCommand, tasks: hasTasks && {} };
   return parseConfig({ federationName: 'artemis', ...file, teamsConfig }, project.root);
 }
 
@@ -96,6 +131,7 @@ async function inBrowser({ sim, project, config, agent, run }: Stage, ended: Abo
       onRestarted = undefined;
       stop = new AbortController();
       for (const path of [project.state, project.watermark]) rmSync(path, { recursive: true, force: true });
+      if (!agent) await createShop(project.root);
       config.channels = [sim.addChannel()];
       await run({ onListening, stop });
     }
@@ -116,7 +152,14 @@ async function inTerminal({ sim, project, config, agent, run, stop }: Stage, typ
       sim.react(post, yes ? '👍' : '👎'),
     );
   });
-  await run({ once: true });
+  const ended = new Promise<void>((resolve) =>
+    sim.onChange((post) => sim.posts.includes(post) && / · AI agent · [afr]\.\S+$/.test(post.text) && resolve()),
+  );
+  // A single run ends at a review, which is no job, so it is held open until the 👍 has had its effect.
+  async function onListening(): Promise<void> {
+    if (config.tasks && root.mentions.length) await within(MINUTE, Promise.race([ended, aborted(stop.signal)]));
+  }
+  await run({ once: true, onListening });
   console.log(threadAsText(sim, root));
   if (asked.size && !agent) console.log('\n(The demo gave the owner’s 👍 for you, as the stand-in runs nothing.)');
   if (!sim.posts.length) throw new Problem(`Nothing answered: the message does not mention @${config.name}.`);

@@ -1,8 +1,11 @@
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { setUp } from '../support/setup.ts';
 import { built, checkout, until } from '../support/world.ts';
+import { inGit } from './task-world.ts';
+
+const BUG = '@artemis the cart charges for one mug when I order three';
 
 /** No config, no az, and a temporary folder of its own to watch. */
 async function bareMachine() {
@@ -22,6 +25,28 @@ test('demo --once prints an answered thread, and leaves nothing behind', async (
     code: 1,
     stderr: expect.stringContaining('does not mention @artemis'),
   });
+});
+
+test('a bug report is fixed, reviewed and committed, whatever the user’s git settings', async () => {
+  const world = await bareMachine();
+  const [ignore, settings] = ['ignore', 'gitconfig'].map((name) => join(world.scratch, name));
+  writeFileSync(ignore, '*');
+  writeFileSync(settings, `[commit]\ngpgSign\n[core]\nexcludesFile=${ignore}\n[remote "origin"]\nurl=nowhere\n`);
+  const env = { PATH: process.env.PATH, GIT_CONFIG_GLOBAL: settings, GIT_DIR: join(world.root, 'theirs.git') };
+  const { code, stdout } = await world.run(['demo', '--once', BUG], { env });
+  expect(stdout).toMatch(/🔍.*\+ .*item\.quantity.*Approved.*🚀 It is committed on the branch artemis\//s);
+  expect([code, world.leftovers()]).toEqual([0, []]);
+});
+
+test('with no git, the answer to a bug report says that tasks need it', async () => {
+  const world = await bareMachine();
+  expect((await world.run(['demo', '--once', BUG])).stdout).toContain('tasks need git');
+});
+
+test('a real agent in the demo gets no tasks, though its project has them', async () => {
+  const world = await inGit({ speed: 1 });
+  const agent = `"${process.execPath}" "${built}" stand-in`;
+  expect((await world.run(['demo', '--agent', agent, '--once', BUG])).stdout).toContain('are off here');
 });
 
 test('a real agent in the demo has the project’s name, and gets no approval where nobody can be asked', async () => {

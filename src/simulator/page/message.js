@@ -3,6 +3,7 @@ import { confirmed, fromTemplate } from './dom.js';
 import { act, me, state } from './server.js';
 
 const FOLD_ABOVE_CHARACTERS = 2500;
+const DIFF_LINES = { '+': 'added', '-': 'removed', '=': 'file', '@': 'note', '(': 'note' };
 
 export function paintAvatar(avatar, person) {
   const words = (person?.name ?? '?').split(' ');
@@ -18,7 +19,23 @@ function build(node) {
   if (typeof node.start === 'number') element.start = node.start;
   if (node.tag === 'mark') element.append('@');
   element.append(...node.children.map(build));
+  if (node.tag === 'pre') colourDiff(element, textOf(node));
   return element;
+}
+
+const textOf = (node) =>
+  typeof node === 'string' ? node : node.tag === 'br' ? '\n' : node.children.map(textOf).join('');
+
+/** A task's diff opens with the name of its first file. */
+function colourDiff(block, text) {
+  if (!/^===\s/.test(text)) return;
+  const lines = text.split('\n').map((line) => {
+    const element = Object.assign(document.createElement('div'), { textContent: line });
+    element.className = DIFF_LINES[line[0]] ?? '';
+    return element;
+  });
+  block.className = 'diff';
+  block.replaceChildren(...lines);
 }
 
 /** One message. It is updated in place, which keeps the focus and an edit in progress. */

@@ -1,10 +1,19 @@
 import { state } from './server.js';
 
 /**
- * A `hint` stands in its instruction's thread `when` that is working, asking for approval or answered, until someone
- * replies. It offers a `reply` there, or a new `post`.
+ * A `hint` stands in its instruction's thread `when` that is working, asking for approval, in review or answered,
+ * until someone replies. It offers a `reply` there, or a new `post`.
  */
 const FOR_STAND_IN = [
+  {
+    instruction: 'the cart charges for one mug when I order three',
+    effect: 'A fix, put up for review',
+    hint: {
+      when: 'in review',
+      text: 'The owner’s 👍 commits this. Or first have it revised, with a plain reply.',
+      reply: 'please add a test',
+    },
+  },
   { instruction: 'status of all teams', effect: 'A table' },
   { instruction: 'launch the frontend team', effect: 'Asks for a 👍 first' },
   {

@@ -1,21 +1,30 @@
 import { createComposer } from './composer.js';
 import { fromTemplate } from './dom.js';
 import { createMessage } from './message.js';
-import { act } from './server.js';
+import { act, state } from './server.js';
 import { hintFor, mention } from './suggestions.js';
 
 /** The signature's letters for an answer, a failure and a reply. */
 const ENDINGS = ['a', 'f', 'r'];
 
-/** An instruction is under way from its acknowledgment until an ending about the same message. */
+/** The stand-in runs no command, so that its task has no sandbox is of no concern. */
+const isBesideThePoint = ({ kind, text }) => state.scripted && kind === 'n' && text.includes('has no sandbox');
+
+const isReview = ({ kind, text }) => kind === 'q' && text.startsWith('🔍');
+
+/** An instruction is under way from its acknowledgment until a review, or an ending about the same message. */
 function phaseOf(messages) {
-  if (messages.some(({ awaitsApproval }) => awaitsApproval)) return 'asking';
+  const open = messages.filter(({ awaitsApproval }) => awaitsApproval);
+  if (!open.every(isReview)) return 'asking';
   const underWay = new Set();
-  for (const { kind, about } of messages) {
+  for (const message of messages) {
+    const { kind, about } = message;
+    if (isReview(message)) underWay.clear();
     if (kind === 'k') underWay.add(about);
     if (ENDINGS.includes(kind)) underWay.delete(about);
   }
   if (underWay.size) return 'working';
+  if (open.length) return 'in review';
   return messages.at(-1).kind === 'a' ? 'answered' : 'idle';
 }
 
@@ -41,7 +50,7 @@ export function createThread(threadId, post) {
   }
 
   function show(messages) {
-    for (const message of messages) {
+    for (const message of messages.filter((one) => !isBesideThePoint(one))) {
       if (!shown.has(message.id)) {
         shown.set(message.id, createMessage(message));
         part('.messages').append(shown.get(message.id).element);

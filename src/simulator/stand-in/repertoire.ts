@@ -1,4 +1,5 @@
 import type { Step } from './script.ts';
+import { FIX, TEST } from './shop.ts';
 
 const NO_AI = '*I am a scripted stand-in, not an AI: this answer was written in advance.*';
 
@@ -36,6 +37,15 @@ function report(): string[] {
     return `### Week ${week}\n\n${teams.join('\n')}`;
   });
 }
+
+const BUG = / cart /;
+const CAUSE = '`total()` added each price once, whatever the quantity. It now multiplies the two.';
+const FIX_TITLE = 'Multiply each price by its quantity';
+const FIXED: Step[] = [FIX, { tool: 'Look for other callers', ms: 1500 }, answer(FIX_TITLE, CAUSE)];
+const REVISED = [FIX, TEST, answer(FIX_TITLE, `${CAUSE} A new test orders three mugs.`)];
+const NO_TASKS = answer(
+  'I would fix this in a task, and put the change up for review. But tasks need git 2.31 or later, and are off here.',
+);
 
 const RELEASE = / (release|question) /;
 
@@ -81,6 +91,9 @@ const SCENES: [RegExp, Step[]][] = [
 const HINT =
   '*I am a scripted stand-in, not an AI. Try “status of all teams”, “sweep learnings” or “launch the frontend team”.*';
 
+const TASK_HINT =
+  '*I am a scripted stand-in, not an AI. I can make only two changes: try “fix the cart” or “add a test”.*';
+
 /** The words of the first line, each between spaces. Code, and whatever is pasted below, picks no scene. */
 function wordsOf(instruction: string): string {
   const [line = ''] = instruction.toLowerCase().split('\n');
@@ -117,9 +130,15 @@ function published(reply: string): Step[] {
  */
 export function sceneFor(instruction: string, prompt = ''): Step[] {
   const preamble = prompt.slice(0, prompt.lastIndexOf(instruction));
-  if (/^While you worked on/m.test(preamble)) return corrected(instruction);
+  const inTask = /^This is a task\./m.test(preamble);
+  if (inTask && / tests? /.test(wordsOf(instruction))) return REVISED;
+  if (BUG.test(wordsOf(instruction))) {
+    if (inTask) return FIXED;
+    return [preamble.includes('start_task') ? { call: 'start_task', args: { instruction } } : NO_TASKS];
+  }
+  if (!inTask && /^While you worked on/m.test(preamble)) return corrected(instruction);
   const [, earlier = ''] = /asked before:\n> (.*)/.exec(preamble) ?? [];
   const find = (text: string): [RegExp, Step[]] | undefined => SCENES.find(([keyword]) => keyword.test(wordsOf(text)));
   if (find(earlier)?.[0] === RELEASE) return published(instruction);
-  return find(instruction)?.[1] ?? [{ say: `${echo(instruction)}\n\n${HINT}` }];
+  return find(instruction)?.[1] ?? [{ say: `${echo(instruction)}\n\n${inTask ? TASK_HINT : HINT}` }];
 }
