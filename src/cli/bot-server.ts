@@ -1,17 +1,31 @@
-import { serveHttp } from '../daemon/http.ts';
+import type { Config } from '../config/config.ts';
+import type { HealthReport } from '../daemon/lifetime.ts';
 import type { Log } from '../daemon/log.ts';
 import { objectionTo } from '../requests/request.ts';
 import { SECOND } from '../runtime/time.ts';
 import { botPassword } from '../teams/bot/connector.ts';
 import type { ClickCheck } from '../teams/bot/inbox.ts';
 import type { Core } from './core.ts';
-import { callbackRoute } from './gateway-callback.ts';
 
-/** The daemon's one HTTP server in bot mode, which lasts as long as the process. */
-export async function serveBot(core: Core, log: Log): Promise<void> {
-  if (!core.botEndpoint) return;
-  botPassword();
-  const { url } = await serveHttp([callbackRoute(core, log), core.botEndpoint(objectionBy(core))], log);
+/** Lets a bot's activities in: over sockets, or through an HTTP server that lasts as long as the process. */
+export async function serveBot(core: Core, { bot: settings }: Config, health: HealthReport, log: Log): Promise<void> {
+  if (!core.bot || !settings) return;
+  const { connector, history, source } = core.bot;
+  botPassword(settings);
+  const receiver = core.bot.receiver(objectionBy(core));
+  health.asBot(settings);
+  history.onReader = (channelId, reader) => health.readBy(channelId, reader);
+  if (settings.connection === 'socket') {
+    const { Regions } = await import('../teams/bot/regions.ts');
+    return source.receive(new Regions(connector, receiver, (...change) => health.region(...change)));
+  }
+  const [{ serveHttp }, { botEndpoint }, { callbackRoute }] = await Promise.all([
+    import('../daemon/http.ts'),
+    import('../teams/bot/endpoint.ts'),
+    import('./gateway-callback.ts'),
+  ]);
+  source.receive();
+  const { url } = await serveHttp([callbackRoute(core, log), botEndpoint(connector, receiver)], log);
   log(`The bot's endpoint is ${url}/api/messages`);
 }
 

@@ -98,7 +98,8 @@ function addSetupCommands(main: Command): void {
     .option('--channel-id <id>', 'with --team-id, in place of a link')
     .option('--approver <address...>', 'who else may approve')
     .option('-y, --yes', 'ask nothing')
-    .option('--bot', 'use a registered bot in place of polling, and write its Teams app package')
+    .option('--bot', 'use a bot in place of polling: a new one with --socket, or your own with --app-id')
+    .addOption(new Option('--socket', 'the bot hears over sockets, and needs no public address').implies({ bot: true }))
     .addOption(new Option('--app-id <id>', "the bot's application id").implies({ bot: true }))
     .addOption(new Option('--tenant-id <id>', "the bot's directory id").implies({ bot: true }))
     .action(async (options) => (await import('./setup.ts')).setup(options));

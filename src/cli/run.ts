@@ -4,6 +4,7 @@ import { requireProject } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
+import { botSecret } from '../teams/auth/saved-bots.ts';
 import { runDaemon } from './daemon.ts';
 import { stopOnSignals, tellStarter } from './process.ts';
 
@@ -16,6 +17,8 @@ export async function run({ interval, once }: { interval: number; once?: boolean
   const config = loadConfig(project);
   if (config.bot && once)
     throw new Problem('--once polls, and a bot does not.', 'Run without it, or remove teamsConfig.bot.');
+  // Here it is masked in all that we post and log, like any secret of the environment. The agent's leaves it out.
+  if (config.bot) process.env.TEAMS_APP_PASSWORD = botSecret(config.bot.appId) ?? '';
   const warning =
     config.bot && !config.approvers && config.permissions === 'ask'
       ? 'A bot has no default approver, so whatever needs an approval will be refused. Set teamsConfig.approvers.\n'

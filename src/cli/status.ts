@@ -1,5 +1,5 @@
 import { requireKnownProject } from '../config/project.ts';
-import { isRunning, readHealth } from '../daemon/lifetime.ts';
+import { type BotHealth, isRunning, readHealth } from '../daemon/lifetime.ts';
 import { PENDING } from '../outbox/rows.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
@@ -7,6 +7,8 @@ import { duration } from '../runtime/words.ts';
 import { readStore } from '../store/location.ts';
 
 const NOT_RUNNING = 3;
+
+const ago = (time: string): string => `${time} (${duration(Date.now() - Date.parse(time))} ago)`;
 
 export function status(json: boolean): void {
   const project = requireKnownProject();
@@ -25,19 +27,33 @@ export function status(json: boolean): void {
     watermark: (tryJson(readIfPresent(project.watermark)) ?? null) as { lastSeenTimestamp?: string } | null,
     queue,
     lastError: health?.lastError ?? null,
+    // A daemon that has ended holds no socket, whatever it last wrote.
+    ...(health?.bot && { bot: running ? health.bot : { ...health.bot, regions: {} } }),
   };
   process.exitCode = running ? 0 : NOT_RUNNING;
   if (json) return console.log(JSON.stringify(report, null, 2));
 
   const { pid, lastGoodPoll, watermark, lastError } = report;
-  const ago = (time: string): string => `${time} (${duration(Date.now() - Date.parse(time))} ago)`;
   const lines = [
     running ? `Running, PID ${pid}` : `Not running. Start it with ${ourCommand('--detach')}.`,
     `Last good poll  ${lastGoodPoll ? ago(lastGoodPoll) : 'none'}`,
     `Watermark       ${watermark?.lastSeenTimestamp ?? 'none'}`,
     `Queue           ${queue.running} running, ${queue.waiting} waiting, ${queue.parked} parked, ${queue.posts} to post`,
+    ...(report.bot ? describeBot(report.bot) : []),
   ];
   if (lastError) lines.push(`Last error      ${ago(lastError.at)}: ${lastError.message}`);
   if (lastError?.cure) lines.push(`Cure            ${lastError.cure}`);
   console.log(lines.join('\n'));
+}
+
+function describeBot({ regions, missingPermission }: BotHealth): string[] {
+  const sockets = Object.entries(regions).map(
+    ([name, { state, since, error }]) =>
+      `Socket ${name.padEnd(9)}${state} since ${ago(since)}${error ? `: ${error}` : ''}`,
+  );
+  const channels = Object.entries(missingPermission).map(([channelId, reader]) => {
+    const effect = reader === 'user' ? 'the signed-in user reads it' : 'what the bot misses there is lost';
+    return `Permission      The bot may not read ${channelId}, so ${effect}. See ${ourCommand('doctor')}.`;
+  });
+  return [...sockets, ...channels];
 }

@@ -111,7 +111,17 @@ export const teamsConfigSchema = z.strictObject({
     .strictObject({ clientId: id, tenantId: id })
     .optional()
     .describe('Your own app registration, in place of az.'),
-  bot: z.strictObject({ appId: id, tenantId: id }).optional().describe('A registered bot, in place of polling.'),
+  bot: z
+    .strictObject({
+      appId: id,
+      tenantId: id,
+      connection: z
+        .enum(['https', 'socket'])
+        .default('https')
+        .describe('How messages come: to a public address, or over sockets.'),
+    })
+    .optional()
+    .describe('A registered bot, in place of polling.'),
 });
 
 /** Other top-level keys belong to the federation. */

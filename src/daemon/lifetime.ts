@@ -123,16 +123,36 @@ export interface Trouble {
   cure: string | null;
 }
 
+/** A bot's socket in one of Teams' regions. `stopped`: Teams refused it, so it is not tried again. */
+export interface Region {
+  state: 'connecting' | 'connected' | 'reconnecting' | 'stopped';
+  since: string;
+  error: string | null;
+}
+
+/** Whose token reads a channel for a bot. */
+export type Reader = 'bot' | 'user' | 'nobody';
+
+export interface BotHealth {
+  appId: string;
+  connection: 'https' | 'socket';
+  /** Empty over HTTPS. */
+  regions: Record<string, Region>;
+  /** The channels that the bot itself may not read, and who reads each for it. */
+  missingPermission: Record<string, Reader>;
+}
+
 /** What the daemon, or the last one, says of itself. */
 export interface Health {
   pid: number;
   lastGoodPoll: string | null;
   /** The latest error that has not cleared since. */
   lastError: Trouble | null;
+  bot?: BotHealth;
 }
 
 /** The file keeps its size and is written in place, so that a full disk can still be reported. */
-const FILE_BYTES = 8192;
+const FILE_BYTES = 16_384;
 const IN_PLACE = (constants.O_WRONLY | constants.O_CREAT) as unknown as string;
 const MAX_MESSAGE_LENGTH = 1500;
 
@@ -144,6 +164,7 @@ export function readHealth(project: Project): Health | undefined {
 export class HealthReport {
   readonly #troubles = new Map<string, Trouble>();
   #lastGoodPoll: string | null = null;
+  #bot: BotHealth | undefined;
 
   constructor(
     private readonly project: Project,
@@ -156,6 +177,27 @@ export class HealthReport {
   polled(source: string): void {
     this.#lastGoodPoll = new Date().toISOString();
     this.report(source, null);
+    this.#write();
+  }
+
+  asBot({ appId, connection }: Pick<BotHealth, 'appId' | 'connection'>): void {
+    this.#bot = { appId, connection, regions: {}, missingPermission: {} };
+    this.#write();
+  }
+
+  region(name: string, state: Region['state'], error: Error | null): void {
+    const regions = this.#bot?.regions ?? {};
+    const since = regions[name]?.state === state ? regions[name].since : new Date().toISOString();
+    regions[name] = { state, since, error: error && this.mask(error.message).slice(0, MAX_MESSAGE_LENGTH) };
+    this.report(`socket ${name}`, error);
+    this.#write();
+  }
+
+  readBy(channelId: string, reader: Reader): void {
+    const missing = this.#bot?.missingPermission ?? {};
+    if ((missing[channelId] ?? 'bot') === reader) return;
+    if (reader === 'bot') delete missing[channelId];
+    else missing[channelId] = reader;
     this.#write();
   }
 
@@ -172,7 +214,7 @@ export class HealthReport {
 
   #write(): void {
     const lastError = [...this.#troubles.values()].at(-1) ?? null;
-    const health: Health = { pid: process.pid, lastGoodPoll: this.#lastGoodPoll, lastError };
+    const health: Health = { pid: process.pid, lastGoodPoll: this.#lastGoodPoll, lastError, bot: this.#bot };
     const bytes = Buffer.alloc(FILE_BYTES, ' ');
     bytes.write(JSON.stringify(health));
     try {

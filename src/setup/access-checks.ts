@@ -48,7 +48,7 @@ export async function checkScopes(
 }
 
 /** Only a real read shows whether this tenant lets az's token into a channel. */
-export async function readChannels({ config, graph, auth }: Subject): Promise<CheckResult | string> {
+async function readChannels({ config, graph, auth }: Subject): Promise<CheckResult | string> {
   const { channels } = config();
   for (const channel of channels) {
     const address = { kind: 'channel', ...channel } as const;

@@ -1,6 +1,17 @@
+import lockfile from 'proper-lockfile';
+import writeFileAtomic from 'write-file-atomic';
 import { tenantOfLink } from '../config/channel-link.ts';
-import { type Change, type Config, channelIn, editConfigText, parseConfig, parseConfigText } from '../config/config.ts';
+import {
+  type Change,
+  type Config,
+  channelIn,
+  editableConfigText,
+  editConfigText,
+  parseConfig,
+  parseConfigText,
+} from '../config/config.ts';
 import { checkedAs } from '../config/parse.ts';
+import type { Project } from '../config/project.ts';
 import { fields } from '../config/schema.ts';
 import { isUserId, userIdFrom } from '../gateway/ids.ts';
 import { Problem } from '../runtime/problem.ts';
@@ -14,6 +25,7 @@ export interface SetupOptions {
   approver?: string[];
   yes?: boolean;
   bot?: boolean;
+  socket?: boolean;
   appId?: string;
   tenantId?: string;
 }
@@ -26,7 +38,7 @@ export interface SetupAnswers {
   channel?: LinkedChannel;
   /** Everyone who may approve, the owner included. Undefined leaves the config as it is. */
   approvers?: string[];
-  bot?: Config['bot'];
+  bot?: { appId: string; tenantId: string; connection?: 'https' | 'socket' };
 }
 
 export const nameFrom = (typed: unknown): string => checkedAs('The name', fields.name, typed);
@@ -85,8 +97,20 @@ export function withAnswers(text: string, root: string, answers: SetupAnswers): 
   return { text: edited, config: parseConfig(parseConfigText(edited), root) };
 }
 
+/** Read anew, since the federation may have written the file while we asked. */
+export async function saveAnswers(project: Project, answers: SetupAnswers): Promise<void> {
+  const release = await lockfile.lock(project.config, { realpath: false, retries: 4 });
+  try {
+    const before = editableConfigText(project.config);
+    const { text } = withAnswers(before, project.root, answers);
+    if (text !== before) await writeFileAtomic(project.config, text);
+  } finally {
+    await release();
+  }
+}
+
 /** Who will be able to do what, in a sentence each. */
-export function describeAccess({ name, allow, permissions, bot }: Config, approvers: string[]): string[] {
+export function describeAccess({ name, allow, permissions }: Config, approvers: string[], bot: boolean): string[] {
   const who =
     allow === 'members'
       ? 'everyone in the channel who belongs to your organisation, but no guests'

@@ -3,9 +3,10 @@ import { zipSync } from 'fflate';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Config } from '../config/config.ts';
 import { shorten } from '../runtime/words.ts';
+import { READ_PERMISSION } from '../teams/bot/graph-history.ts';
 
-const MANIFEST_VERSION = '1.19';
-const SCOPES = ['team', 'personal'];
+const MANIFEST_VERSION = '1.25';
+const SCOPES = ['team', 'groupChat', 'personal'];
 const COMMANDS = {
   help: 'What I can do',
   status: 'What I am doing, and what is waiting',
@@ -14,33 +15,43 @@ const COMMANDS = {
   new: 'Forget our earlier conversation',
 };
 
-/** The app that a team uploads to Teams. It names the bot, and holds no secret and no endpoint. */
-export function appPackage({ name, channels: [home] }: Config, appId: string): Uint8Array {
+const ICONS = { color: 'color.png', outline: 'outline.png' };
+
+export const iconAt = (file: string): URL => new URL(`icons/${file}`, import.meta.url);
+export const shortName = (name: string): string => (name.length > 30 ? shorten(name, 29) : name);
+
+/** The app that a team adds in Teams. It names the bot, and holds no secret and no endpoint. */
+export function appManifest({ name, channels: [home] }: Config, appId: string): object {
   // Teams insists on three links. The app is this team's own, so they lead to its channel.
   const link = `https://teams.microsoft.com/l/channel/${encodeURIComponent(home?.channelId ?? '')}/channel?groupId=${home?.teamId}`;
   const commands = Object.entries(COMMANDS).map(([title, description]) => ({ title, description }));
-  const app = {
+  return {
     $schema: `https://developer.microsoft.com/json-schemas/teams/v${MANIFEST_VERSION}/MicrosoftTeams.schema.json`,
     manifestVersion: MANIFEST_VERSION,
     // Teams refuses a version that starts with 0.
     version: manifest.version.replace(/^\d+/, (major) => String(Number(major) + 1)),
     id: appId,
-    name: { short: name.length > 30 ? shorten(name, 29) : name, full: `${name} (Teams Presence)` },
+    name: { short: shortName(name), full: `${name} (Teams Presence)` },
     description: {
       short: 'A coding agent that you can mention',
       full: `Mention ${name} with an instruction. An AI agent works on it in your project, and answers in the thread.`,
     },
     developer: { name: 'Teams Presence', websiteUrl: link, privacyUrl: link, termsOfUseUrl: link },
-    icons: { color: 'color.png', outline: 'outline.png' },
+    icons: ICONS,
     accentColor: '#4f52b2',
     bots: [{ botId: appId, scopes: SCOPES, commandLists: [{ scopes: SCOPES, commands }] }],
-    // With this consent Teams also sends replies that lack a mention, such as "cancel". It needs some resource named.
+    // Lets it into private and shared channels.
+    supportsChannelFeatures: 'tier1',
+    // With this consent Teams also sends replies that lack a mention, and the bot may read what it missed.
     webApplicationInfo: { id: appId, resource: `api://botid-${appId}` },
-    authorization: { permissions: { resourceSpecific: [{ name: 'ChannelMessage.Read.Group', type: 'Application' }] } },
+    authorization: { permissions: { resourceSpecific: [{ name: READ_PERMISSION, type: 'Application' }] } },
   };
-  const icons = Object.values(app.icons).map((file) => [file, readFileSync(new URL(`icons/${file}`, import.meta.url))]);
+}
+
+export function appPackage(config: Config, appId: string): Uint8Array {
+  const icons = Object.values(ICONS).map((file) => [file, readFileSync(iconAt(file))]);
   return zipSync(
-    { 'manifest.json': Buffer.from(JSON.stringify(app, null, 2)), ...Object.fromEntries(icons) },
+    { 'manifest.json': Buffer.from(JSON.stringify(appManifest(config, appId), null, 2)), ...Object.fromEntries(icons) },
     { level: 0 },
   );
 }

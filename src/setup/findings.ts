@@ -19,7 +19,8 @@ export interface Subject {
 export interface CheckResult {
   /** A warning is about a feature that presence can do without, or a check that Teams was too busy for. */
   status: 'ok' | 'warning' | 'failed' | 'skipped';
-  code?: 'throttled';
+  /** Marks a warning that setup shows too. */
+  code?: 'throttled' | 'permission';
   detail: string;
   hint?: string;
   /** Text for an administrator. */

@@ -1,4 +1,4 @@
-import { autocomplete, confirm, isCancel, log, text } from '@clack/prompts';
+import { autocomplete, confirm, isCancel, log, select, text } from '@clack/prompts';
 import { explain, Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import type { Channel } from '../teams/address.ts';
@@ -6,14 +6,31 @@ import { TeamsError } from '../teams/errors.ts';
 import type { GraphClient } from '../teams/graph/client.ts';
 import { channelFrom, type LinkedChannel, nameFrom, peopleFrom } from './answers.ts';
 
+export async function askWhetherBot(): Promise<boolean> {
+  log.message(
+    [
+      'As myself: it posts under your name, and notices a mention within half a minute. Needs the Azure CLI.',
+      "As a bot: it has its own name and buttons, and hears at once. Needs Microsoft's Teams CLI,",
+      'and the right to add an app to the team. It uses a service that is still in preview.',
+    ].join('\n'),
+  );
+  const options = [
+    { value: false, label: 'As myself' },
+    { value: true, label: 'As a bot' },
+  ];
+  return answered<boolean>(await select({ message: 'How should the agent appear in Teams?', options }));
+}
+
 export function askName(current?: string): Promise<string> {
   return ask('What name will people mention?', 'such as artemis', nameFrom, current);
 }
 
-export async function askChannel(graph: GraphClient, current?: Channel): Promise<LinkedChannel> {
+/** Only a signed-in user has a list of channels to pick from. */
+export async function askChannel(graph: GraphClient | null, current?: Channel): Promise<LinkedChannel> {
   if (current && (await askYes(`Keep the channel ${current.channelId}?`))) return current;
+  const message = 'Paste a link to the channel (in Teams, ⋯ beside its name)';
+  if (!graph) return ask(message, 'https://teams.microsoft.com/l/channel/…', channelFrom);
   for (;;) {
-    const message = 'Paste a link to the channel (in Teams, ⋯ beside its name)';
     const pasted = await ask(message, 'or press Enter to pick from a list', (link) =>
       link ? channelFrom(link) : null,
     );
@@ -69,6 +86,6 @@ async function pick(graph: GraphClient, what: string, firstPage: string): Promis
 }
 
 function answered<T>(answer: T | symbol): T {
-  if (isCancel(answer)) throw new Problem('Setup was cancelled. Nothing has changed.');
+  if (isCancel(answer)) throw new Problem('Setup was cancelled. The project has not changed.');
   return answer as T;
 }

@@ -11,6 +11,8 @@ const READ_TIMEOUT_MS = 10 * SECOND;
 const READ_ATTEMPTS = 3;
 /** The allowance that a throttled post or edit holds. */
 export const WRITES = 'write';
+/** An origin on this machine, with its slash. */
+export const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\/$/;
 
 export interface HttpCall {
   /** For an error message: "read the channel". */
@@ -46,12 +48,13 @@ export class HttpPolicy {
 
   /** Resolves when a write would go out at once. */
   async writable(signal: AbortSignal): Promise<void> {
-    await this.tokens.get();
+    await this.#signIn();
     await this.pacer.free(this.#keys([WRITES]), signal);
   }
 
   async send(method: string, call: HttpCall, transmit: Transmit): Promise<HttpReply> {
     if (method !== 'GET') return this.#attempt(call, transmit);
+    await this.#signIn();
     for (let attempt = 1; ; attempt++) {
       const delayMs = this.pacer.delayMs(this.#keys(call.allowances));
       if (delayMs > READ_TIMEOUT_MS)
@@ -67,8 +70,7 @@ export class HttpPolicy {
   }
 
   async #attempt(call: HttpCall, transmit: Transmit, mayRenew = true): Promise<HttpReply> {
-    const token = await this.tokens.get();
-    this.#user = claimsOf(token).oid ?? '';
+    const token = await this.#signIn();
     if (call.heldBy) await this.pacer.free(this.#keys([call.heldBy]));
     await this.pacer.take(this.#keys(call.allowances));
     const headers = { authorization: `Bearer ${token}` };
@@ -87,6 +89,13 @@ export class HttpPolicy {
       this.pacer.hold(held, throttleRestMs(error, ++this.#throttles));
     }
     throw error;
+  }
+
+  /** Comes before any look at an allowance, since only the token tells whose they are. */
+  async #signIn(): Promise<string> {
+    const token = await this.tokens.get();
+    this.#user = claimsOf(token).oid ?? '';
+    return token;
   }
 
   #keys(allowances: string[] = []): string[] {
@@ -159,6 +168,6 @@ export function loopbackOverride(variable: string): string | undefined {
   const value = process.env[variable]?.trim();
   if (!value) return undefined;
   const url = URL.parse(value);
-  if (url && /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\/$/.test(url.href)) return url.origin;
+  if (url && LOOPBACK.test(url.href)) return url.origin;
   throw new Problem(`${variable} must be a loopback origin, such as http://127.0.0.1:4000.`);
 }

@@ -15,13 +15,7 @@ const inChat = ({ bot }, person, words) =>
   );
 
 /** A message that Teams holds and has not pushed. */
-function unpushed({ bot, sim }, html, options = {}) {
-  const { endpoint } = bot;
-  bot.endpoint = null;
-  const message = sim.say(html, options);
-  bot.endpoint = endpoint;
-  return message;
-}
+const unpushed = ({ bot, sim }, html) => bot.withoutPushing(() => sim.say(html));
 
 describe('starting', () => {
   test('it serves /health, posts as itself, and reads Graph only once', async () => {

@@ -31,6 +31,15 @@ test.each([
   expect([ended, used]).toEqual([outcome, expected]);
 });
 
+test("a process's first read fails at once during a pause that another process was given", async () => {
+  const token = `.${Buffer.from('{"oid":"dana"}').toString('base64url')}.`;
+  const pacer = new Pacer({ gapMs: 0, burst: 1 });
+  pacer.hold('dana read', 120_000);
+  const http = new HttpPolicy('Graph', new Tokens(async () => ({ value: token, expiresAt: Infinity })), pacer, vi.fn());
+  const sent = http.send('GET', { doing: 'read', allowances: ['read'] }, vi.fn());
+  await expect(sent).rejects.toMatchObject({ failure: 'throttled', retryAfterMs: 120_000 });
+});
+
 test.each([1, 4])('a burst of %i goes at once, and is whole again only after as many gaps', async (burst) => {
   const pacer = new Pacer({ gapMs: 600, burst });
   const takeAll = async () => {

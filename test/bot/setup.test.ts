@@ -1,5 +1,7 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { crc32, inflateSync } from 'node:zlib';
+import schema from '@microsoft/app-manifest/build/json-schemas/teams/v1.25/MicrosoftTeams.schema.json';
+import Ajv from 'ajv-draft-04';
 import { expect, test } from 'vitest';
 import { startProxy } from '../setup/proxy.ts';
 import { until } from '../support/world.ts';
@@ -40,6 +42,13 @@ test('setup --bot writes the config and the app, and setup then brings the bot o
   const files = unzip(readFileSync(world.path('teams-app.zip')));
   const manifest = JSON.parse(files['manifest.json']);
   expect(manifest).toMatchObject({ name: { short: 'artemis' }, bots: [{ botId: bot.app.appId }] });
+  expect(manifest).toMatchObject({
+    supportsChannelFeatures: 'tier1',
+    bots: [{ scopes: ['team', 'groupChat', 'personal'] }],
+  });
+  const validate = new Ajv({ strict: false, validateFormats: false, unicodeRegExp: false }).compile(schema);
+  expect([validate(manifest), validate.errors]).toEqual([true, null]);
+  expect(validate({ ...manifest, bots: [{}] })).toBe(false);
   for (const [name, size] of Object.entries({ color: 192, outline: 32 })) {
     const png = files[manifest.icons[name]];
     expect([png.readUInt32BE(16), inflateSync(png.subarray(41, -16)).length]).toEqual([size, size * (1 + 4 * size)]);
@@ -68,12 +77,12 @@ test.each([
 test('doctor passes a sound bot and posts nothing, and only warns of what a bot can do without', async () => {
   const world = await setUpBot();
   expect(await findings(world)).toEqual([0]);
-  world.sim.az.signedIn = false;
+  world.bot.app.consented = false;
   world.configure({ approvers: undefined });
   expect(await findings(world)).toEqual([
     0,
     expect.stringMatching(/^warning approvers.*teamsConfig\.approvers/),
-    expect.stringMatching(/^warning catch-up.*is lost.*az login/),
+    expect.stringMatching(/^warning catch-up.*ChannelMessage.Read.Group.*is lost.*add the app/),
   ]);
   expect(world.sim.posts).toEqual([]);
 });

@@ -6,7 +6,11 @@ import { botOnline } from './setup.ts';
 
 const TRANSPORTS = [
   { name: 'polling', start: online, fail: (world, fault) => world.sim.fault({ path: /replies$/, ...fault }) },
-  { name: 'a bot', start: botOnline, fail: (world, fault) => world.bot.faults.add({ path: /activities$/, ...fault }) },
+  ...['https', 'socket'].map((connection) => ({
+    name: `a bot over ${connection}`,
+    start: (options) => botOnline({ connection, ...options }),
+    fail: (world, fault) => world.bot.faults.add({ path: /activities$/, ...fault }),
+  })),
 ];
 
 const texts = (world, message) => world.postsIn(message).map(({ text }) => text);

@@ -4,6 +4,8 @@ import { guid } from '../directory.ts';
 import { HttpError } from '../graph/request.ts';
 
 const TOKEN_SECONDS = 3599;
+const CONNECTOR_SCOPE = 'https://api.botframework.com/.default';
+const GRAPH_SCOPE = 'https://graph.microsoft.com/.default';
 
 export interface Forgery {
   claims?: Record<string, unknown>;
@@ -21,6 +23,7 @@ export class Authority {
   constructor(
     private readonly tenantId: string,
     private readonly now: () => number,
+    private readonly graphToken: () => string,
   ) {}
 
   /** A token for an activity from this service URL. `forgery` changes it. */
@@ -57,15 +60,15 @@ export class Authority {
         const refuse = (error: string, error_description: string, status: 400 | 401 = 400): Response =>
           c.json({ error, error_description: `${error_description} Trace ID: ${guid('trace')}` }, status);
         if (c.req.param('tenant') !== this.tenantId) return refuse('invalid_request', 'AADSTS90002: No such tenant.');
-        if (form.grant_type !== 'client_credentials' || form.scope !== 'https://api.botframework.com/.default') {
+        if (form.grant_type !== 'client_credentials' || ![CONNECTOR_SCOPE, GRAPH_SCOPE].includes(String(form.scope))) {
           return refuse('invalid_scope', 'AADSTS70011: The grant or its scope is not valid.');
         }
         if (form.client_id !== this.appId) return refuse('unauthorized_client', 'AADSTS700016: No such application.');
         if (form.client_secret !== this.password) {
           return refuse('invalid_client', 'AADSTS7000215: Invalid client secret provided.', 401);
         }
-        const access_token = randomBytes(32).toString('base64url');
-        this.#expiries.set(access_token, this.now() + TOKEN_SECONDS * 1000);
+        const access_token = form.scope === GRAPH_SCOPE ? this.graphToken() : randomBytes(32).toString('base64url');
+        if (form.scope === CONNECTOR_SCOPE) this.#expiries.set(access_token, this.now() + TOKEN_SECONDS * 1000);
         return c.json({ token_type: 'Bearer', expires_in: TOKEN_SECONDS, access_token });
       });
   }

@@ -13,6 +13,8 @@ export class Installation {
   readonly displayName = 'Team Helper';
   readonly members: Person[];
   readonly channelIds: Set<string>;
+  /** Whether the team has granted ChannelMessage.Read.Group, which opens its channels to the app's Graph token. */
+  consented = true;
   readonly cards = new WeakMap<StoredMessage, Card>();
   /** Graph cannot see these. */
   readonly #chats = new Map<string, Conversation<ChatPlace>>();

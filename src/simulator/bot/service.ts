@@ -11,11 +11,13 @@ import { type Activity, type ActivitySender, envelope, messageActivity } from '.
 import { Authority } from './authority.ts';
 import { conversationRoutes } from './connector.ts';
 import { Installation } from './installation.ts';
+import { SocketService } from './sockets.ts';
 
 /** The Bot Framework over a simulator's Teams: it pushes what people do there to a bot, and takes the bot's posts. */
 export class BotService {
   readonly authority: Authority;
   readonly app: Installation;
+  readonly sockets: SocketService;
   readonly faults = new Faults();
   readonly requests: { method: string; path: string; status: number; realAt: number }[] = [];
   /** The bot's messaging endpoint. What cannot be delivered there is dropped, as Teams does. */
@@ -24,10 +26,15 @@ export class BotService {
   pushed: Promise<unknown> = Promise.resolve();
   readonly #images = new Map<string, Uint8Array<ArrayBuffer>>();
   readonly #versions = new WeakMap<StoredMessage, string>();
+  #pushes = true;
   #server?: Listening;
 
   constructor(private readonly sim: Simulator) {
-    this.authority = new Authority(sim.tenantId, sim.options.now);
+    const mayRead = (channelId: string): boolean => this.app.consented && this.app.channelIds.has(channelId);
+    this.authority = new Authority(sim.tenantId, sim.options.now, () =>
+      sim.token({ app: { id: this.app.appId, mayRead } }),
+    );
+    this.sockets = new SocketService(this.authority.appId, sim.options.now);
     this.app = new Installation(sim, this.authority.appId);
     sim.onChange((message) => this.#changed(message));
   }
@@ -47,9 +54,11 @@ export class BotService {
         this.authority.admit(c.req.header('authorization'));
         return next();
       })
+      .post('/:region/v3/websockets/connect', (c) => this.sockets.connect(c.req.param('region'), c.req.raw))
       .route('/:region/v3/conversations', conversationRoutes(this.sim, this.app))
       .get('/:region/v3/attachments/:id/views/original', (c) => new Response(this.#images.get(c.req.param('id'))))
       .onError((error) => (error instanceof HttpError ? error : new HttpError(500, error.message)).toResponse());
+    await this.sockets.listen();
     this.#server = await serveOnLoopback(async (request) => {
       const { method } = request;
       const path = decodeURIComponent(new URL(request.url).pathname);
@@ -65,7 +74,7 @@ export class BotService {
   }
 
   async close(): Promise<void> {
-    await this.#server?.close();
+    await Promise.all([this.#server?.close(), this.sockets.close()]);
   }
 
   /** Writes in a channel after picking the bot from Teams' list, which gives each word of its name a tag. */
@@ -80,6 +89,14 @@ export class BotService {
     const message = this.app.chatWith(from).add({ html, from, attachments, createdAt, visibleAt: 0 });
     this.#changed(message);
     return message;
+  }
+
+  /** What people do meanwhile is in Teams, and never reaches the bot. */
+  withoutPushing<T>(act: () => T): T {
+    this.#pushes = false;
+    const result = act();
+    this.#pushes = true;
+    return result;
   }
 
   /** The attachment for a pasted image. */
@@ -101,8 +118,9 @@ export class BotService {
     return (await response.json()).value;
   }
 
-  /** Sends any activity to the bot, with a good token unless another header is given. */
+  /** Sends any activity to the bot, with a good token unless another header is given. A socket needs none. */
   deliver(activity: Activity, authorization?: string): Promise<Response> {
+    if (this.sockets.enabled) return this.sockets.deliver(activity);
     return fetch(this.endpoint ?? '', {
       method: 'POST',
       headers: {
@@ -129,13 +147,16 @@ export class BotService {
     this.#versions.set(message, version);
     if (from && news) this.#push(messageActivity(this.sender, message, from));
     if (!from && reaction) {
-      const type = { '👍': 'like', '👎': 'no' }[reaction.emoji] ?? 'heart';
+      const type = { '👍': 'like', '👎': 'no', '✅': '2705_whiteheavycheckmark' }[reaction.emoji] ?? 'heart';
       this.#push(this.#about(message, reaction.from, { type: 'messageReaction', reactionsAdded: [{ type }] }));
     }
   }
 
   #push(activity: Activity): void {
-    if (!this.endpoint) return;
+    if (!this.#pushes) return;
+    // A socket that is down now misses it, and one that is up does not wait for the last answer.
+    if (this.sockets.enabled) this.pushed = Promise.all([this.pushed, this.deliver(activity).catch(String)]);
+    if (this.sockets.enabled || !this.endpoint) return;
     this.pushed = this.pushed.then(() => this.deliver(activity).then((response) => response.text(), String));
   }
 }

@@ -6,7 +6,7 @@ import type { Tenant } from '../tenant.ts';
 import { listChat, listReplies, listThreads } from './message-lists.ts';
 import { messagePayload } from './payload.ts';
 import { allowQuery, type GraphContext, type GraphEnv, HttpError, readBody, type Throttle } from './request.ts';
-import { requireScope } from './tokens.ts';
+import { requireConsent, requireScope } from './tokens.ts';
 
 type Action = 'list' | 'get' | 'post' | 'edit';
 
@@ -37,7 +37,9 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
   const inChat = kind === 'chat';
 
   function admit(c: GraphContext, action: Action): Conversation {
-    requireScope(c.var.grant, acceptedScopes(tenant, inChat, action));
+    const { app } = c.var.grant;
+    if (app) requireConsent(app, action === 'list' || action === 'get' ? c.req.param('channel') : undefined);
+    else requireScope(c.var.grant, acceptedScopes(tenant, inChat, action));
     const conversation = (inChat ? findChat : findChannel)(tenant, c);
     const row = action === 'post' || action === 'edit' ? 'write' : action;
     throttle.spend([`${row} ${conversation.path}`, ...(row === 'list' ? [] : [`${row} ${c.var.grant.user.id}`])]);

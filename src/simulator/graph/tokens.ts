@@ -18,15 +18,24 @@ export const AZ_SCOPES = [
   'User.ReadWrite.All',
 ];
 
+/** An app's own token, with no user behind it. */
+export interface AppGrant {
+  id: string;
+  /** Whether the channel's team has granted it ChannelMessage.Read.Group. Asked at each call, not put in the token. */
+  mayRead(channelId: string): boolean;
+}
+
 export interface TokenRequest {
   user?: Person;
   scopes?: string[];
   ttlSeconds?: number;
+  app?: AppGrant;
 }
 
 export interface Grant {
   user: Person;
   scopes: string[];
+  app?: AppGrant;
   /** Issued by another tenant, in which none of the simulator's teams and chats exist. */
   foreign: boolean;
   /** Epoch seconds. */
@@ -39,17 +48,18 @@ export class TokenIssuer {
   constructor(private readonly tenant: Tenant) {}
 
   issue(request: TokenRequest = {}): Grant & { token: string } {
-    const { user = this.tenant.directory.people.owner, scopes = AZ_SCOPES, ttlSeconds = 3600 } = request;
+    const { owner } = this.tenant.directory.people;
+    const { app, scopes = app ? [] : AZ_SCOPES, ttlSeconds = 3600 } = request;
+    // An app has rate limits of its own, which are counted by this id.
+    const user = app ? { ...owner, id: app.id } : (request.user ?? owner);
     const issuedOn = Math.floor(this.tenant.now() / 1000);
     const foreign = user.tenantId !== this.tenant.directory.tenantId;
-    const grant = { user, scopes: [...scopes], foreign, expiresOn: issuedOn + ttlSeconds };
+    const grant = { user, scopes: [...scopes], app, foreign, expiresOn: issuedOn + ttlSeconds };
     const claims = {
       aud: 'https://graph.microsoft.com',
-      scp: scopes.join(' '),
       oid: user.id,
       tid: user.tenantId,
-      name: user.name,
-      upn: principalName(user),
+      ...(app ? { idtyp: 'app' } : { scp: scopes.join(' '), name: user.name, upn: principalName(user) }),
       iat: issuedOn,
       exp: grant.expiresOn,
     };
@@ -82,5 +92,15 @@ export function requireScope({ scopes, foreign }: Grant, accepted: string[]): vo
     403,
     `Missing scope permissions on the request. API requires one of '${accepted.join(', ')}'. ` +
       `Scopes on the request '${scopes.join(', ')}'`,
+  );
+}
+
+/** With no channel, the call is one that a team's consent never covers: a write, or anything in a chat. */
+export function requireConsent(app: AppGrant, channelId: string | undefined): void {
+  if (channelId && app.mayRead(channelId)) return;
+  throw new HttpError(
+    403,
+    "Missing role permissions on the request. API requires one of 'ChannelMessage.Read.All, ChannelMessage.Read.Group'. " +
+      "Roles on the request ''. Resource specific consent grants on the request ''.",
   );
 }

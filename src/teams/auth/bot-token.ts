@@ -3,6 +3,7 @@ import { ClientSecretCredential } from '@azure/identity';
 import { failedAs, TeamsError } from '../errors.ts';
 import type { TeamsClock } from '../http.ts';
 import { AUTHORITY, withEntra } from './entra.ts';
+import { botFile, readBotFile } from './saved-bots.ts';
 import type { Token } from './tokens.ts';
 
 /** A token for the bot itself, and not for a user. */
@@ -26,7 +27,9 @@ export function botToken(
     const got = await new ClientSecretCredential(tenantId, appId, password, options).getToken(`${resource}/.default`);
     return { value: got.token, expiresAt: got.expiresOnTimestamp };
   }).catch((error: unknown) => {
-    const hint = "Check teamsConfig.bot, and that TEAMS_APP_PASSWORD is the secret's value and has not expired.";
+    const saved = readBotFile(botFile(appId)).CLIENT_SECRET === password;
+    const holder = saved ? `CLIENT_SECRET in ${botFile(appId)}` : 'TEAMS_APP_PASSWORD';
+    const hint = `Check teamsConfig.bot, and that ${holder} is the secret's value and has not expired.`;
     throw failedAs(error, 'signed-out') ? new TeamsError('signed-out', error.message, hint) : error;
   });
 }

@@ -7,6 +7,9 @@ import { escapeHtml } from '../text/escape.ts';
 import { readBody } from '../text/read.ts';
 import type { BotRegistration } from './connector.ts';
 
+/** Teams, among the Bot Framework's channels. */
+export const CHANNEL = 'msteams';
+
 const text = z.string().nullish();
 const withId = z.object({ id: text }).nullish();
 
@@ -64,7 +67,18 @@ const MENTION = /<span [^>]*schema\.skype\.com\/Mention[^>]*>([^<]*)<\/span>|<at
 const REPLY = /<blockquote [^>]*schema\.skype\.com\/Reply[^>]*>.*?<\/blockquote>/gs;
 const QUOTED = /<quoted messageId="([^"]*)" ?\/>/g;
 
+/** 👍 under both its names, ✅, and 👎. */
+const VERDICT = /^(like|yes|2705_whiteheavycheckmark|no)(-tone\d)?$/;
+
 const words = (html = ''): string => readBody(html, 'html').text;
+
+/** Why an activity is not for us, whichever way it came, in words for the log. Empty if it is. */
+export function objectionToSender({ channelId, conversation, channelData }: Activity, tenantId: string): string {
+  // In the Bot Framework's other channels, such as Web Chat, the sender can claim any tenant and user.
+  if (channelId !== CHANNEL) return 'it did not come through Teams';
+  const tenants = [channelData?.tenant?.id, conversation.tenantId].flatMap((id) => id?.toLowerCase() ?? []);
+  return tenants.length > 0 && tenants.every((id) => id === tenantId) ? '' : 'it is not from teamsConfig.bot.tenantId';
+}
 
 /** A thread's conversation id is `<channel>;messageid=<root>`, in Graph's own ids. */
 export function addressOf({ conversation, channelData, id }: Activity, { channels }: Us): Address {
@@ -86,7 +100,7 @@ export function eventOf(activity: Activity, us: Us, at: number): TeamsEvent | nu
   const by = authorOf(activity);
   if (type === 'messageDelete' && id) return { type: 'deletion', messageId: id };
   if (type === 'messageReaction' && replyToId && by) {
-    const thumb = reactionsAdded?.map((one) => one.type ?? '').find((kind) => /^(like|yes|no)(-tone\d)?$/.test(kind));
+    const thumb = reactionsAdded?.map((one) => one.type ?? '').find((kind) => VERDICT.test(kind));
     if (!thumb) return null;
     return { type: 'verdict', messageId: replyToId, by, approve: !thumb.startsWith('no'), scope: 'once', at };
   }

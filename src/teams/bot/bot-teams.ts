@@ -1,36 +1,42 @@
-import type { Hono } from 'hono';
 import type { Log } from '../../daemon/log.ts';
 import type { Store } from '../../store/store.ts';
 import { type Address, conversationOf } from '../address.ts';
-import type { Tokens } from '../auth/tokens.ts';
 import { failedAs, TeamsError } from '../errors.ts';
+import type { GraphClient } from '../graph/client.ts';
 import { type HttpCall, WRITES } from '../http.ts';
 import type { Sender, Teams } from '../teams.ts';
 import { accountOf, timeIn, type Us } from './activity.ts';
 import { activityOf } from './compose.ts';
 import { type BotRegistration, botUrls, Connector } from './connector.ts';
-import { botEndpoint } from './endpoint.ts';
 import { GraphHistory } from './graph-history.ts';
-import { type ClickCheck, Inbox } from './inbox.ts';
+import { type ClickCheck, Inbox, Receiver } from './inbox.ts';
 import { PushSource } from './push.ts';
 import { Roster } from './roster.ts';
+
+/** What the daemon needs to let activities in. */
+export interface Bot {
+  connector: Connector;
+  history: GraphHistory;
+  source: PushSource;
+  receiver(check: ClickCheck): Receiver;
+}
 
 /** Teams as a registered bot sees it: activities come to us, and posts go through the Bot Framework's connector. */
 export function botTeams(
   registration: BotRegistration,
   us: Us,
   store: Store,
-  graphTokens: Tokens,
+  asUser: GraphClient,
   log: Log,
-): { teams: Teams; botEndpoint(check: ClickCheck): Hono } {
+): { teams: Teams; bot: Bot } {
   // A service URL is trusted only as long as the keys that vouched for it are.
   const inbox = new Inbox(store, `${registration.tenantId} by ${botUrls().keys}`);
   const connector = new Connector(registration, () => inbox.serviceUrl());
-  const history = new GraphHistory(graphTokens, registration.appId, us.name);
+  const history = new GraphHistory(connector, asUser, us.name);
   const source = new PushSource(connector, inbox, history, log);
   return {
     teams: { source, sender: botSender(connector, us, history), directory: new Roster(connector, us) },
-    botEndpoint: (check) => botEndpoint(connector, source.receiver(us, check)),
+    bot: { connector, history, source, receiver: (check) => new Receiver(us, inbox, check, log) },
   };
 }
 

@@ -2,6 +2,7 @@ import { tryJson } from '../../runtime/files.ts';
 import { ourCommand } from '../../runtime/invocation.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
+import { botSecret } from '../auth/saved-bots.ts';
 import { Tokens } from '../auth/tokens.ts';
 import { failureOf, retryAfterMs, TeamsError } from '../errors.ts';
 import { exchange, type HttpCall, HttpPolicy, type HttpReply, jsonFrom, loopbackOverride } from '../http.ts';
@@ -19,18 +20,19 @@ export interface BotRegistration {
 
 type Created = { id?: string; activityId?: string };
 
-export function botPassword(): string {
-  const password = process.env.TEAMS_APP_PASSWORD?.trim();
+export function botPassword({ appId }: BotRegistration): string {
+  const password = botSecret(appId);
   if (password) return password;
   const hint = "Set it to the bot's client secret, or remove teamsConfig.bot.";
   throw new TeamsError('signed-out', 'teamsConfig.bot needs TEAMS_APP_PASSWORD in the environment.', hint);
 }
 
-/** Where a bot's keys and connector are. The override moves both, so left on by accident it accepts nothing from Teams. */
-export function botUrls(): { keys: string; service: string; override?: string } {
+/** Where a bot's keys, connector and sockets are. The override moves all, so left on by accident it accepts nothing from Teams. */
+export function botUrls(): { keys: string; service: string; sockets: string; override?: string } {
   const override = loopbackOverride('TEAMS_PRESENCE_BOT_URL');
   const keys = `${override ?? 'https://login.botframework.com'}/v1/.well-known/keys`;
-  return { keys, service: `${override ?? 'https://smba.trafficmanager.net'}/teams`, override };
+  const sockets = override ?? 'https://botapi.skype.com';
+  return { keys, service: `${override ?? 'https://smba.trafficmanager.net'}/teams`, sockets, override };
 }
 
 /** Calls to the Bot Framework's connector, as the bot. Paths are below `/v3/conversations`. */
@@ -50,7 +52,7 @@ export class Connector {
     return new Tokens(async () => {
       const { botToken } = await import('../auth/bot-token.ts');
       const route = { origin: this.urls.override, clock: this.http.clock };
-      return botToken({ ...this.registration, password: botPassword() }, resource, route);
+      return botToken({ ...this.registration, password: botPassword(this.registration) }, resource, route);
     });
   }
 
@@ -115,7 +117,7 @@ function refusal({ response, body }: HttpReply, doing: string): TeamsError {
   // Someone who has blocked the bot is out of reach for good, which a 403 would not say.
   const blocked = response.status === 403 && /MessageWritesBlocked|ConversationBlockedByUser/.test(body.toString());
   const failure = blocked ? 'gone' : failureOf(response.status);
-  const install = `Add the app to the team, or for a chat have the person add it. ${ourCommand('setup --bot')} writes it.`;
+  const install = `Add the app to the team, or for a chat have the person add it. With no link to it, ${ourCommand('setup --bot')} writes it to a file.`;
   const hints: Partial<Record<typeof failure, string>> = {
     'signed-out': 'Check that the bot is registered under teamsConfig.bot.appId, with its Teams channel on.',
     forbidden: install,

@@ -4,7 +4,7 @@ import { tryJson } from '../../runtime/files.ts';
 import { explain } from '../../runtime/problem.ts';
 import { HOUR, SECOND } from '../../runtime/time.ts';
 import { asTeamsError, networkError, TeamsError } from '../errors.ts';
-import { type Activity, activitySchema } from './activity.ts';
+import { type Activity, activitySchema, CHANNEL, objectionToSender } from './activity.ts';
 import type { Connector } from './connector.ts';
 import type { Receiver } from './inbox.ts';
 
@@ -31,7 +31,6 @@ export function botEndpoint(connector: Connector, receiver: Receiver): Hono {
 }
 
 const ISSUER = 'https://api.botframework.com';
-const CHANNEL = 'msteams';
 const SKEW_SECONDS = 300;
 
 /** `refused` is in our own words, so that it can be logged. */
@@ -92,7 +91,8 @@ export class Verifier {
     return this.#keys(header, token);
   };
 
-  #objection({ channelId, serviceUrl, conversation, channelData }: Activity, signedUrl: unknown, kid?: string): string {
+  #objection(activity: Activity, signedUrl: unknown, kid?: string): string {
+    const { serviceUrl } = activity;
     if (typeof signedUrl !== 'string' || plain(signedUrl) !== plain(serviceUrl)) {
       return 'its token is for another service URL';
     }
@@ -100,12 +100,9 @@ export class Verifier {
       ? /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\]):\d+(\/|$)/
       : /^https:\/\//;
     if (!reachable.test(serviceUrl)) return 'its service URL is not safe for our token';
-    // In the Bot Framework's other channels, such as Web Chat, the sender can claim any tenant and user.
     const key = this.#keys.jwks()?.keys.find((one) => one.kid === kid) as { endorsements?: string[] } | undefined;
     const endorsed = !key?.endorsements?.length || key.endorsements.includes(CHANNEL);
-    if (channelId !== CHANNEL || !endorsed) return 'it did not come through Teams';
-    const tenants = [channelData?.tenant?.id, conversation.tenantId].flatMap((id) => id?.toLowerCase() ?? []);
-    const ours = tenants.length > 0 && tenants.every((id) => id === this.connector.registration.tenantId);
-    return ours ? '' : 'it is not from teamsConfig.bot.tenantId';
+    if (!endorsed) return 'it did not come through Teams';
+    return objectionToSender(activity, this.connector.registration.tenantId);
   }
 }

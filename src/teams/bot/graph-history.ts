@@ -1,37 +1,64 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import type { Reader } from '../../daemon/lifetime.ts';
 import { tryJson } from '../../runtime/files.ts';
 import type { Address, Channel } from '../address.ts';
-import type { Tokens } from '../auth/tokens.ts';
-import { TeamsError } from '../errors.ts';
+import { asTeamsError, failedAs, TeamsError } from '../errors.ts';
 import { batchOf, ChannelReader, watchesIn } from '../graph/channel-reader.ts';
 import { GraphClient } from '../graph/client.ts';
 import { toMessage } from '../graph/convert.ts';
 import { findPost, messagesIn } from '../graph/messages.ts';
-import type { HttpCall } from '../http.ts';
+import { GRAPH_ORIGIN, type HttpCall, type HttpReply } from '../http.ts';
 import type { Message } from '../message.ts';
 import type { Part } from '../post.ts';
 import type { Batch, Cursor, Listener, Receipt } from '../teams.ts';
 import { escapeHtml } from '../text/escape.ts';
 import { withOurHandle } from './activity.ts';
 import { CARD_TYPE, lastLineOf } from './compose.ts';
+import type { Connector } from './connector.ts';
 
 /** How often a post in doubt is looked for while Graph is out of order. Not a time, which a sleep would use up. */
 const MAX_FAILED_LOOKS = 8;
 
+/** The resource-specific permission that a team's owner grants by adding the app. */
+export const READ_PERMISSION = 'ChannelMessage.Read.Group';
+export const PERMISSION_HINT =
+  'Have an owner of the team add the app to it again. If that does not help, ask your Teams administrator to allow resource-specific consent.';
+
 /**
- * A bot cannot read back. With tokens that may read them, Graph does that for its channels, though never for its chats.
- * In all that is read, the bot's mentions become our handle, and its cards the signatures that they bear.
+ * A bot cannot read back. Graph does that for its channels, though never for its chats: with the bot's own token, or
+ * where that is refused with a signed-in user's. In all that is read, the bot's mentions become our handle, and its
+ * cards the signatures that they bear.
  */
 export class GraphHistory extends GraphClient {
+  /** Hears who read a channel, at each read. */
+  onReader: (channelId: string, reader: Reader) => void = () => undefined;
   /** By the key of the part. */
   readonly #failedLooks = new Map<string, number>();
+  private readonly appId: string;
 
   constructor(
-    tokens: Tokens,
-    private readonly appId: string,
+    connector: Connector,
+    private readonly asUser: GraphClient,
     private readonly name: string,
   ) {
-    super(tokens);
+    super(connector.tokensFor(GRAPH_ORIGIN));
+    this.appId = connector.registration.appId;
+  }
+
+  override async download(path: string, call: HttpCall): Promise<HttpReply> {
+    const channelId = decodeURIComponent(/\/channels\/([^/]+)\//.exec(path)?.[1] ?? '');
+    const own = await super.download(path, call).catch(asTeamsError);
+    if (!(own instanceof TeamsError)) {
+      if (channelId) this.onReader(channelId, 'bot');
+      return own;
+    }
+    if (!failedAs(own, 'forbidden', 'signed-out')) throw own;
+    const lent = await this.asUser.download(path, call).catch(asTeamsError);
+    const nobody = failedAs(lent, 'forbidden', 'signed-out');
+    if (channelId) this.onReader(channelId, nobody ? 'nobody' : 'user');
+    if (nobody) throw new TeamsError('forbidden', `The bot lacks the permission ${READ_PERMISSION}.`, PERMISSION_HINT);
+    if (lent instanceof TeamsError) throw lent;
+    return lent;
   }
 
   override async get<T>(path: string, call: HttpCall): Promise<T> {

@@ -1,34 +1,42 @@
 import type { Log } from '../../daemon/log.ts';
-import { explain } from '../../runtime/problem.ts';
-import { HOUR, MINUTE, SECOND, SideWork, sleep } from '../../runtime/time.ts';
-import { type Channel, conversationOf } from '../address.ts';
+import { type Bell, HOUR, MINUTE, SECOND, SideWork, sleep } from '../../runtime/time.ts';
+import { conversationOf } from '../address.ts';
 import { imageOf } from '../attachment.ts';
-import { asTeamsError, backOffMs, TeamsError } from '../errors.ts';
+import { asTeamsError, backOffMs } from '../errors.ts';
 import { readImage, readSnippet } from '../graph/messages.ts';
-import type { Batch, Image, Listener, Source, TeamsEvent } from '../teams.ts';
-import type { Us } from './activity.ts';
+import type { Image, Listener, Source } from '../teams.ts';
+import { CatchUp } from './catch-up.ts';
 import type { Connector } from './connector.ts';
 import type { GraphHistory } from './graph-history.ts';
-import { type ClickCheck, type Inbox, Receiver } from './inbox.ts';
+import type { Inbox } from './inbox.ts';
 
 /** How often a watched conversation, and any other channel, is declared heard, so that time can run out in it. */
 const BEAT_MS = 5 * SECOND;
 const IDLE_BEAT_MS = MINUTE;
 /** A pause this long means that the machine slept, and that Teams could not reach us. */
 const SLEPT_MS = MINUTE;
-const MAX_RETRY_MS = 5 * MINUTE;
-/** One thread that can never be read must not turn the catch-up into polling. */
-const PARTIAL_ATTEMPTS = 5;
+/** How long the first catch-up waits for a link, which would otherwise need a second one at once. */
+const OPENING_MS = 5 * SECOND;
+
+/** A way for activities that we keep open ourselves, and that therefore knows its gaps. */
+export interface Link {
+  /** Whether every activity would reach us now. */
+  readonly whole: boolean;
+  /** Whether its first attempts are still under way. */
+  readonly opening: boolean;
+  /** How many gaps have ended. */
+  readonly gaps: number;
+  readonly changed: Bell;
+  run(signal: AbortSignal): Promise<void>;
+}
 
 /** Hands the listener what was pushed, what was missed while we were away, and the passing of time: one batch at a time. */
 export class PushSource implements Source {
-  /** The channels being read through Graph, each with what has been pushed there since the read began. */
-  readonly #reading = new Map<string, TeamsEvent[]>();
-  readonly #read: Batch[] = [];
-  /** The channels whose catch-up has neither succeeded nor been given up. */
-  readonly #behind = new Set<string>();
+  /** By channel. */
+  readonly #catchUps = new Map<string, CatchUp>();
   readonly #tasks = new SideWork();
   #receives = false;
+  #link: Link | undefined;
 
   constructor(
     private readonly connector: Connector,
@@ -46,10 +54,10 @@ export class PushSource implements Source {
     return bytes ? imageOf(bytes) : readImage(this.history, src);
   }
 
-  /** Where activities come in. Only a process that has asked for this hears anything. */
-  receiver(us: Us, check: ClickCheck): Receiver {
+  /** Only a process that has called this hears anything. With no link, activities come over HTTPS. */
+  receive(link?: Link): void {
     this.#receives = true;
-    return new Receiver(us, this.inbox, check, this.log);
+    this.#link = link;
   }
 
   async listen(listener: Listener, signal: AbortSignal): Promise<void> {
@@ -60,7 +68,7 @@ export class PushSource implements Source {
     const beat = { watched: -Infinity, idle: -Infinity, wall: Date.now() };
     while (!signal.aborted) {
       this.#tasks.check();
-      if (Date.now() - beat.wall > SLEPT_MS) this.#catchUpEverywhere(listener, signal);
+      if (Date.now() - beat.wall > SLEPT_MS) for (const catchUp of this.#catchUps.values()) catchUp.gapEnded();
       beat.wall = Date.now();
       if (!connector.http.clock.trusted) await connector.readClock();
       // Taken first: only what is heard after this moment may vouch for it.
@@ -73,20 +81,20 @@ export class PushSource implements Source {
       }
       const idleToo = now - beat.idle >= IDLE_BEAT_MS;
       Object.assign(beat, { watched: now }, idleToo && { idle: now });
-      if (idleToo) inbox.prune();
+      if (idleToo) {
+        inbox.prune();
+        // Renews it ahead of time, so that the first acknowledgment after a quiet hour waits for no sign-in.
+        connector.tokens.get().catch(() => undefined);
+      }
       const channels = idleToo ? listener.channels.map(({ channelId }) => channelId) : [];
       const watched = listener.watches().map(({ address }) => conversationOf(address));
-      for (const conversation of new Set([...channels, ...watched])) {
-        // Time runs out only by Teams' clock.
-        if (!this.#reading.has(conversation) && connector.http.clock.trusted)
-          await listener.hear({ conversation, events: [], readAt, complete: true });
-      }
+      for (const conversation of new Set([...channels, ...watched])) await this.#vouch(listener, conversation, readAt);
     }
   }
 
   /** Signing in shows Teams' clock, and a new channel's floor is set by that and by nothing later. */
   async #open(listener: Listener, signal: AbortSignal): Promise<void> {
-    const { connector, inbox } = this;
+    const { connector, inbox, history, log, now } = this;
     const begun = performance.now();
     for (let failures = 0; !signal.aborted; ) {
       const error = await connector.tokens.get().then(() => null, asTeamsError);
@@ -94,13 +102,46 @@ export class PushSource implements Source {
       for (const { channelId } of listener.channels) listener.trouble(channelId, error);
       await sleep(backOffMs(++failures), signal);
     }
+    if (this.#link) await this.#openLink(this.#link, signal);
     if (signal.aborted) return;
     const written = inbox.pending().map(({ event }) => (event.type === 'message' ? event.message.createdAt : Infinity));
     const readAt = Math.floor(Math.min(connector.now() - (performance.now() - begun), ...written)) - 1;
-    this.#catchUpEverywhere(listener, signal);
+    const sure = (): boolean => this.#link?.whole ?? false;
+    for (const channel of listener.channels) {
+      const catchUp = new CatchUp(channel, { history, listener, log, now, sure, onBatch: () => inbox.changed.ring() });
+      this.#catchUps.set(channel.channelId, catchUp);
+      void this.#tasks.add(catchUp.run(signal));
+    }
     for (const { channelId } of listener.channels) {
       await listener.hear({ conversation: channelId, events: [], readAt, complete: false, early: true });
     }
+  }
+
+  async #openLink(link: Link, signal: AbortSignal): Promise<void> {
+    void this.#tasks.add(link.run(signal)).then(() => link.changed.ring());
+    void this.#tasks.add(this.#followLink(link, signal));
+    for (const end = performance.now() + OPENING_MS; link.opening && performance.now() < end && !signal.aborted; ) {
+      await link.changed.wait(end - performance.now(), signal);
+      this.#tasks.check();
+    }
+  }
+
+  async #followLink(link: Link, signal: AbortSignal): Promise<void> {
+    for (let { gaps } = link; !signal.aborted; { gaps } = link) {
+      await link.changed.wait(HOUR, signal);
+      for (const catchUp of this.#catchUps.values()) {
+        if (link.gaps === gaps) catchUp.changed.ring();
+        else catchUp.gapEnded();
+      }
+    }
+  }
+
+  /** Time runs out only by Teams' clock, and in a channel not while an answer may lie unread there. */
+  async #vouch(listener: Listener, conversation: string, readAt: number): Promise<void> {
+    const catchUp = this.#catchUps.get(conversation);
+    if (!this.connector.http.clock.trusted || (catchUp && (catchUp.pushed || this.#link?.whole === false))) return;
+    catchUp?.heard(readAt);
+    await listener.hear({ conversation, events: [], readAt, complete: true });
   }
 
   async #hearPushed(listener: Listener): Promise<boolean> {
@@ -109,56 +150,21 @@ export class PushSource implements Source {
     if (conversation === undefined) return false;
     const arrivals = pending.filter((one) => one.conversation === conversation);
     const events = arrivals.map(({ event }) => event);
-    const meanwhile = this.#reading.get(conversation);
+    const meanwhile = this.#catchUps.get(conversation)?.pushed;
     meanwhile?.push(...events);
     const readAt = this.connector.now();
-    await listener.hear({ conversation, events, readAt, complete: false, early: meanwhile !== undefined });
+    await listener.hear({ conversation, events, readAt, complete: false, early: Boolean(meanwhile) });
     this.inbox.heard(arrivals.map(({ id }) => id));
     return true;
   }
 
   async #hearMissed(listener: Listener): Promise<boolean> {
-    const batch = this.#read.shift();
-    if (!batch) return false;
-    // Again, and last: they may edit or delete a message that only this read has brought.
-    const pushed = this.#reading.get(batch.conversation) ?? [];
-    this.#reading.delete(batch.conversation);
-    await listener.hear({ ...batch, events: [...batch.events, ...pushed] });
-    return true;
-  }
-
-  #catchUpEverywhere(listener: Listener, signal: AbortSignal): void {
-    for (const channel of listener.channels) {
-      const { channelId } = channel;
-      if (this.#behind.has(channelId)) continue;
-      this.#behind.add(channelId);
-      void this.#tasks.add(this.#catchUp(channel, listener, signal)).then(() => this.#behind.delete(channelId));
+    for (const catchUp of this.#catchUps.values()) {
+      const batch = catchUp.take();
+      if (!batch) continue;
+      await listener.hear(batch);
+      return true;
     }
-  }
-
-  /** Jobs wait for the first attempt only. */
-  async #catchUp(channel: Channel, listener: Listener, signal: AbortSignal): Promise<void> {
-    const conversation = channel.channelId;
-    const { history, connector, inbox, log } = this;
-    // Pushed messages move the cursor on, past what is still to be found.
-    const cursor = listener.cursor(conversation);
-    for (let attempt = 1; !signal.aborted; attempt++) {
-      this.#reading.set(conversation, []);
-      const result = await history.catchUp(channel, cursor, listener).catch(asTeamsError);
-      if (signal.aborted) return;
-      const failed = result instanceof TeamsError;
-      this.#read.push(
-        failed ? { conversation, events: [], readAt: connector.now(), complete: result.lasting } : result,
-      );
-      inbox.changed.ring();
-      if (failed && attempt === 1) {
-        const fate = result.lasting ? 'is lost' : 'must wait';
-        log(
-          `Graph cannot read ${conversation}, so what was written while the bot was down ${fate}. ${explain(result)}`,
-        );
-      }
-      if (failed ? result.lasting : result.complete || attempt >= PARTIAL_ATTEMPTS) return;
-      await sleep(Math.min(15 * SECOND * attempt, MAX_RETRY_MS), signal);
-    }
+    return false;
   }
 }

@@ -1,0 +1,128 @@
+import type { Log } from '../../daemon/log.ts';
+import { explain } from '../../runtime/problem.ts';
+import { Bell, HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
+import type { Channel } from '../address.ts';
+import { asTeamsError, TeamsError } from '../errors.ts';
+import type { Batch, Listener, TeamsEvent } from '../teams.ts';
+import { timeIn } from './activity.ts';
+import type { GraphHistory } from './graph-history.ts';
+
+/** How much later than its push Graph may list a message. */
+const LISTING_LAG_MS = 2 * MINUTE;
+/** How often a channel is read while a gap may be open. */
+const CHECK_MS = 5 * MINUTE;
+/** One thread that can never be read must not turn the catch-up into polling. */
+const PARTIAL_ATTEMPTS = 5;
+
+export interface LastRead {
+  outcome: 'whole' | 'partial' | 'failed' | 'refused';
+  /** How many reads in a row were not whole. */
+  attempts: number;
+  /** It was the first whole one since a gap, whose last messages may not have been listed yet. */
+  afterGap: boolean;
+}
+
+/** How long after a read the next is due, if no gap ends first. `sure`: we would know of a gap, and there is none. */
+export function restMs({ outcome, attempts, afterGap }: LastRead, sure: boolean): number {
+  if (outcome === 'failed' || (outcome === 'partial' && attempts < PARTIAL_ATTEMPTS)) {
+    return Math.min(15 * SECOND * attempts, CHECK_MS);
+  }
+  if (outcome === 'refused') return CHECK_MS;
+  if (afterGap) return LISTING_LAG_MS;
+  return sure ? Infinity : CHECK_MS;
+}
+
+interface Parts {
+  history: GraphHistory;
+  listener: Listener;
+  log: Log;
+  now(): number;
+  /** Whether a gap would be noticed, and none is open. Never over HTTPS, where a dead tunnel is only silence. */
+  sure(): boolean;
+  /** A batch is ready to be taken. */
+  onBatch(): void;
+}
+
+/** Reads one channel through Graph whenever a push may have been missed. */
+export class CatchUp {
+  /** While a read is under way or not yet taken: what has been pushed since it began. */
+  pushed: TeamsEvent[] | null = null;
+  readonly changed = new Bell();
+  #batch: Batch | null = null;
+  #gapEnded = true;
+  #last: LastRead = { outcome: 'whole', attempts: 0, afterGap: true };
+  /** Nothing before this was missed. The listener's watermark will not do: pushes move it past what is missing. */
+  #heardUntil: number;
+  readonly #startedAt: number;
+
+  constructor(
+    private readonly channel: Channel,
+    private readonly parts: Parts,
+  ) {
+    this.#startedAt = parts.now();
+    this.#heardUntil = parts.listener.cursor(channel.channelId)?.watermark ?? this.#startedAt;
+  }
+
+  gapEnded(): void {
+    this.#gapEnded = true;
+    this.changed.ring();
+  }
+
+  /** All that was pushed before `at` has been heard. */
+  heard(at: number): void {
+    const { outcome, afterGap } = this.#last;
+    if (outcome === 'whole' && !afterGap && !this.#gapEnded && this.parts.sure()) this.#heardUntil = at;
+  }
+
+  take(): Batch | null {
+    const batch = this.#batch;
+    if (!batch) return null;
+    // Again, and last: they may edit or delete a message that only this read has brought.
+    const events = [...batch.events, ...(this.pushed ?? [])];
+    this.#batch = this.pushed = null;
+    this.changed.ring();
+    return { ...batch, events };
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    for (let readAt = 0; !signal.aborted; ) {
+      const leftMs = this.#gapEnded ? 0 : readAt + restMs(this.#last, this.parts.sure()) - performance.now();
+      if (this.#batch || leftMs > 0) {
+        await this.changed.wait(this.#batch ? HOUR : Math.min(leftMs, HOUR), signal);
+        continue;
+      }
+      this.#batch = await this.#read();
+      readAt = performance.now();
+      this.parts.onBatch();
+    }
+  }
+
+  async #read(): Promise<Batch> {
+    const { history, listener, log, now } = this.parts;
+    const conversation = this.channel.channelId;
+    const before = this.#last;
+    const afterGap = this.#gapEnded || (before.afterGap && before.outcome !== 'whole');
+    this.#gapEnded = false;
+    this.pushed = [];
+    const known = listener.cursor(conversation);
+    const cursor = known && { floor: known.floor, watermark: this.#heardUntil };
+    const result = await history.catchUp(this.channel, cursor, listener).catch(asTeamsError);
+
+    if (result instanceof TeamsError) {
+      const outcome = result.lasting ? 'refused' : 'failed';
+      this.#last = { outcome, attempts: before.attempts + 1, afterGap };
+      const fate = result.lasting ? 'is lost' : 'must wait';
+      const line = `Graph cannot read ${conversation}, so what was written while the bot was down ${fate}.`;
+      if (outcome !== before.outcome) log(`${line} ${explain(result)}`);
+      return { conversation, events: [], readAt: now(), complete: result.lasting };
+    }
+    const { complete, readAt } = result;
+    this.#last = { outcome: complete ? 'whole' : 'partial', attempts: complete ? 0 : before.attempts + 1, afterGap };
+    if (complete) this.#heardUntil = readAt;
+    // A message that was pushed a moment ago and is not listed yet looks deleted.
+    const unlistedAfter = Math.max(this.#startedAt, readAt - LISTING_LAG_MS);
+    const isSure = (event: TeamsEvent): boolean =>
+      event.type !== 'deletion' || (timeIn(event.messageId) ?? 0) <= unlistedAfter;
+    return { ...result, events: result.events.filter(isSure) };
+  }
+}

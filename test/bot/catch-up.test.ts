@@ -1,0 +1,145 @@
+import { describe, expect, test } from 'vitest';
+import { restMs } from '../../src/teams/bot/catch-up.ts';
+import { script, until } from '../support/world.ts';
+import { botOnline, setUpBot } from './setup.ts';
+
+const MINUTE = 60_000;
+const kinds = (world, message) => world.postsIn(message).map(({ text }) => text.match(/Got it|You said/)?.[0] ?? text);
+
+/** Each way to lose pushes gives what ends the loss. */
+const OUTAGES = {
+  'a socket that is down': ({ bot: { sockets } }) => {
+    sockets.blocked.add(sockets.home);
+    sockets.end(undefined, sockets.ready(sockets.home));
+    return () => sockets.blocked.clear();
+  },
+  'a socket that is cut without a word': ({ bot: { sockets } }) => {
+    for (const { peer } of sockets.ready()) peer.cut = true;
+    return () => undefined;
+  },
+  'a tunnel that is down': ({ bot }) => {
+    const { endpoint } = bot;
+    bot.endpoint = null;
+    return () => (bot.endpoint = endpoint);
+  },
+};
+
+test.each([
+  ['whole', 0, false, true, Infinity],
+  ['whole', 0, false, false, 5 * MINUTE],
+  ['whole', 0, true, true, 2 * MINUTE],
+  ['failed', 2, true, true, 30_000],
+  ['failed', 99, true, true, 5 * MINUTE],
+  ['partial', 4, false, true, MINUTE],
+  ['partial', 5, false, true, Infinity],
+  ['refused', 1, true, true, 5 * MINUTE],
+])(
+  'after a %s read (attempt %i, after a gap: %s, sure: %s) the next is in %d ms',
+  (outcome, attempts, afterGap, sure, ms) => {
+    expect(restMs({ outcome, attempts, afterGap }, sure)).toBe(ms);
+  },
+);
+
+describe('with nobody signed in', () => {
+  test.each(Object.keys(OUTAGES))('instructions written during %s are each answered once', async (outage) => {
+    const connection = outage.includes('socket') ? 'socket' : 'https';
+    const world = await setUpBot({ connection, speed: 25, sim: { order: 'creation' } });
+    const { sim, bot } = world;
+    const old = sim.say('An old thread', { at: world.now() - 600 * MINUTE });
+    for (let n = 0; n < 60; n++) sim.say(`Thread ${n}`, { at: world.now() - 500 * MINUTE + n });
+    await world.start();
+    const asked = [bot.mention('before')];
+    await world.post(asked[0], 'You said');
+    // Past the second read that follows a start.
+    await until(() => world.now() > asked[0].createdAt + 2.5 * MINUTE);
+    const end = OUTAGES[outage](world);
+    asked.push(bot.mention('one'), bot.mention('two', { thread: old }), bot.mention('three', { lateMs: MINUTE }));
+    end();
+    asked.push(bot.mention('after'));
+    for (const message of asked) await world.post(message, 'You said');
+    await world.settle();
+    expect(asked.map((message) => kinds(world, message))).toEqual(asked.map(() => ['Got it', 'You said']));
+    expect([world.prompts().length, sim.az.runs]).toEqual([asked.length + 1, 0]);
+  });
+
+  test('an approval typed while the socket was down counts', async () => {
+    const world = await botOnline({ connection: 'socket' });
+    const asked = world.sim.say(script({ ask: 'make' }, { say: 'Made.' }));
+    const { code } = await world.request(asked);
+    const end = OUTAGES['a socket that is down'](world);
+    world.sim.say(`approve ${code}`, { thread: asked });
+    end();
+    await world.post(asked, /^Made/);
+  });
+
+  test('a catch-up does not take a message that Graph has yet to list for a deleted one', async () => {
+    const world = await botOnline({ connection: 'socket' });
+    const thread = world.sim.say('Plans');
+    world.sim.say(script({ waitFor: world.path('go') }));
+    await until(() => world.prompts().length);
+    const unlisted = world.bot.mention('hello', { thread, lateMs: 100_000 });
+    await world.post(unlisted, 'queued behind');
+    const end = OUTAGES['a socket that is down'](world);
+    const missed = world.bot.mention('status');
+    end();
+    await world.post(missed, /./);
+    world.write('go', '');
+    await world.post(unlisted, 'You said');
+  });
+
+  test.each(['https', 'socket'])(
+    'over %s no post is doubled or lost, whatever the connector answers',
+    async (connection) => {
+      const world = await botOnline({ connection, speed: 25 });
+      const faults = [{ status: 504, stored: true }, { status: 502 }, { retryAfter: 1 }, { status: 500, stored: true }];
+      const asked = Array.from({ length: Number(process.env.TEST_THREADS ?? 12) }, (_, n) => n);
+      for (const n of asked) {
+        asked[n] = world.bot.mention(`job ${n}`);
+        world.bot.faults.add({
+          method: 'POST',
+          path: new RegExp(`=${asked[n].id}/`),
+          times: 1 + (n % 3),
+          ...faults[n % 4],
+        });
+        if (n % 6 === 5) for (const message of asked.slice(n - 5, n + 1)) await world.post(message, 'You said');
+      }
+      await world.settle();
+      for (const message of asked) expect(kinds(world, message)).toEqual(['Got it', 'You said']);
+      expect(world.sim.az.runs).toBe(0);
+    },
+  );
+
+  test("an image earlier in the thread is read with the bot's token", async () => {
+    const world = await botOnline({ connection: 'socket' });
+    const src = world.sim.image(Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex'), 'image/png');
+    const thread = world.sim.say(`<p>Look <img src="${src}"></p>`);
+    await world.post(world.bot.mention('what is that', { thread }), 'You said');
+    expect([JSON.stringify(world.prompts()).includes('image/png'), world.sim.az.runs]).toEqual([true, 0]);
+  });
+});
+
+describe('without the permission', () => {
+  test('status says so until it is granted, and what was missed is then answered', async () => {
+    const world = await botOnline({ connection: 'socket', graph: false, speed: 40 });
+    const { channelId } = world.sim.channel;
+    expect((await world.status()).bot.missingPermission).toEqual({ [channelId]: 'nobody' });
+    expect((await world.run(['--status'])).stdout).toMatch(/Permission .*may not read 19:.*is lost/);
+    const end = OUTAGES['a socket that is down'](world);
+    const missed = world.bot.mention('hello');
+    end();
+    await until(() => world.bot.sockets.ready().length === 3);
+    world.bot.app.consented = true;
+    await world.post(missed, 'You said');
+    expect((await world.status()).bot.missingPermission).toEqual({});
+  });
+
+  test('a signed-in user reads for the bot', async () => {
+    const world = await botOnline({ graph: false });
+    await world.daemon.stop();
+    world.sim.az.signedIn = true;
+    const missed = world.bot.mention('hello');
+    await world.start();
+    await world.post(missed, 'You said');
+    expect((await world.run(['--status'])).stdout).toContain('the signed-in user reads it');
+  });
+});
