@@ -57,7 +57,7 @@ export async function runDaemon(
     const queue = new Queue({ ...core, config, log, hasTasks, now: () => core.teams.source.now() });
     const host = await openHost({ store: core.store, config, secrets, log });
     const workspace = openCheckout(host, project.root, hasTasks ? [START_TASK] : []);
-    if (config.bot) await (await import('./bot-server.ts')).serveBot(core, log);
+    if (config.bot) await (await import('./bot-server.ts')).serveBot(core, config, health, log);
     await serve({ ...core, config, project, queue, host, workspace, log }, health, options);
     if (options.stop.signal.reason instanceof Problem) throw options.stop.signal.reason;
     log('Stopped');
