@@ -27,6 +27,7 @@ const SECTIONS: Record<string, () => Promise<Row[]>> = {
   gateway: async () => (await import('./gateway.ts')).measureGateway(),
   send: async () => (await import('./send.ts')).measureSend(),
   bot: async () => (await import('./bot.ts')).measureBot(),
+  socket: async () => (await import('./bot.ts')).measureSocket(),
 };
 
 try {
