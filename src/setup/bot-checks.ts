@@ -5,7 +5,8 @@ import { isRunning, type Reader, readHealth } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
-import { Connector } from '../teams/bot/connector.ts';
+import { botFile, readBotFile } from '../teams/auth/saved-bots.ts';
+import { type BotRegistration, Connector } from '../teams/bot/connector.ts';
 import { Verifier } from '../teams/bot/endpoint.ts';
 import { GraphHistory, PERMISSION_HINT, READ_PERMISSION } from '../teams/bot/graph-history.ts';
 import { Roster } from '../teams/bot/roster.ts';
@@ -13,6 +14,7 @@ import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
 import { messagesPath, reading } from '../teams/graph/messages.ts';
 import { findPeople } from './access-checks.ts';
 import type { Check, CheckResult, Subject } from './findings.ts';
+import { installLink } from './teams-cli.ts';
 
 const WITHOUT_GRAPH = 'What is written while the bot is down is lost, and threads have no context.';
 
@@ -37,7 +39,7 @@ export function botChecks(config: Config, registration: NonNullable<Config['bot'
       name: 'bot channel',
       needs: ['bot sign-in'],
       async run() {
-        for (const { channelId } of config.channels) await roster.everyoneIn(channelId);
+        for (const { channelId } of config.channels) await roster.everyoneIn(channelId).catch(pointToApp(registration));
         return `The app is in ${count(config.channels.length, 'channel')}.`;
       },
     },
@@ -48,6 +50,15 @@ export function botChecks(config: Config, registration: NonNullable<Config['bot'
       : { name: 'endpoint', run: checkEndpoint },
     { name: 'catch-up', needs: ['bot channel'], run: (subject) => checkCatchUp(subject, connector) },
   ];
+}
+
+/** An app that setup registered is added by a link, and not from a file. */
+function pointToApp({ appId, tenantId }: BotRegistration): (error: unknown) => never {
+  return (error) => {
+    const teamsAppId = readBotFile(botFile(appId)).TEAMS_APP;
+    if (!teamsAppId || !failedAs(error, 'forbidden', 'gone')) throw error;
+    throw new Problem(error.message, `Add the app to the team: ${installLink({ appId, tenantId, teamsAppId })}`);
+  };
 }
 
 function checkApprovers({ approvers, permissions }: Config): CheckResult | null {

@@ -179,6 +179,14 @@ describe('delivery', () => {
     expect(world.bot.requests.map(({ status }) => status).filter((status) => status >= 400)).toEqual([401]);
   });
 
+  test('the first post after a quiet hour has a token that is still good', async () => {
+    const world = await botOnline({ speed: 300 });
+    const startedAt = world.now();
+    await until(() => world.now() > startedAt + 3_650_000);
+    await world.post(world.bot.mention('status'), 'I am idle');
+    expect(world.bot.requests.filter(({ status }) => status === 401)).toEqual([]);
+  });
+
   test('a channel that is not configured gets no work done', async () => {
     const world = await botOnline();
     const channel = world.sim.addChannel();

@@ -28,7 +28,9 @@ test('setup registers one bot, waits for its app to be added, and brings it onli
   bot.app.channelIds.clear();
   const first = await world.setup();
   const [app] = world.cli().apps;
-  expect(first.stdout).toContain(`https://teams.microsoft.com/l/app/${app.teamsAppId}?installAppPackage=true`);
+  expect(first.stdout).toContain(
+    `Add the app to the team: https://teams.microsoft.com/l/app/${app.teamsAppId}?installAppPackage=true`,
+  );
   expect([first.code, first.stderr]).toEqual([1, expect.stringContaining('which keeps the bot')]);
   expect(world.config().teamsConfig).toBeUndefined();
 

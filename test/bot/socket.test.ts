@@ -90,6 +90,17 @@ test.each([
   expect((await world.run(['--status'])).stdout).toContain(words);
 });
 
+test.skipIf(process.platform === 'win32')('an activity that is answered too late still runs once', async () => {
+  const world = await socketWorld({ graph: false });
+  const { child } = await world.start();
+  child.kill('SIGSTOP');
+  const asked = world.bot.mention('hello');
+  await until(() => world.now() > asked.createdAt + 26_000);
+  child.kill('SIGCONT');
+  await world.post(asked, 'You said');
+  expect([world.sockets.lost.length, world.postsIn(asked).length]).toEqual([1, 2]);
+});
+
 test('with socket mode off it does not start, and doctor says the same', async () => {
   const world = await socketWorld({ speed: 1 }, { enabled: false });
   const { code, stdout, stderr } = await world.run();

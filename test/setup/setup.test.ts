@@ -75,7 +75,7 @@ test('a mistake or a failed check leaves everything as it was', async () => {
     [['--yes', '--name', 'artemis', '--link', link.split('?')[0]], 'The link must be'],
     [['--yes', '--name', 'artemis', '--team-id', 'abc'], '--channel-id is missing'],
     [['--yes', '--name', 'artemis', '--link', link, '--approver', 'rvai@contoso.example'], 'knows nobody as rvai@'],
-    [['--bot'], 'Create an Azure Bot'],
+    [['--bot'], 'setup --bot --socket'],
     [
       [
         ...['--app-id', '--tenant-id'].flatMap((option) => [option, world.sim.tenantId]),

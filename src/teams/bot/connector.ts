@@ -117,7 +117,7 @@ function refusal({ response, body }: HttpReply, doing: string): TeamsError {
   // Someone who has blocked the bot is out of reach for good, which a 403 would not say.
   const blocked = response.status === 403 && /MessageWritesBlocked|ConversationBlockedByUser/.test(body.toString());
   const failure = blocked ? 'gone' : failureOf(response.status);
-  const install = `Add the app to the team, or for a chat have the person add it. With no link to it, ${ourCommand('setup --bot')} writes it to a file.`;
+  const install = `Add the app to the team, or for a chat have the person add it. ${ourCommand('setup --bot')} writes it.`;
   const hints: Partial<Record<typeof failure, string>> = {
     'signed-out': 'Check that the bot is registered under teamsConfig.bot.appId, with its Teams channel on.',
     forbidden: install,

@@ -55,7 +55,9 @@ export class GraphHistory extends GraphClient {
     if (!failedAs(own, 'forbidden', 'signed-out')) throw own;
     const lent = await this.asUser.download(path, call).catch(asTeamsError);
     const nobody = failedAs(lent, 'forbidden', 'signed-out');
-    if (channelId) this.onReader(channelId, nobody ? 'nobody' : 'user');
+    const lacking = own.failure === 'forbidden';
+    if (channelId && lacking) this.onReader(channelId, nobody ? 'nobody' : 'user');
+    if (nobody && !lacking) throw own;
     if (nobody) throw new TeamsError('forbidden', `The bot lacks the permission ${READ_PERMISSION}.`, PERMISSION_HINT);
     if (lent instanceof TeamsError) throw lent;
     return lent;

@@ -109,7 +109,7 @@ const modeIsOff = (): SocketRefused =>
   new SocketRefused(
     'forbidden',
     'Socket mode is off for this bot, or Microsoft does not offer it to your tenant yet.',
-    'Run `teams app update <app id> --messaging-mode socket`, wait a minute, and start again. Only new bots can have it.',
+    'Run `teams app update <Teams app id> --messaging-mode socket`, wait a minute, and start again. Only new bots can have it.',
   );
 
 function refusal({ response, body }: HttpReply, doing: string): TeamsError {
