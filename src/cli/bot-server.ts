@@ -3,6 +3,7 @@ import type { HealthReport } from '../daemon/lifetime.ts';
 import type { Log } from '../daemon/log.ts';
 import { objectionTo } from '../requests/request.ts';
 import { SECOND } from '../runtime/time.ts';
+import { withholdBotSecret } from '../teams/auth/saved-bots.ts';
 import { botPassword } from '../teams/bot/connector.ts';
 import type { ClickCheck } from '../teams/bot/inbox.ts';
 import type { Core } from './core.ts';
@@ -12,6 +13,7 @@ export async function serveBot(core: Core, { bot: settings }: Config, health: He
   if (!core.bot || !settings) return;
   const { connector, history, source } = core.bot;
   botPassword(settings);
+  withholdBotSecret(settings.appId);
   const receiver = core.bot.receiver(objectionBy(core));
   health.asBot(settings);
   history.onReader = (channelId, reader) => health.readBy(channelId, reader);

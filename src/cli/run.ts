@@ -17,7 +17,7 @@ export async function run({ interval, once }: { interval: number; once?: boolean
   const config = loadConfig(project);
   if (config.bot && once)
     throw new Problem('--once polls, and a bot does not.', 'Run without it, or remove teamsConfig.bot.');
-  // Here it is masked in all that we post and log, like any secret of the environment. The agent's leaves it out.
+  // The daemon learns from its environment what to mask in posts and logs, and then takes this out again.
   if (config.bot) process.env.TEAMS_APP_PASSWORD = botSecret(config.bot.appId) ?? '';
   const warning =
     config.bot && !config.approvers && config.permissions === 'ask'

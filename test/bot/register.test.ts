@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { script } from '../support/world.ts';
@@ -73,6 +73,15 @@ test.each([
     ]);
   },
 );
+
+test.skipIf(process.platform === 'win32')('no program that the daemon starts inherits the secret', async () => {
+  const world = await setUpBot({ connection: 'socket', graph: false });
+  const seen = join(world.scratch, 'environment');
+  writeFileSync(join(world.scratch, 'bin', 'az'), `#!/bin/sh\nenv > '${seen}'\necho 'Run az login' >&2\n`);
+  await world.start();
+  expect(readFileSync(seen, 'utf8')).toContain('TEAMS_PRESENCE_BOT_URL');
+  expect(readFileSync(seen, 'utf8')).not.toContain(world.bot.authority.password);
+});
 
 test('a bot that the user has registered needs no CLI, and keeps its connection when its app is written again', async () => {
   const world = await setUpBot();

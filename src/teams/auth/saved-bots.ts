@@ -18,7 +18,15 @@ export function savedBots(): SavedBot[] {
   return names.filter((name) => name.endsWith('.env')).map((name) => readBotFile(join(botsFolder(), name)));
 }
 
+let withheld: string | undefined;
+
 /** The bot's client secret, if there is one: the environment's, or else the one that setup saved. */
 export function botSecret(appId: string): string | undefined {
-  return process.env.TEAMS_APP_PASSWORD?.trim() || readBotFile(botFile(appId)).CLIENT_SECRET;
+  return withheld || process.env.TEAMS_APP_PASSWORD?.trim() || readBotFile(botFile(appId)).CLIENT_SECRET;
+}
+
+/** Takes the secret out of our environment, so that nothing we start inherits it: a git hook may be the agent's work. */
+export function withholdBotSecret(appId: string): void {
+  withheld = botSecret(appId);
+  delete process.env.TEAMS_APP_PASSWORD;
 }

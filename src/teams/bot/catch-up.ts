@@ -4,7 +4,6 @@ import { Bell, HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import type { Channel } from '../address.ts';
 import { asTeamsError, TeamsError } from '../errors.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
-import { timeIn } from './activity.ts';
 import type { GraphHistory } from './graph-history.ts';
 
 /** How much later than its push Graph may list a message. */
@@ -53,14 +52,12 @@ export class CatchUp {
   #last: LastRead = { outcome: 'whole', attempts: 0, afterGap: true };
   /** Nothing before this was missed. The listener's watermark will not do: pushes move it past what is missing. */
   #heardUntil: number;
-  readonly #startedAt: number;
 
   constructor(
     private readonly channel: Channel,
     private readonly parts: Parts,
   ) {
-    this.#startedAt = parts.now();
-    this.#heardUntil = parts.listener.cursor(channel.channelId)?.watermark ?? this.#startedAt;
+    this.#heardUntil = parts.listener.cursor(channel.channelId)?.watermark ?? parts.now();
   }
 
   gapEnded(): void {
@@ -119,10 +116,6 @@ export class CatchUp {
     const { complete, readAt } = result;
     this.#last = { outcome: complete ? 'whole' : 'partial', attempts: complete ? 0 : before.attempts + 1, afterGap };
     if (complete) this.#heardUntil = readAt;
-    // A message that was pushed a moment ago and is not listed yet looks deleted.
-    const unlistedAfter = Math.max(this.#startedAt, readAt - LISTING_LAG_MS);
-    const isSure = (event: TeamsEvent): boolean =>
-      event.type !== 'deletion' || (timeIn(event.messageId) ?? 0) <= unlistedAfter;
-    return { ...result, events: result.events.filter(isSure) };
+    return result;
   }
 }
