@@ -78,7 +78,7 @@ describe('starting', () => {
 describe('delivery', () => {
   test('a mention reads as the handle whatever the bot is called, pushed or caught up', async () => {
     const world = await botOnline();
-    await world.post(world.bot.mention('one'), 'Working on: one…');
+    await world.post(world.bot.mention('one'), 'You asked: one');
     await until(() => world.sim.posts.length === 2);
     await world.daemon.stop();
     const missed = world.bot.mention('two');
@@ -219,7 +219,7 @@ describe('delivery', () => {
     const world = await botOnline();
     const plain = unpushed(world, '');
     await world.bot.deliver({ ...activityOf(world, plain), attachments: [], text: '@artemis is List<T> &amp; <b> ok' });
-    await world.post(plain, 'Working on: is List<T> &amp; <b> ok');
+    await world.post(plain, 'You asked: is List<T> &amp; <b> ok');
     const quote = `<blockquote itemscope="" itemtype="http://schema.skype.com/Reply" itemid="7"><strong itemprop="mri">Ravi Menon</strong><p itemprop="preview">@artemis the disk is full</p></blockquote>`;
     const agreeing = world.sim.say(`${quote}<p>So true</p>`);
     await world.post(world.sim.say(`${quote}<p>@artemis mend that</p>`), 'You said');
