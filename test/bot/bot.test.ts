@@ -84,7 +84,7 @@ describe('delivery', () => {
     const missed = world.bot.mention('two');
     await world.start();
     await world.post(missed, 'You said');
-    expect(texts(world, missed)[0]).toContain('You asked: two');
+    await world.post(missed, 'You asked: two');
     expect(JSON.stringify(world.prompts())).not.toContain('Helper');
   });
 
@@ -289,7 +289,7 @@ describe('cards', () => {
     const world = await botOnline();
     const click = async (asked, title) => world.bot.click((await world.request(asked)).post, title, world.people.owner);
     const all = world.sim.say(script({ ask: 'make a' }, { ask: 'make b' }, { say: 'Both.' }));
-    await click(all, 'Approve all for this task');
+    await click(all, 'Approve all for this instruction');
     await world.post(all, /^Both/);
     const always = world.sim.say(script({ ask: 'make a' }, { say: 'Once.' }));
     await click(always, 'Always allow this command');

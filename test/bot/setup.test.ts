@@ -24,7 +24,9 @@ function unzip(archive) {
 
 async function findings(world, env = {}) {
   const { code, stdout } = await world.run(['doctor', '--json'], { env });
-  const unwell = JSON.parse(stdout).checks.filter(({ status }) => status === 'failed' || status === 'warning');
+  // The stand-in agent has no sandbox for tasks.
+  const checks = JSON.parse(stdout).checks.filter(({ name }) => name !== 'tasks');
+  const unwell = checks.filter(({ status }) => status === 'failed' || status === 'warning');
   return [code, ...unwell.map(({ status, name, detail, cure }) => `${status} ${name}: ${detail} ${cure}`)];
 }
 
