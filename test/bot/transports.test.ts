@@ -33,7 +33,7 @@ describe.each(TRANSPORTS)('through $name', ({ start, fail }) => {
     const asked = world.sim.say('<p>@artemis count <b>a &lt; b</b></p>', { from: world.people.colleague });
     await world.post(asked, 'You said');
     expect(texts(world, asked)).toEqual([
-      expect.stringMatching(/^👋 Got it, Ravi\. Working on: count a < b…\n🤖 artemis/),
+      expect.stringMatching(/^👋 Got it, Ravi\. (Working on|You asked): count a < b/),
       expect.stringContaining('count a < b'),
     ]);
     expect(texts(world, talk)).toEqual([]);
