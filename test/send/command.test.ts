@@ -14,6 +14,12 @@ async function approving(options = {}) {
   return world;
 }
 
+test('two at once both arrive with their labels', async () => {
+  const world = await approving({ speed: 5 });
+  const results = await Promise.all([1, 2].map(() => world.send(READY)));
+  expect([results.map(({ code }) => code), world.notes().length]).toEqual([[0, 0], 4]);
+});
+
 test('a draft is the same from options, a file or standard input, and a dry run sends nothing', async () => {
   const world = await approving();
   world.write('draft.json', Buffer.from(`\ufeff${JSON.stringify(DRAFT)}\r\n`, 'utf16le'));
