@@ -3,10 +3,12 @@ import { chmod, cp, mkdir, readdir, realpath, rename, rm, writeFile } from 'node
 import { join, relative } from 'node:path';
 import { readIfPresent } from '../runtime/files.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
+import { MINUTE } from '../runtime/time.ts';
 import { shorten } from '../runtime/words.ts';
+import { Secrets } from '../secrets/secrets.ts';
 import { installedDependencies, linkDependencies } from './dependencies.ts';
 import { git } from './git.ts';
-import { HostRepository, type Project, taskFolder } from './host-repository.ts';
+import { HostRepository, nulSeparated, type Project, taskFolder } from './host-repository.ts';
 
 /**
  * A task's folder holds `work` (the files), `git` (a repository for the agent's own commands), `index` (the base as it
@@ -86,18 +88,42 @@ async function startingPoint(
   return usual ?? { base: await repository.git(['rev-parse', 'HEAD']), baseBranch: current || null };
 }
 
-/** It borrows the owner's objects, and has none of their config, remotes, hooks, branches or stashes. */
+/**
+ * Enough for `git status` and `git diff`: the base commit alone, less its secret files. The owner's own objects hold
+ * those, and their stashes, staged files and every secret that was ever committed, so the agent never gets them.
+ */
 async function createAgentRepository(repository: HostRepository, home: string, base: string): Promise<void> {
   const [folder, gitDir] = [join(home, 'work'), join(home, 'git')];
-  const format = base.length === 64 ? 'sha256' : 'sha1';
-  await git(folder, ['init', '--template=', `--object-format=${format}`, `--separate-git-dir=${gitDir}`]);
-  await writeFile(join(gitDir, 'objects/info/alternates'), `${join(repository.commonDir, 'objects')}\n`);
-  await cp(join(home, 'index'), join(gitDir, 'index'), { preserveTimestamps: true });
-  for (const file of ['shallow', 'info/exclude']) {
-    const source = join(repository.commonDir, file);
-    if (existsSync(source)) await cp(source, join(gitDir, file), { dereference: true });
+  const own = (args: string[], input?: string): Promise<string> => git(folder, args, { input, deadlineMs: 5 * MINUTE });
+  const [survey, listing, top] = await Promise.all([
+    new Secrets(folder, {}).survey(),
+    repository.git(['ls-tree', '-r', '-t', '-z', base]),
+    repository.git(['rev-parse', `${base}^{tree}`]),
+  ]);
+  // A file system may spell a name otherwise than git does.
+  const plain = (path: string): string => path.normalize().toLowerCase();
+  const secret = new Set(survey.secret.map(plain));
+  const [ids, closed] = [[base, top], [] as string[]];
+  for (const [, type, id = '', path = ''] of listing.matchAll(/\d+ (\w+) (\w+)\t([^\0]+)\0/g)) {
+    if (type === 'blob' && secret.has(plain(path))) closed.push(path);
+    else if (type !== 'commit') ids.push(id);
   }
-  await git(folder, ['update-ref', '--no-deref', 'HEAD', base]);
+
+  const format = base.length === 64 ? 'sha256' : 'sha1';
+  await own(['init', '--template=', `--object-format=${format}`, `--separate-git-dir=${gitDir}`]);
+  await writeFile(join(gitDir, 'shallow'), `${base}\n`);
+  await writeFile(join(gitDir, 'HEAD'), `${base}\n`);
+  await cp(join(home, 'index'), join(gitDir, 'index'), { preserveTimestamps: true });
+  const excludes = join(repository.commonDir, 'info/exclude');
+  if (existsSync(excludes)) await cp(excludes, join(gitDir, 'info/exclude'), { dereference: true });
+  const borrowing = join(gitDir, 'objects/info/alternates');
+  await writeFile(borrowing, `${join(repository.commonDir, 'objects')}\n`);
+  // What is packed already is copied as it is, and no time is spent on packing the rest.
+  const pack = ['pack-objects', '-q', '--window=0', '--compression=0', join(gitDir, 'objects/pack/pack')];
+  await own(pack, `${ids.join('\n')}\n`);
+  await rm(borrowing);
+  // In the sandbox they look changed, and a diff would fail for want of their content.
+  if (closed.length) await own(['update-index', '--skip-worktree', '-z', '--stdin'], nulSeparated(closed));
 }
 
 function readReady(project: Project, name: string): Ready | null {
@@ -110,12 +136,7 @@ export const dependenciesOf = (project: Project, { name }: Worktree): string[] =
 /** What a sandboxed command must be able to read, and must not change. */
 export async function grantsFor(project: Project, worktree: Worktree): Promise<{ readonlyPaths: string[] }> {
   const repository = await HostRepository.open(project);
-  const counts = await repository.lines(['-c', 'core.quotePath=false', 'count-objects', '-v']);
-  const borrowed = [
-    join(repository.commonDir, 'objects'),
-    ...counts.flatMap((line) => /^alternate: (.+)/.exec(line)?.[1] ?? []),
-    ...dependenciesOf(project, worktree).map((path) => join(repository.top, path)),
-  ];
+  const borrowed = dependenciesOf(project, worktree).map((path) => join(repository.top, path));
   // A link in the place of one of these would turn the grant to wherever it leads.
   const own = [join(worktree.folder, '../git'), join(worktree.folder, '.git')].filter(
     (path) => existsSync(path) && !lstatSync(path).isSymbolicLink(),

@@ -72,7 +72,6 @@ test("installed packages work, and a workspace's package is the worktree's own",
   expect((await grantsFor(o.project, worktree)).readonlyPaths).toEqual([
     at('../git'),
     at('.git'),
-    join(o.root, '.git/objects'),
     join(o.root, 'node_modules'),
   ]);
 });
@@ -84,6 +83,27 @@ test("the agent's git works without the owner's config", async () => {
   rmSync(join(o.root, '.git/config'));
   const { git } = gitIn(worktree.folder);
   expect([git('status', '--short'), git('log', '--format=%s'), git('remote', '-v')]).toEqual(['M a.txt', 'Start', '']);
+});
+
+test("the agent's git holds no secret file, no history, and none of the owner's unfinished work", async () => {
+  const o = owner({ 'old/settings.json': '{"password":"Maple-Kettle-70"}' });
+  o.git('rm', '-r', 'old');
+  o.commit('Move', { 'config/Sé ttings.json': '{"password":"Maple-Kettle-71"}' });
+  o.git('push', 'origin', 'main');
+  write(o.root, { 'a.txt': 'Kettle, stashed' });
+  o.git('stash');
+  write(o.root, { 'b.txt': 'Kettle, staged' });
+  o.git('add', 'b.txt');
+  o.git('gc');
+  const { worktree, at } = await o.task({ 'a.txt': 'edited\n', 'config/Sé ttings.json': '' });
+  const { git } = gitIn(worktree.folder);
+  const everything = git('cat-file', '--batch-all-objects', '--batch');
+  expect([everything.includes(LINES), everything.includes('Kettle')]).toEqual([true, false]);
+  expect([git('status', '--short'), git('diff', 'HEAD')]).toEqual([
+    'M a.txt',
+    expect.stringMatching(/-seven\n\+edited$/),
+  ]);
+  expect((await grantsFor(o.project, worktree)).readonlyPaths).toEqual([at('../git'), at('.git')]);
 });
 
 test('removal follows no link, and leaves nothing in the repository', async () => {

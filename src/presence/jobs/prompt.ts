@@ -81,7 +81,7 @@ function briefingFor(place: Place): string {
     ? `Edits and commands need no approval, as they run in a sandbox. Its network ${network}, installed dependencies are read-only, and no process outlives its command. Test your change.`
     : `Edits need no approval. ${FEW_APPROVALS}`;
   return (
-    `This is a task. Your working directory is a git worktree of its own, and you change nothing outside it. ${rules} ` +
+    `This is a task. Your working directory is a git worktree of its own, with none of the history, and you change nothing outside it. ${rules} ` +
     'Never commit, branch or push: leave your change in the files, and the bridge has it reviewed and published. ' +
     'If you changed files, open your closing message with one line of at most 72 characters that can be the subject of the commit. ' +
     'Then say briefly what the whole change does and how you tested it. The bridge shows the diff.'
