@@ -59,8 +59,12 @@ function causeOf(code: string, before: string, token: string): string {
 export function checkedAs<Schema extends z.ZodType>(name: string, schema: Schema, value: unknown): z.output<Schema> {
   const { data, error } = schema.safeParse(value, { reportInput: true, error: suggestKeys });
   if (!error) return data;
-  const faults = error.issues.map(({ code, input, path, message }) => {
-    if (code === 'unrecognized_keys') return message;
+  const faults = error.issues.flatMap(withinUnion).map(({ code, input, path, message }) => {
+    if (code === 'unrecognized_keys')
+      return message
+        .split('\n')
+        .map((line) => [...path, line].join('.'))
+        .join(' ');
     const fault = input === undefined && code === 'invalid_type' ? 'is missing' : message;
     // Our schemas' messages carry a sentence on. zod's own start one.
     return `${path.join('.') || name}${/^\p{Lu}/u.test(fault) ? ':' : ''} ${fault}.`;
@@ -69,9 +73,18 @@ export function checkedAs<Schema extends z.ZodType>(name: string, schema: Schema
   throw new Problem(isWhole ? `${faults[0]}` : `${name}: ${faults.join(' ')}`);
 }
 
+/** Where a value is of the type of just one choice, what is wrong with it as that choice says more. */
+function withinUnion(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  if (issue.code !== 'invalid_union') return [issue];
+  const isInside = ({ code, path }: z.core.$ZodIssue): boolean => path.length > 0 || code === 'unrecognized_keys';
+  const [fitting, ...more] = issue.errors.filter((faults) => faults.every(isInside));
+  if (!fitting || more.length) return [issue];
+  return fitting.map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }));
+}
+
+/** A line for each key. Within a union its whole path is not yet known. */
 function suggestKeys(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code !== 'unrecognized_keys') return undefined;
   const known = Object.keys((issue.inst as z.ZodObject).shape);
-  const pathTo = (key: string): string => [...(issue.path ?? []), key].join('.');
-  return issue.keys.map((key) => `${pathTo(key)} is not a setting: did you mean ${closest(key, known)}?`).join(' ');
+  return issue.keys.map((key) => `${key} is not a setting: did you mean ${closest(key, known)}?`).join('\n');
 }

@@ -54,6 +54,12 @@ test.each([
   [/agentCommand .*backslash twice/, withKeys('"agentCommand": "C:\\tools\\new.exe"')],
   [/allow is set twice/, withKeys('"allow": [], "allow": "members"')],
   [/did you mean approvers/, withKeys('"aprovers": []')],
+  [/teamsConfig.tasks.chek is not a setting: did you mean check/, withKeys('"tasks": {"chek": "make"}')],
+  [
+    /tasks.hosts: .*expected array.* teamsConfig.tasks.chek is not/,
+    withKeys('"tasks": {"chek": "", "hosts": "a.example"}'),
+  ],
+  [/tasks must be false, or/, withKeys('"tasks": true')],
   [/approvers.0 must be one user id/, withKeys('"approvers": ["a@contoso.example, b@contoso.example"]')],
   [/teamsConfig.teamId is missing/, clean.replace('"teamId": "abc-123",', '')],
 ])('refused with the cause: %s', (cause, content) => {
