@@ -35,7 +35,7 @@ const DECISION =
 const LEADING_CODE = /^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?: ?:[`*_]*\s+|[:,]\s*|\.?\s+(?:[–—-] +)?|$)/i;
 const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!`*_]|👍\p{Emoji_Modifier}?|✅/giu;
 /** A yes or no that does not say to what. */
-const BARE_VERDICT =
+export const BARE_VERDICT =
   /^(y|yes|yep|yeah|sure|no|nope|ok|okay|always|apply|apply it|do it|go|go ahead|go for it|[👍👎]\p{Emoji_Modifier}?)[\s,]*(please)?[.!]*$/iu;
 /** The groups: a yes, its "all", and a rejection's reason. */
 const PLAIN_DECISION =
@@ -43,6 +43,10 @@ const PLAIN_DECISION =
 const READING_MS = 2000;
 /** How long after a request has closed a yes with no code may still be meant for it. */
 export const CONFUSABLE_MS = 30_000;
+
+/** "Reject it, please" gives none, and so has nothing revised. */
+const reasonIn = (words = ''): string | null =>
+  /^(?:[\s.,:!–—-]|\b(?:it|this|that|the change|please|thanks|thank you)\b)*$/i.test(words) ? null : words.trim();
 
 /** An answer or a reason keeps its every character: only what leads up to it is dropped. */
 export function readReply(message: Message, name: string): Reply {
@@ -63,7 +67,7 @@ export function readReply(message: Message, name: string): Reply {
       code,
       approve: false,
       scope: 'once',
-      reason: withoutHandle(tail, name) ? tail.replace(/^[\s.,:!–—-]+/, '') || null : null,
+      reason: (reasonIn(withoutHandle(tail, name)) && tail.replace(/^[\s.,:!–—-]+/, '')) || null,
     };
   }
   const extra = tail.replace(/^>.*/gm, '').replace(POLITE, '').toLowerCase();
@@ -109,11 +113,15 @@ function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruli
     const [other] = here.filter(({ type }) => type !== 'question');
     if (!other || !(BARE_VERDICT.test(words) || PLAIN_DECISION.test(words))) return null;
     if (theirs.length) return ruleOnPlainDecision(message, words, facts);
+    const mayReject = other.mayReject?.some(({ id }) => id === message.author.id);
+    if (mayReject && /^(no|👎)/i.test(words)) {
+      return { type: 'hint', words: `Tell me what to change, or discard it with "reject ${other.code}".`, final: true };
+    }
     // `give` tells them who can answer, unless this is a no that is theirs to give.
     const reason = here.length === 1 ? PLAIN_DECISION.exec(words)?.[3] : undefined;
     return give(other, message, {
       state: reason === undefined ? 'approved' : 'rejected',
-      text: reason?.trim() || null,
+      text: reasonIn(reason),
     });
   }
 
@@ -141,7 +149,7 @@ function ruleOnPlainDecision(message: Written, words: string, { theirs, closed }
   // In one's own notes, not all is meant for us.
   if (!PLAIN_DECISION.test(words) || !meant || more.length || meant.needsCode) return hint('', theirs, true);
   if (!meant.delivered) return { type: 'hold' };
-  if (!yes) return give(meant, message, { state: 'rejected', text: reason?.trim() || null });
+  if (!yes) return give(meant, message, { state: 'rejected', text: reasonIn(reason) });
   // They may have been typing it for a request that someone else has just closed.
   const overtaken = closed.some(
     ({ closedAt, answer }) =>

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { readReply, ruleOn } from '../../src/requests/rulings.ts';
-import { dana, ravi, said } from '../support/messages.ts';
+import { dana, kim, ravi, said } from '../support/messages.ts';
 
 /** An open request to Dana, delivered at second 50, that runs out at second 900. */
 function request(code, type, more = {}) {
@@ -75,6 +75,29 @@ describe('with a command waiting', () => {
       'I have no request K7D3. Reply with "approve K7D3" or "reject K7D3".',
     ],
   ])('a yes %s', (_, requests, more, expected) => expect(outcome('approve K7D3', requests, more)).toBe(expected));
+});
+
+describe('with a review waiting', () => {
+  const open = [request('K7D3', 'review', { mayReject: [ravi] })];
+  test.each([
+    ['apply K7D3', dana, 'K7D3 approved apply'],
+    ['apply it', dana, 'Reply with "approve K7D3", "apply K7D3" or "reject K7D3".'],
+    ['lgtm', dana, 'K7D3 approved'],
+    ['apply the same to the other file', dana, null],
+    ['reject it, please', dana, 'K7D3 rejected'],
+    ['reject K7D3, thanks', dana, 'K7D3 rejected'],
+    ['reject K7D3 it leaks', dana, 'K7D3 rejected it leaks'],
+    ['reject K7D3', ravi, 'K7D3 rejected'],
+    ['reject this', ravi, 'K7D3 rejected'],
+    ['reject: use a map', ravi, 'K7D3 rejected use a map'],
+    ['no', ravi, 'Tell me what to change, or discard it with "reject K7D3".'],
+    ['approve K7D3', ravi, 'Only Dana can approve K7D3.'],
+    ['apply K7D3', ravi, 'Only Dana can approve K7D3.'],
+    ['reject K7D3', kim, 'Only Dana can approve K7D3.'],
+  ])('%s, case %#', (html, from, expected) => expect(outcome(html, open, { from })).toBe(expected));
+
+  test('only a review can be applied', () =>
+    expect(outcome('apply K7D3', [request('K7D3', 'command')])).toContain('K7D3 is no review.'));
 });
 
 describe('a decision with no code', () => {
