@@ -36,7 +36,7 @@ export async function moveCheckout(owners: HostRepository, home: string, from: s
   mkdirSync(join(scratch, 'objects/info'), { recursive: true });
   try {
     writeFileSync(join(scratch, '.gitignore'), '*\n');
-    // Tasks can read the repository's objects, so the owner's uncommitted files are stored apart.
+    // The owner's uncommitted files are stored apart, so that no copy of them stays in the repository.
     writeFileSync(join(scratch, 'objects/info/alternates'), `${join(owners.commonDir, 'objects')}\n`);
     const repository = owners.withIndex(join(scratch, 'index'), owners.top, {
       GIT_OBJECT_DIRECTORY: join(scratch, 'objects'),

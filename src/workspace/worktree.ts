@@ -32,12 +32,14 @@ interface Ready {
   dependencies: string[];
 }
 
-/** Gives the worktree of that name if it is complete, and otherwise makes it anew. */
-export async function createWorktree(project: Project, name: string, baseBranch?: string): Promise<Worktree> {
+type Start = Pick<Worktree, 'base' | 'baseBranch'>;
+
+/** Gives the worktree of that name if it is complete. Otherwise makes it anew, from a branch or from where it began. */
+export async function createWorktree(project: Project, name: string, from?: string | Start): Promise<Worktree> {
   const ready = readReady(project, name);
   if (ready && existsSync(ready.worktree.folder)) return ready.worktree;
   const repository = await HostRepository.open(project);
-  const start = await startingPoint(repository, baseBranch);
+  const start = typeof from === 'object' ? from : await startingPoint(repository, from);
   await removeFolder(taskFolder(project, name));
   await mkdir(join(taskFolder(project, name), 'work'), { recursive: true });
   const home = await realpath(taskFolder(project, name));
@@ -55,7 +57,7 @@ export async function createWorktree(project: Project, name: string, baseBranch?
   }
   await createAgentRepository(repository, home, start.base);
   const made: Ready = {
-    worktree: { name, folder, cwd, ...start },
+    worktree: { ...start, name, folder, cwd },
     dependencies: linkDependencies(installed, repository.top, folder),
   };
   await writeFile(join(home, 'ready.tmp'), JSON.stringify(made));
@@ -64,15 +66,12 @@ export async function createWorktree(project: Project, name: string, baseBranch?
 }
 
 /** A name is only ever looked up in the list of branches, so git never reads it as an option or a revision. */
-async function startingPoint(
-  repository: HostRepository,
-  named?: string,
-): Promise<Pick<Worktree, 'base' | 'baseBranch'>> {
+async function startingPoint(repository: HostRepository, named?: string): Promise<Start> {
   const remote = await repository.remote();
   const [local, fetched] = ['refs/heads/', `refs/remotes/${remote}/`];
   const list = ['for-each-ref', '--format=%(refname) %(objectname) %(symref)', local, fetched];
   const refs = (await repository.lines(list)).map((line) => line.split(' '));
-  const find = (prefix: string, branch: string): Pick<Worktree, 'base' | 'baseBranch'> | undefined => {
+  const find = (prefix: string, branch: string): Start | undefined => {
     const [ref, base, target] = refs.find(([name]) => name === prefix + branch) ?? [];
     return ref && base ? { base, baseBranch: (target || ref).slice(prefix.length) } : undefined;
   };
@@ -152,10 +151,10 @@ export async function removeWorktree(project: Project, { name }: Worktree): Prom
 
 export async function removeOthers(project: Project, keepNames: string[]): Promise<void> {
   const all = join(project.state, 'worktrees');
-  for (const name of existsSync(all) ? readdirSync(all) : []) {
-    if (!keepNames.includes(name)) await removeFolder(join(all, name));
-  }
+  // Both are listed before the slow part, during which a task may begin that `keepNames` lacks.
+  const names = existsSync(all) ? readdirSync(all) : [];
   await removeRefs(project, (task) => !keepNames.includes(task));
+  for (const name of names) if (!keepNames.includes(name)) await removeFolder(join(all, name));
 }
 
 async function removeRefs(project: Project, unwanted: (task: string, kind?: string) => boolean): Promise<void> {

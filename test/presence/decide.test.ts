@@ -297,6 +297,58 @@ describe('after a question of the agent’s', () => {
   ])('%s', (_, html, message, expected) => expect(outcome(html, { ...asking, message })).toBe(expected));
 });
 
+describe('in a task’s thread', () => {
+  const task = { id: 7, asker: ravi, open: true };
+  const ofTask = (id, state, more) => job(id, state, { task: 7, ...more });
+  const inReview = { task, reviewedSince: 1000, jobs: [ofTask(1, 'done')] };
+  const applied = { ...inReview, task: { ...task, applied: {} } };
+  const [asDana, asKim] = [{ message: { from: dana }, rights: APPROVER }, { message: { from: kim } }];
+  const asking = { ...inReview, ruling: { type: 'hint' }, question: { job: ofTask(2, 'done'), at: 50_000 } };
+  const danasRevision = { task, jobs: [ofTask(1, 'done'), ofTask(2, 'running', { asker: dana })] };
+  test.each([
+    ['the asker’s reply to a review', 'use a map', inReview, 'submit'],
+    [
+      'an approver’s, who may not instruct',
+      'use a map',
+      { ...inReview, ...asDana, rights: { approves: true } },
+      'submit',
+    ],
+    ['a bystander’s', 'use a map', { ...inReview, ...asKim }, 'not for us'],
+    ['thanks', 'Great, thanks!', inReview, 'not for us'],
+    ['a word to someone else', '<at id="0">Kim</at> have a look', inReview, 'not for us'],
+    ['a reply with no review open', 'use a map', { ...inReview, reviewedSince: undefined }, 'not for us'],
+    ['stop, with only a review', 'stop', inReview, 'refuse in-review'],
+    ['diff', 'show me the full diff', inReview, 'diff'],
+    ['diff, from a bystander', 'diff', { ...inReview, ...asKim }, 'not for us'],
+    ['diff, where there is no task', '@artemis diff', {}, 'submit'],
+    ['undo, by an approver', 'undo that', { ...applied, ...asDana }, 'undo'],
+    ['undo, by the asker', 'undo that', applied, 'refuse approvers-undo'],
+    ['undo, while nothing is applied', 'undo that', inReview, 'submit'],
+    ['a yes to a question since the review', 'yes', asking, 'submit'],
+    ['a wrong code after that question', 'approve B2B2', asking, 'answer'],
+    ['a yes with no such question', 'yes', { ...asking, question: null }, 'answer'],
+    ['the asker, during an approver’s revision', 'and the docs', danasRevision, 'steer 2'],
+    ['a bystander, during it', 'and the docs', { ...danasRevision, ...asKim }, 'not for us'],
+  ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
+
+  const handedOver = (first, second) => [
+    job(1, first),
+    ofTask(2, second, {
+      origin: { type: 'job', of: 1, message: job(1).origin.message },
+      input: { text: 'Mend it.', task: { ownWords: '@artemis work' } },
+    }),
+  ];
+  const edit = { seen: 'edited', message: { id: 'm1' }, jobs: handedOver('done', 'queued') };
+  test.each([
+    ['retry of the task', 'retry', { jobs: handedOver('done', 'failed') }, 'retry 2'],
+    ['retry of what handed over', 'retry', { jobs: handedOver('interrupted', 'done') }, 'refuse nothing-to-retry'],
+    ['stop', 'stop', { jobs: handedOver('running', 'running') }, 'cancel 1 2'],
+    ['a correction', 'use a map', { jobs: handedOver('running', 'running') }, 'steer 2'],
+    ['an edit', '@artemis other', edit, 'amend reworded 2'],
+    ['an edit that drops the mention', 'Never mind', edit, 'amend withdrawn 2'],
+  ])('after a hand-over: %s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
+});
+
 describe('a message that ends in a signature', () => {
   const signed = (html, code, more) => said(`${html}<p>🤖 apollo · AI agent · ${code}</p>`, more);
   const answer = `a.key.${digest('root')}`;

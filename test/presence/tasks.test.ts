@@ -1,5 +1,7 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { createBotWorld } from '../bot/world.ts';
 import { isAlive } from '../support/processes.ts';
 import { online } from '../support/setup.ts';
 import { script, until } from '../support/world.ts';
@@ -132,19 +134,54 @@ describe('a task', () => {
   });
 });
 
+describe('after a hand-over', () => {
+  /** Both the channel's turn and the task's are under way. */
+  async function handedOver() {
+    const world = await inGit();
+    const daemon = await world.start();
+    const [go, never] = ['go', 'never'].map((name) => ({ waitFor: join(world.scratch, name) }));
+    const instruction = `script:${JSON.stringify([go, ...change('a.txt', 'uno\n')])}`;
+    const asked = world.sim.say(script({ call: 'start_task', args: { instruction } }, never), {
+      thread: world.sim.say('A topic'),
+    });
+    await until(() => world.prompts().length === 2);
+    return { world, daemon, asked, told: (words) => world.postsIn(asked).filter(({ text }) => text.includes(words)) };
+  }
+
+  test('a kill is told once, and retry runs the task alone, once', async () => {
+    const { world, daemon, asked, told } = await handedOver();
+    await daemon.kill();
+    await world.start();
+    await world.post(asked, 'I was shut down');
+    world.write('../go', '');
+    world.sim.say('retry', { thread: asked });
+    await world.review(asked);
+    world.sim.say('retry', { thread: asked });
+    await world.post(asked, 'nothing to retry');
+    expect([told('I was shut down').length, world.prompts().length]).toEqual([1, 3]);
+  });
+
+  test('deleting the instruction stops both, with one post', async () => {
+    const { world, asked, told } = await handedOver();
+    world.sim.remove(asked);
+    await world.post(asked, 'the instruction was deleted');
+    await world.settle();
+    const history = JSON.parse((await world.run(['history', '--json'])).stdout);
+    expect(history.slice(0, 2).map(({ state }) => state)).toEqual(['cancelled', 'cancelled']);
+    expect(told('the instruction was deleted')).toHaveLength(1);
+  });
+});
+
 describe('with no sandbox', () => {
-  test.each([
-    ['a hook', '.github/hooks/x.json'],
-    ['an ignored file', 'dist/x.js'],
-    ['a secret file', 'config/.env'],
-    ['a file outside', '../../x'],
-    ['the owner’s packages', 'node_modules/left/index.js'],
-  ])('an edit of %s asks', async (_, path) => {
+  test('an edit of a hook, an ignored or secret file, a file outside or the owner’s packages asks', async () => {
     const world = await inGit({
       files: { 'config/.env': 'DB_PASSWORD=Maple-Kettle-71\n', 'package.json': '{}', 'node_modules/left/index.js': '' },
     });
     await world.start();
-    await world.request(world.sim.say(task({ write: path, text: 'x' })));
+    const paths = ['.github/hooks/x.json', 'dist/x.js', 'config/.env', '../../x', 'node_modules/left/index.js'];
+    const asked = world.sim.say(task(...paths.map((path) => ({ write: path, text: 'x' }))));
+    for (const index of paths.keys())
+      world.sim.say(`approve ${(await world.request(asked, index + 1)).code}`, { thread: asked });
   });
 
   test('a command asks with the diff so far, and a standing approval ends with the first edit', async () => {
@@ -260,16 +297,65 @@ describe('a review', () => {
     await until(() => world.worktrees().length === 0);
   });
 
-  test('there is none for a change that adds a secret', async () => {
+  test('a yes is for the agent’s later question, and "new" is for the task’s session', async () => {
+    const { world, asked, reply } = await inReview();
+    reply(script({ write: 'b.txt', text: 'dos\n' }, { say: '❓ Shall I go on?' }));
+    await world.post(asked, /^❓/);
+    reply('@artemis new');
+    await world.post(asked, '🆕');
+    reply('yes');
+    expect((await world.review(asked, 2)).post.text).toContain('2 files changed');
+    expect(world.prompts().map(({ sessionId }) => sessionId === world.prompts()[0].sessionId)).toEqual([
+      true,
+      true,
+      false,
+    ]);
+  });
+
+  test('a deleted worktree is made again from the same commit, so apply undoes nothing newer', async () => {
+    const { world, asked, reply } = await inReview();
+    rmSync(world.state('worktrees'), { recursive: true });
+    world.commit('Later', { 'b.txt': 'later\n' });
+    world.git('push', 'origin', 'main');
+    const go = join(world.scratch, 'never');
+    reply(script({ waitFor: go }));
+    await until(() => world.prompts().length === 2);
+    reply(`apply ${(await world.review(asked)).code}`);
+    await world.post(asked, '📥');
+    expect([world.read('a.txt'), world.read('b.txt')]).toEqual(['uno\n', 'later\n']);
+    await world.post(asked, 'folder was deleted');
+  });
+
+  test('a bot’s has buttons: an approver applies or approves, and the asker may only reject', async () => {
+    const world = await inGit({}, createBotWorld);
+    await world.start();
+    const { owner, colleague } = world.people;
+    const asked = ['a', 'b', 'c'].map((name) =>
+      world.sim.say(task(...change(`${name}.txt`, 'new\n')), { from: colleague }),
+    );
+    const click = async (n, title, by) => world.bot.click((await world.review(asked[n])).post, title, by);
+    for (const title of ['Approve', 'Apply to the checkout'])
+      expect(await click(0, title, colleague)).toContain('Only Dana Whitfield can approve');
+    await click(0, 'Apply to the checkout', owner);
+    await click(1, 'Approve', owner);
+    await click(2, 'Reject', colleague);
+    for (const [n, words] of ['📥', 'pull request is open', 'discarded'].entries()) await world.post(asked[n], words);
+    expect(['a', 'b', 'c'].map((name) => world.read(`${name}.txt`))).toEqual(['new\n', 'two\n', '']);
+    expect(world.branches().map((branch) => world.remote('diff', '--name-only', 'main', branch))).toEqual(['b.txt']);
+  });
+
+  test('there is none for a change that adds a secret, until a plain reply has that mended', async () => {
     const world = await inGit({ teamsConfig: { permissions: 'allow' } });
     await world.start();
     const asked = world.sim.say(task(...change('settings.json', '{"password":"Birch-Kettle-28"}\n')));
     await world.post(asked, /cannot put this change up for review. It adds a secret: settings.json/);
     expect(world.postsIn(asked)).toHaveLength(2);
+    world.sim.say(script(...change('settings.json', '{}\n')).replace('@artemis ', ''), { thread: asked });
+    await world.review(asked);
   });
 });
 
-test('with 15 unfinished tasks a new one is refused, and a published one makes room', async () => {
+test('with 15 unfinished tasks a new one is refused, and a published or stopped one makes room', async () => {
   const world = await inGit({ sim: { throttle: false }, speed: 30, teamsConfig: { permissions: 'allow' } });
   await world.start();
   const asked = Array.from({ length: 15 }, (_, n) => world.sim.say(task(...change('a.txt', `${n}\n`))));
@@ -282,4 +368,10 @@ test('with 15 unfinished tasks a new one is refused, and a published one makes r
   world.sim.say('retry', { thread: last });
   await world.review(last);
   await until(() => world.worktrees().length === 15);
+
+  world.sim.say(`reject ${reviews[0].code} script:[{"waitFor":"never"}]`, { thread: asked[0] });
+  await until(() => world.prompts().length === 17);
+  world.sim.say('@artemis stop', { thread: asked[0] });
+  await world.review(world.sim.say(task(...change('b.txt', 'zwei\n'))));
+  await world.post(asked[0], 'I needed room for another task');
 });

@@ -11,7 +11,7 @@ import { addressKey, conversationOf } from '../../teams/address.ts';
 import type { Written } from '../../teams/message.ts';
 import { type Post, text } from '../../teams/post.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
-import { type Input, type Job, type NewJob, sourceOf } from '../jobs/jobs.ts';
+import { hasHandedOver, type Input, type Job, type NewJob, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
 import type { Queue } from '../jobs/queue.ts';
 import { failure, help, outsider, reply, statusOf } from '../wording.ts';
 import { type Command, taskIn } from './commands.ts';
@@ -123,7 +123,7 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
       queue.tasks.addStep(command.task, { type: command.name, by: message.author, about: message.id });
       return void outbox.changed.ring();
     case 'new':
-      queue.sessions.startAfresh(message.address, facts.now);
+      queue.sessions.startAfresh(message.address, facts.now, facts.task?.open ? facts.task : undefined);
       return reply('🆕 From the next instruction on, I start afresh, with no memory of our earlier conversation.');
     case 'cancel': {
       const by = `🛑 Cancelled by ${message.author.name ?? 'request'}`;
@@ -133,8 +133,7 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
       }
       for (const job of command.jobs) {
         const part = job.startedAt ? 'Part of the work may be done.' : 'It had not started.';
-        // One that has handed its first post over to a task is told of with that.
-        const told = job.acknowledgment === null && command.jobs.length > 1;
+        const told = hasHandedOver(job) && command.jobs.length > 1;
         queue.end(job, 'cancelled', told ? null : reply(`${by}: ${job.input.summary}. ${part}`));
       }
       const elsewhere = command.jobs.find((job) => addressKey(job.address) !== addressKey(message.address));
@@ -170,7 +169,9 @@ function refuse(
 
 function amend(parts: ApplyParts, { job, change }: Extract<Action, { type: 'amend' }>, message: Written): void {
   const { queue, outbox } = parts;
-  const input = inputOf(parts, message);
+  const edited = inputOf(parts, message);
+  // What was handed over stays a task, whatever the wording.
+  const input = job.input.task?.ownWords ? { task: { base: job.input.task.base }, ...edited } : edited;
   if (change !== 'reworded') {
     const withdrawn = reply('🛑 Withdrawn: the edited message no longer holds an instruction for me.');
     // Only `cancel` or a deletion stops a running turn.
@@ -181,7 +182,7 @@ function amend(parts: ApplyParts, { job, change }: Extract<Action, { type: 'amen
   } else if (job.state === 'queued') queue.jobs.update(job, { input });
   else queue.jobs.update(job, { input: { ...job.input, edited: input } });
 
-  if (change === 'reworded' && job.endedAt === null && job.startedAt && input.text !== job.input.text) {
+  if (change === 'reworded' && job.endedAt === null && job.startedAt && input.text !== ownWordsOf(job)) {
     const blocks = [text('✏️ I had started before your edit. To run the new wording, reply "cancel" and then "retry".')];
     outbox.add(job.address, { kind: 'notice', blocks }, { once: `edit of ${job.id}` });
   }

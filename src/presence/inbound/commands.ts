@@ -93,7 +93,8 @@ export function decideRetry(thread: Job[]): Action {
   // What had ended before the thread's last success was written is history.
   const success = thread.find(({ state }) => state === 'done');
   const since = success ? (sourceOf(success)?.createdAt ?? success.askedAt) : 0;
-  const retried = new Set(thread.map(({ origin }) => origin.type === 'retry' && origin.of));
+  // Of a job that was handed over, only the task is run again.
+  const retried = new Set(thread.map(({ origin }) => 'of' in origin && origin.of));
   const retry = thread
     .filter(({ withdrawn }) => !withdrawn)
     .find(({ id, state, endedAt }, index) => {

@@ -1,8 +1,8 @@
-import type { Ruling } from '../../requests/rulings.ts';
+import { BARE_VERDICT, type Ruling } from '../../requests/rulings.ts';
 import { DAY } from '../../runtime/time.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { isAddressed, opensWithHandle, withoutHandle } from '../../teams/text/handle.ts';
-import { type Job, sourceOf } from '../jobs/jobs.ts';
+import { type Job, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Rights } from './access.ts';
 import { type Command, commandIn, decideCancel, decideRetry, taskCommandIn } from './commands.ts';
@@ -26,7 +26,7 @@ export interface Facts {
   question: { job: Job; at: number } | null;
   /** The thread's job whose answer is still going out in parts. */
   posting: Job | undefined;
-  /** The thread's latest task, and when its open review was put up. */
+  /** The thread's latest task, and when the work in its open review was asked for. */
   task?: Task;
   reviewedSince?: number;
   /** When this database first heard the conversation, and Teams' clock. */
@@ -131,7 +131,11 @@ function decideNew(message: Written, facts: Facts): Action {
 }
 
 /** In a chat everything is addressed to us, so a bare word there is a command only if it has something to stop. */
-function overridesRequests(message: Written, { name, thread }: Facts): boolean {
+function overridesRequests(message: Written, facts: Facts): boolean {
+  const { name, thread, ruling, reviewedSince } = facts;
+  // A review stays open while the agent revises, so a plain yes or no is for the question that it has asked since.
+  const isPlain = ruling?.type === 'hint' && BARE_VERDICT.test(withoutHandle(message.text, name));
+  if (isPlain && reviewedSince !== undefined && answersQuestion(message, facts)) return true;
   const word = commandIn(message, name);
   const working = thread.some(({ endedAt }) => endedAt === null);
   return word !== null && (isAddressed(message.prose, name) || (word === 'cancel' && working));
@@ -145,16 +149,16 @@ function decideEdit(message: Written, job: Job, facts: Facts): Action {
     return instructs && neverRan ? decideNew(message, facts) : DEALT_WITH;
   }
   if (job.state === 'done') return DEALT_WITH;
-  if (isAddressed(job.input.text, facts.name) && !instructs) return { type: 'amend', job, change: 'withdrawn' };
+  if (isAddressed(ownWordsOf(job), facts.name) && !instructs) return { type: 'amend', job, change: 'withdrawn' };
   const tooLong = wordsOf(message, facts.name).length > MAX_INSTRUCTION_LENGTH;
   return { type: 'amend', job, change: tooLong ? 'too-long' : 'reworded' };
 }
 
 /** The job that a reply corrects: the work under way or, with no mention to make it an instruction, one that waits. */
-function steered({ author, createdAt }: Written, { thread, rights }: Facts, mentioned: boolean): Job | undefined {
-  const theirs = thread.filter(
-    (job) => job.endedAt === null && job.askedAt <= createdAt && (rights.approves || job.asker.id === author.id),
-  );
+function steered({ author, createdAt }: Written, { thread, rights, task }: Facts, mentioned: boolean): Job | undefined {
+  const mayCorrect = (job: Job): boolean =>
+    rights.approves || job.asker.id === author.id || (task?.asker.id === author.id && job.task === task.id);
+  const theirs = thread.filter((job) => job.endedAt === null && job.askedAt <= createdAt && mayCorrect(job));
   const inState = (state: Job['state']): Job | undefined => theirs.find((job) => job.state === state);
   return inState('running') ?? inState('parked') ?? (mentioned ? undefined : inState('queued'));
 }

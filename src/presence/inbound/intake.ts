@@ -154,7 +154,8 @@ export class Intake implements Listener {
       question: this.#questionFor(message, thread, theirs),
       posting: thread.slice(0, 5).find(({ ending }) => ending && outbox.delivery(ending).partlySent),
       task,
-      reviewedSince: review && this.parts.requests.get(review.request)?.createdAt,
+      // A reply that was written while the review was being made is heard only now.
+      reviewedSince: review && (thread.find(({ id }) => id === review.review.job)?.askedAt ?? 0),
       openedAt: cursor.openedAt,
       now: teams.source.now(),
     };

@@ -92,8 +92,14 @@ export function sourceOf({ origin }: Pick<Job, 'origin'>): MessageRef | null {
   return origin.type === 'retry' ? origin.source : (origin.message ?? null);
 }
 
+/** What the asker wrote, also where the job's text is the agent's account of it. */
+export const ownWordsOf = ({ input }: Job): string => input.task?.ownWords ?? input.text;
+
 /** Tasks have slots of their own, so that they never hold up a channel's session. */
 export const sharesSlots = (a: Job, b: Job): boolean => (a.task === null) === (b.task === null);
+
+/** Its first post has gone over to a task, which also tells the thread how it ends. */
+export const hasHandedOver = ({ acknowledgment }: Job): boolean => acknowledgment === null;
 
 export const undelivered = ({ remarks }: Job): Remark[] => remarks.filter(({ delivered }) => !delivered);
 

@@ -10,7 +10,17 @@ import { type Post, text } from '../../teams/post.ts';
 import { type Task, Tasks } from '../tasks/tasks.ts';
 import { failure, retryHint } from '../wording.ts';
 import { Acknowledgments, acknowledgment, MAX_TURNS, type Standing } from './acknowledgments.ts';
-import { type Ending, type Job, Jobs, type NewJob, type Remark, sharesSlots, sourceOf, undelivered } from './jobs.ts';
+import {
+  type Ending,
+  hasHandedOver,
+  type Job,
+  Jobs,
+  type NewJob,
+  type Remark,
+  sharesSlots,
+  sourceOf,
+  undelivered,
+} from './jobs.ts';
 import { Sessions } from './sessions.ts';
 
 const MAX_QUEUED = 200;
@@ -48,7 +58,7 @@ export class Queue {
     return store.transaction(() => {
       const refusal = whyNot ?? this.refusalOf(wanted);
       const task = refusal ? undefined : this.#taskFor(wanted);
-      const session = task ? { sessionKey: `task ${task.id}`, generation: 0 } : this.sessions.at(wanted.address);
+      const session = this.sessions.at(wanted.address, task);
       const job = this.jobs.add({ ...wanted, ...session, task: task?.id ?? null });
       if (refusal) return this.skip(job, refusal);
 
@@ -85,6 +95,11 @@ export class Queue {
     return input.task && this.tasks.add({ address, asker, base: input.task.base });
   }
 
+  /** Newest first. */
+  jobsOf({ id, address }: Task): Job[] {
+    return this.jobs.inThread(address).filter(({ task }) => task === id);
+  }
+
   /** Why a job is too old to run, if it is. */
   staleness({ askedAt }: NewJob): string | undefined {
     const ageMs = this.parts.now() - askedAt;
@@ -108,7 +123,8 @@ export class Queue {
 
   interrupt(job: Job, what: string): void {
     const words = `${what} Part of the work may be done, so I have not started it again.`;
-    this.end(job, 'interrupted', failure(words, job.asker, retryHint(this.parts.config.name)));
+    const post = failure(words, job.asker, retryHint(this.parts.config.name));
+    this.end(job, 'interrupted', hasHandedOver(this.jobs.current(job) ?? job) ? null : post);
   }
 
   /** Without a post, the thread already shows the ending. A job that has ended stays as it is, and gives nothing. */

@@ -3,7 +3,7 @@ import type { Store } from '../../store/store.ts';
 import { type Address, addressKey, conversationOf } from '../../teams/address.ts';
 import type { Job } from './jobs.ts';
 
-/** Which of the agent's sessions each channel, chat or thread carries on. */
+/** Which of the agent's sessions each channel, chat, thread or task carries on. */
 export class Sessions {
   constructor(
     private readonly store: Store,
@@ -11,9 +11,10 @@ export class Sessions {
   ) {}
 
   /** The session that a job asked for now belongs to. Jobs asked before a `new` keep the earlier generation. */
-  at(address: Address): Pick<Job, 'sessionKey' | 'generation'> {
+  at(address: Address, task?: { id: number }): Pick<Job, 'sessionKey' | 'generation'> {
     // Never the same for two channels, so that one channel's context cannot reach another.
-    const sessionKey = this.per === 'thread' ? addressKey(address) : conversationOf(address);
+    const usual = this.per === 'thread' ? addressKey(address) : conversationOf(address);
+    const sessionKey = task ? `task ${task.id}` : usual;
     const row = this.store.get<{ next: number }>(
       'SELECT next_generation AS next FROM sessions WHERE key = ?',
       sessionKey,
@@ -37,8 +38,8 @@ export class Sessions {
     this.#noteThread(sessionKey, conversation);
   }
 
-  startAfresh(address: Address, now: number): void {
-    const { sessionKey } = this.at(address);
+  startAfresh(address: Address, now: number, task?: { id: number }): void {
+    const { sessionKey } = this.at(address, task);
     this.store.run(
       `INSERT INTO sessions (key, next_generation, used_at) VALUES (?, 1, ?)
        ON CONFLICT DO UPDATE SET next_generation = next_generation + 1, used_at = excluded.used_at`,

@@ -23,7 +23,7 @@ import { failure, freshStartHint, progressLines, retryHint, stopped } from '../w
 import { answerBlocks, asksBack } from './answer.ts';
 import { Approvals } from './approvals.ts';
 import { promptFor } from './context.ts';
-import { type Ending, type Job, undelivered } from './jobs.ts';
+import { type Ending, hasHandedOver, type Job, undelivered } from './jobs.ts';
 import type { Place } from './prompt.ts';
 import type { Queue } from './queue.ts';
 
@@ -53,7 +53,8 @@ export interface Conclusion {
   record?(): void;
   /** `record` makes the post that ends the job. */
   replacesAnswer?: boolean;
-  note?: string;
+  /** Ours, after the answer. The next reply then needs no mention. */
+  question?: string;
 }
 
 type OpenSession = Parameters<Turn['prompt']>[0];
@@ -136,7 +137,7 @@ export async function runTurn(
     if (signal.aborted) return result;
 
     const said = result.end === 'cancelled' || result.end === 'parked' ? [] : blocksOf(result.text);
-    for (const note of [result.end === 'answered' && result.note, conclusion.note])
+    for (const note of [result.end === 'answered' && result.note, conclusion.question])
       if (note) said.push(text(`⚠️ ${note}`));
     const error = result.end === 'failed' ? shorten(outbox.mask(explain(result.error)), 600) : '';
     const late = teams.source.now() - started.askedAt > LATE_MS;
@@ -151,15 +152,14 @@ export async function runTurn(
         refusal: approvals.refusal,
         late,
       });
-      // A job whose first post has gone over to a task owes no answer of its own.
-      const silent = conclusion.replacesAnswer || (isFinished && !said.length && job().acknowledgment === null);
+      const silent = conclusion.replacesAnswer || (state === 'failed' && hasHandedOver(job()));
       if (queue.jobs.current(started)) conclusion.record?.();
       queue.end(started, silent ? 'done' : state, silent ? null : post);
       // After a failure the session may not have kept the thread, so the next prompt brings it again.
       if (result.end !== 'answered' || !session) queue.jobs.update(started, { sessionId: null });
       else {
         queue.sessions.keep(started, session.id);
-        queue.jobs.update(started, { asksBack: asksBack(result.text) });
+        queue.jobs.update(started, { asksBack: Boolean(conclusion.question) || asksBack(result.text) });
       }
       return true;
     });

@@ -81,7 +81,7 @@ export function changeBlocks({ files }: Change, mask: Shown['mask']): Block[] {
 }
 
 function checkBlocks(check: Check, mask: Shown['mask']): Block[] {
-  if (check === 'none') return [text('➖ I ran no check of my own, as teamsConfig.tasks.check names none.')];
+  if (check === 'none') return [text('➖ I did not check it myself, as teamsConfig.tasks.check is not set.')];
   if (check === 'no-sandbox') return [text('➖ I did not run the check, as there is no sandbox to run it in.')];
   if (check.exitCode === 0) return [text(`✅ The check passed: ${check.command}`)];
   return [text(`❌ The check ${howItFailed(check)}: ${check.command}`), ...outputBlocks(check, mask)];

@@ -106,7 +106,7 @@ async function published(
     const failed = Boolean(problem) && !result.pushed;
     parts.queue.tasks.update(task, { published: { ...result, tree: failed ? '' : change.tree } });
     if (failed) return askAgain(parts, task, review, request, `I could not publish it. ${problem}`);
-    markDelivered(parts, task);
+    markDelivered(parts, task, review);
     const { url, opened, pushed } = result;
     const what = opened
       ? `🚀 The pull request is ${task.published?.opened ? 'updated' : 'open'}:`
@@ -116,19 +116,20 @@ async function published(
   };
 }
 
-async function apply(parts: TurnParts, task: Task, { change }: Review): Promise<Outcome> {
+async function apply(parts: TurnParts, task: Task, review: Review): Promise<Outcome> {
+  const { change } = review;
   await applyChange(parts.project, task.worktree as Worktree, change, task.applied);
   return () => {
     parts.queue.tasks.update(task, { applied: change });
-    markDelivered(parts, task);
+    markDelivered(parts, task, review);
     return reply('📥 It is applied to my owner’s working tree, and not committed. "undo" takes it back.');
   };
 }
 
 /** Not if the agent has worked on since the review, as its worktree may then hold more. */
-function markDelivered({ queue }: TurnParts, task: Task): void {
-  const latest = queue.jobs.inThread(task.address).find((job) => job.task === task.id);
-  queue.tasks.update(task, { delivered: latest?.state === 'done' });
+function markDelivered({ queue }: TurnParts, task: Task, review: Review): void {
+  const [latest] = queue.jobsOf(task);
+  queue.tasks.update(task, { delivered: latest?.state === 'done' && (latest.id === review.job || !latest.asksBack) });
 }
 
 async function undo({ project, queue }: TurnParts, task: Task): Promise<Outcome> {

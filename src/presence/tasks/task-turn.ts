@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { sep } from 'node:path';
 import type { TurnResult } from '../../agent/agent.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
 import { deadlineSignal, MINUTE } from '../../runtime/time.ts';
@@ -10,7 +12,7 @@ import { branchFor } from '../../workspace/publish.ts';
 import { openTaskWorkspace, type TaskSettings, type TaskWorkspace } from '../../workspace/task-workspace.ts';
 import { createWorktree, type Worktree } from '../../workspace/worktree.ts';
 import { approversOf } from '../inbound/access.ts';
-import { answerBlocks } from '../jobs/answer.ts';
+import { answerBlocks, asksBack } from '../jobs/answer.ts';
 import type { Job } from '../jobs/jobs.ts';
 import { type Conclusion, runTurn, type TurnParts } from '../jobs/turn.ts';
 import { failure, retryHint } from '../wording.ts';
@@ -63,7 +65,8 @@ export class TaskTurn {
     const task = this.#task;
     try {
       if (!task.worktree) await store.whenWritable(() => this.#makeRoom());
-      const worktree = await createWorktree(project, task.name, task.base);
+      else if (!existsSync(task.worktree.folder)) await store.whenWritable(() => this.#noteLoss());
+      const worktree = await createWorktree(project, task.name, task.worktree ?? task.base);
       await store.whenWritable(() => queue.tasks.update(task, { worktree }));
       return worktree;
     } catch (error) {
@@ -73,16 +76,24 @@ export class TaskTurn {
     }
   }
 
-  /** Closes the longest untouched task that has nothing left to lose. */
+  #noteLoss(): void {
+    const { address } = this.parts.queue.tasks.update(this.#task, { prepared: false });
+    const words = '⚠️ This task’s folder was deleted, so I start again without my earlier edits.';
+    this.parts.outbox.add(address, { kind: 'notice', blocks: [text(words)] });
+  }
+
+  /** Closes the longest untouched task that has nothing left to lose, or else one that was stopped and left so. */
   #makeRoom(): void {
-    const { queue } = this.parts;
+    const { queue, outbox } = this.parts;
     const live = queue.jobs.live();
     const isRunning = ({ id }: Task): boolean => live.some(({ task, state }) => task === id && state === 'running');
     const holders = queue.tasks.kept().filter((task) => task.open && (task.worktree || isRunning(task)));
     if (holders.length <= MAX_WORKTREES) return;
-    const spare = holders.find(
-      (task) => task.delivered && !live.some((job) => job.task === task.id) && !queue.tasks.stepsOf(task).length,
+    const idle = holders.filter(
+      (task) => !live.some((job) => job.task === task.id) && !queue.tasks.stepsOf(task).length,
     );
+    const spare =
+      idle.find(({ delivered }) => delivered) ?? idle.find((task) => queue.jobsOf(task)[0]?.state !== 'done');
     if (!spare) {
       throw new Problem(
         `${MAX_WORKTREES} tasks are unfinished, which is my limit.`,
@@ -90,6 +101,9 @@ export class TaskTurn {
       );
     }
     queue.tasks.update(spare, { open: false });
+    if (spare.delivered) return;
+    const words = '🗑️ I needed room for another task, so I closed this stopped one and discarded its unfinished edits.';
+    outbox.add(spare.address, { kind: 'notice', blocks: [text(words)] });
   }
 
   /** Returns whether the agent can start. */
@@ -98,7 +112,9 @@ export class TaskTurn {
     const task = await store.whenWritable(() => queue.tasks.update(this.#task, { delivered: false }));
     if ('unavailable' in workspace) {
       if (task.toldUnsandboxed || this.parts.config.permissions !== 'ask') return true;
-      const words = `⚠️ This task has no sandbox, so I ask before each command. ${workspace.unavailable}`;
+      this.parts.log(`Task ${task.id} has no sandbox. ${workspace.unavailable} ${workspace.hint}`);
+      const words =
+        '⚠️ This task has no sandbox, so I ask before each command. "teams-presence doctor" tells my owner why.';
       await store.whenWritable(() => {
         outbox.add(task.address, { kind: 'notice', blocks: [text(words)] });
         queue.tasks.update(task, { toldUnsandboxed: true });
@@ -107,7 +123,7 @@ export class TaskTurn {
       const result = await this.#command(workspace, this.settings.setup);
       if (result.exitCode !== 0) {
         await this.#fail(
-          `The task's setup ${howItFailed(result)}: ${result.command}`,
+          `The task’s setup ${howItFailed(result)}: ${result.command}`,
           outputBlocks(result, this.#mask),
         );
         return false;
@@ -117,16 +133,23 @@ export class TaskTurn {
     return true;
   }
 
-  async #command({ run }: Extract<TaskWorkspace, { run: unknown }>, command: string): Promise<Exclude<Check, string>> {
+  async #command(
+    { run, folder }: Extract<TaskWorkspace, { run: unknown }>,
+    command: string,
+  ): Promise<Exclude<Check, string>> {
     const { acknowledgments, jobs } = this.parts.queue;
     acknowledgments.setProgress(this.job, [`Now: ${shorten(this.#mask(command), 120)}`]);
     jobs.changed.ring();
-    return { command, ...(await run(command, deadlineSignal(COMMAND_MS, this.signal))) };
+    const { exitCode, output } = await run(command, deadlineSignal(COMMAND_MS, this.signal));
+    // The worktree's long path means nothing to a reader.
+    return { command, exitCode, output: output.replaceAll(folder + sep, '') };
   }
 
   /** A turn that leaves a change which nobody has been shown ends in a review. Any other ends in its answer. */
   async #conclude(workspace: TaskWorkspace, worktree: Worktree, said: string): Promise<Conclusion> {
-    const { config, project, host, queue, teams } = this.parts;
+    const { config, project, host, queue, requests, teams } = this.parts;
+    // The agent needs an answer to go on, so its change is not finished.
+    if (said.includes('❓') && asksBack(said)) return {};
     const change = await snapshot(project, worktree, host.secrets);
     const task = this.#task;
     const blockers = change?.blockers.join(' ');
@@ -135,9 +158,15 @@ export class TaskTurn {
         voidReview(this.parts, task);
         queue.tasks.update(task, { delivered: !blockers });
       };
-      return { record, note: blockers && `I cannot put this change up for review. ${blockers} Tell me what to do.` };
+      return {
+        record,
+        question: blockers && `I cannot put this change up for review. ${blockers} Tell me what to do.`,
+      };
     }
-    if (change.tree === queue.tasks.openReview(task)?.review.change.tree) return {};
+    // It is still open, or its yes is being carried out.
+    const earlier = queue.tasks.stepsOf(task).findLast((step) => step.type === 'review');
+    const stands = earlier && ['open', 'approved'].includes(requests.get(earlier.request)?.state ?? '');
+    if (stands && change.tree === earlier.review.change.tree) return {};
 
     const responders = await approversOf(config, teams.directory);
     if (!responders.length)
@@ -148,8 +177,10 @@ export class TaskTurn {
       : 'run' in workspace
         ? await this.#command(workspace, command)
         : 'no-sandbox';
-    const { title = this.job.input.summary, rest } = titleIn(this.#mask(said));
-    const branch = task.published?.branch ?? branchFor(config.name, title, task.name);
+    // A later instruction, such as "yes, both", would make a poor title.
+    const { summary } = (queue.jobsOf(task).at(-1) ?? this.job).input;
+    const { title = earlier?.review.title ?? summary, rest } = titleIn(this.#mask(said));
+    const branch = this.#task.published?.branch ?? earlier?.review.branch ?? branchFor(config.name, title, task.name);
     const review = { job: this.job.id, change, branch, title, description: rest.slice(0, MAX_DESCRIPTION) };
     const shown = {
       said: answerBlocks(rest, project.state, this.#mask),
