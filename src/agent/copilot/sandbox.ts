@@ -16,6 +16,8 @@ export type { SandboxPolicy };
 export interface Sandbox {
   /** Stopping it closes the sandbox. */
   agent: Agent;
+  /** Those in the folder when the sandbox was opened, named from its top. */
+  secretFiles: string[];
   /** Runs a shell command under the policy, with no model. `output` is the end of what it printed. */
   run(command: string, signal: AbortSignal): Promise<CommandResult>;
 }
@@ -44,7 +46,7 @@ export async function openSandbox(
     await mkdir(policy.temp, { recursive: true, mode: 0o700 });
     agent = new SandboxedAgent(command.argv, project.root, policy, secrets, log, onTrees);
     await agent.start();
-    return { agent, run: agent.runCommand.bind(agent) };
+    return { agent, secretFiles: agent.secretFiles, run: agent.runCommand.bind(agent) };
   } catch (error) {
     await agent?.stop();
     const why = error instanceof Problem ? error.message : `The sandbox did not start: ${explain(error)}`;

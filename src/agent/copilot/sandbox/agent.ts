@@ -42,6 +42,10 @@ export class SandboxedAgent implements Agent {
     this.#ready = Promise.all([prepared || prepare(), this.#confinement.survey()]).then(() => this.#prove());
   }
 
+  get secretFiles(): string[] {
+    return this.#confinement.secretFiles;
+  }
+
   start(): Promise<void> {
     return this.#ready;
   }

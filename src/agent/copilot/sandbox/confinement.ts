@@ -40,6 +40,8 @@ export class Confinement {
   readonly #worktree: Secrets;
   /** Names files from the working folder, as a search does. */
   readonly searched: Secrets;
+  /** The worktree's, at the last survey. */
+  secretFiles: string[] = [];
   #denied: string[] = [];
 
   constructor(
@@ -65,7 +67,7 @@ export class Confinement {
     this.searched = policy.cwd === folder ? this.#worktree : new Secrets(policy.cwd, {});
   }
 
-  /** Finds the secret files as they are now. Their values are masked too, since git can still show a tracked one. */
+  /** Finds the secret files as they are now. Their values are masked too, in case a copy of one is shown. */
   async survey(): Promise<void> {
     const [{ secret }] = await Promise.all([this.#worktree.survey(), this.secrets.refresh()]);
     const denied: string[] = [];
@@ -75,6 +77,7 @@ export class Confinement {
       denied.push(path);
       await this.secrets.holdsSecret(pathWithin(this.policy.folder, path) ?? path, await readFile(path, 'utf8'));
     }
+    this.secretFiles = secret;
     this.#denied = denied;
   }
 
