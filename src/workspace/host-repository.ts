@@ -70,6 +70,8 @@ export class HostRepository {
     const settings = [
       // A worktree lies deeper than the checkout, and Windows limits a path's length.
       ['core.longpaths', 'true'],
+      // One for each processor.
+      ['checkout.workers', '0'],
       ...PLAIN_INDEX.map((key) => [`core.${key}`, 'false']),
       ...filters.flatMap((name) => ['clean', 'smudge', 'process', 'required'].map((k) => [`filter.${name}.${k}`, ''])),
     ];

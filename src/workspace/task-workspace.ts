@@ -7,7 +7,8 @@ import { createAgent } from '../agent/launch.ts';
 import type { Config } from '../config/config.ts';
 import { pathWithin } from '../secrets/files.ts';
 import { FolderSecrets } from '../secrets/folder.ts';
-import type { Secrets } from '../secrets/secrets.ts';
+import { Secrets } from '../secrets/secrets.ts';
+import { fillAgentRepository } from './agent-repository.ts';
 import { configuresAgentOrGit, type Diff, diffOf, snapshot } from './change.ts';
 import { HostRepository, type Project, taskFolder } from './host-repository.ts';
 import { Policy } from './policy.ts';
@@ -40,6 +41,12 @@ export async function openTaskWorkspace(
     offLimits: [project.root, project.state],
   };
   const sandbox = await openSandbox(config.agent, project, policy, secrets, log, host.trackProcesses());
+  const secretFiles = async (): Promise<string[]> =>
+    'unavailable' in sandbox ? (await new Secrets(folder, {}).survey()).secret : sandbox.secretFiles;
+  await fillAgentRepository(project, worktree, secretFiles).catch(async (error) => {
+    if ('agent' in sandbox) await sandbox.agent.stop();
+    throw error;
+  });
   if ('unavailable' in sandbox) return { ...unsandboxed(host, project, worktree), ...sandbox };
   // Only what the sandbox does not confine gets as far as the policy.
   return { ...sandbox, folder: cwd, policy: async () => byConfig(config) };

@@ -1,14 +1,12 @@
 import { existsSync, lstatSync, readdirSync, realpathSync } from 'node:fs';
-import { chmod, cp, mkdir, readdir, realpath, rename, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, readdir, realpath, rename, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { readIfPresent } from '../runtime/files.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
-import { MINUTE } from '../runtime/time.ts';
 import { shorten } from '../runtime/words.ts';
-import { Secrets } from '../secrets/secrets.ts';
+import { createAgentRepository } from './agent-repository.ts';
 import { installedDependencies, linkDependencies } from './dependencies.ts';
-import { git } from './git.ts';
-import { HostRepository, nulSeparated, type Project, taskFolder } from './host-repository.ts';
+import { HostRepository, type Project, taskFolder } from './host-repository.ts';
 
 /**
  * A task's folder holds `work` (the files), `git` (a repository for the agent's own commands), `index` (the base as it
@@ -85,44 +83,6 @@ async function startingPoint(repository: HostRepository, named?: string): Promis
   // Only a clone records which branch is the remote's default.
   const usual = ['HEAD', 'main', 'master', current].map((branch) => find(fetched, branch)).find(Boolean);
   return usual ?? { base: await repository.git(['rev-parse', 'HEAD']), baseBranch: current || null };
-}
-
-/**
- * Enough for `git status` and `git diff`: the base commit alone, less its secret files. The owner's own objects hold
- * those, and their stashes, staged files and every secret that was ever committed, so the agent never gets them.
- */
-async function createAgentRepository(repository: HostRepository, home: string, base: string): Promise<void> {
-  const [folder, gitDir] = [join(home, 'work'), join(home, 'git')];
-  const own = (args: string[], input?: string): Promise<string> => git(folder, args, { input, deadlineMs: 5 * MINUTE });
-  const [survey, listing, top] = await Promise.all([
-    new Secrets(folder, {}).survey(),
-    repository.git(['ls-tree', '-r', '-t', '-z', base]),
-    repository.git(['rev-parse', `${base}^{tree}`]),
-  ]);
-  // A file system may spell a name otherwise than git does.
-  const plain = (path: string): string => path.normalize().toLowerCase();
-  const secret = new Set(survey.secret.map(plain));
-  const [ids, closed] = [[base, top], [] as string[]];
-  for (const [, type, id = '', path = ''] of listing.matchAll(/\d+ (\w+) (\w+)\t([^\0]+)\0/g)) {
-    if (type === 'blob' && secret.has(plain(path))) closed.push(path);
-    else if (type !== 'commit') ids.push(id);
-  }
-
-  const format = base.length === 64 ? 'sha256' : 'sha1';
-  await own(['init', '--template=', `--object-format=${format}`, `--separate-git-dir=${gitDir}`]);
-  await writeFile(join(gitDir, 'shallow'), `${base}\n`);
-  await writeFile(join(gitDir, 'HEAD'), `${base}\n`);
-  await cp(join(home, 'index'), join(gitDir, 'index'), { preserveTimestamps: true });
-  const excludes = join(repository.commonDir, 'info/exclude');
-  if (existsSync(excludes)) await cp(excludes, join(gitDir, 'info/exclude'), { dereference: true });
-  const borrowing = join(gitDir, 'objects/info/alternates');
-  await writeFile(borrowing, `${join(repository.commonDir, 'objects')}\n`);
-  // What is packed already is copied as it is, and no time is spent on packing the rest.
-  const pack = ['pack-objects', '-q', '--window=0', '--compression=0', join(gitDir, 'objects/pack/pack')];
-  await own(pack, `${ids.join('\n')}\n`);
-  await rm(borrowing);
-  // In the sandbox they look changed, and a diff would fail for want of their content.
-  if (closed.length) await own(['update-index', '--skip-worktree', '-z', '--stdin'], nulSeparated(closed));
 }
 
 function readReady(project: Project, name: string): Ready | null {

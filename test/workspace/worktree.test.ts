@@ -2,6 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Secrets } from '../../src/secrets/secrets.ts';
+import { fillAgentRepository } from '../../src/workspace/agent-repository.ts';
 import { isInGit } from '../../src/workspace/git.ts';
 import { createWorktree, grantsFor, removeOthers, removeWorktree } from '../../src/workspace/worktree.ts';
 import { folderWith, write } from '../secrets/project.ts';
@@ -95,7 +97,11 @@ test("the agent's git holds no secret file, no history, and none of the owner's 
   write(o.root, { 'b.txt': 'Kettle, staged' });
   o.git('add', 'b.txt');
   o.git('gc');
-  const { worktree, at } = await o.task({ 'a.txt': 'edited\n', 'config/Sé ttings.json': '' });
+  const { worktree, at } = await o.task();
+  await fillAgentRepository(o.project, worktree, async () => (await new Secrets(worktree.folder, {}).survey()).secret);
+  write(worktree.folder, { 'a.txt': 'edited\n', 'config/Sé ttings.json': '' });
+  // By a later turn the agent may have removed a secret file, so it is filled only once.
+  await fillAgentRepository(o.project, worktree, async () => []);
   const { git } = gitIn(worktree.folder);
   const everything = git('cat-file', '--batch-all-objects', '--batch');
   expect([everything.includes(LINES), everything.includes('Kettle')]).toEqual([true, false]);
