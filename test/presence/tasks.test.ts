@@ -1,10 +1,13 @@
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { Store } from '../../src/store/store.ts';
+import { hasTasksIn } from '../../src/workspace/workspace.ts';
 import { createBotWorld } from '../bot/world.ts';
 import { isAlive } from '../support/processes.ts';
 import { online } from '../support/setup.ts';
 import { script, until } from '../support/world.ts';
+import { owner } from '../workspace/tasks.ts';
 import { change, inGit, task } from './task-world.ts';
 
 const DAY = 86_400_000;
@@ -68,19 +71,14 @@ describe('a task', () => {
     ]);
   });
 
-  test('an agent that takes no tools is told of none, and task: still works', async () => {
-    const { world } = await inReview({ env: { STAND_IN_NO_MCP: '1' } });
-    await world.settle();
-    expect(JSON.stringify(world.prompts())).not.toContain('start_task');
+  test.each([{ tasks: false }, { permissions: 'deny' }])('the config %j turns them off', async (setting) => {
+    const { root } = owner();
+    const usual = { tasks: {}, permissions: 'ask' };
+    expect([await hasTasksIn(usual, root), await hasTasksIn({ ...usual, ...setting }, root)]).toEqual([true, false]);
   });
 
-  test.each([
-    ['outside git', () => online()],
-    ['with "tasks": false', () => inGit({ teamsConfig: { tasks: false } })],
-    ['under "deny"', () => inGit({ teamsConfig: { permissions: 'deny' } })],
-  ])('there is none %s', async (_, make) => {
-    const world = await make();
-    if (!world.daemon) await world.start();
+  test('there is none outside git', async () => {
+    const world = await online();
     const asked = world.sim.say('@artemis task: tidy up');
     await world.post(asked, 'You said');
     expect(world.postsIn(asked)[0].text).toContain('There are no tasks here');
@@ -102,8 +100,8 @@ describe('a task', () => {
     await world.post(asked, 'started from another branch');
   });
 
-  test('a cancelled one keeps its edits, and retry carries on with them', async () => {
-    const world = await inGit();
+  test('a cancelled one keeps its edits for retry, also with an agent that takes no tools', async () => {
+    const world = await inGit({ env: { STAND_IN_NO_MCP: '1' } });
     await world.start();
     const asked = world.sim.say(
       task({ write: 'b.txt', text: 'dos\n' }, { waitFor: join(world.scratch, 'go') }, { say: 'Done.' }),
@@ -118,6 +116,8 @@ describe('a task', () => {
     world.sim.say('retry', { thread: asked });
     await world.review(asked);
     expect(new Set(world.prompts().map(({ cwd }) => cwd)).size).toBe(1);
+    await world.settle();
+    expect(JSON.stringify(world.prompts())).not.toContain('start_task');
   });
 
   test('a fifth waits for a slot, and the channel’s session does not', async () => {
@@ -329,15 +329,15 @@ describe('a review', () => {
   test('a bot’s has buttons: an approver applies or approves, and the asker may only reject', async () => {
     const world = await inGit({}, createBotWorld);
     await world.start();
-    const { owner, colleague } = world.people;
+    const { owner: dana, colleague } = world.people;
     const asked = ['a', 'b', 'c'].map((name) =>
       world.sim.say(task(...change(`${name}.txt`, 'new\n')), { from: colleague }),
     );
     const click = async (n, title, by) => world.bot.click((await world.review(asked[n])).post, title, by);
     for (const title of ['Approve', 'Apply to the checkout'])
       expect(await click(0, title, colleague)).toContain('Only Dana Whitfield can approve');
-    await click(0, 'Apply to the checkout', owner);
-    await click(1, 'Approve', owner);
+    await click(0, 'Apply to the checkout', dana);
+    await click(1, 'Approve', dana);
     await click(2, 'Reject', colleague);
     for (const [n, words] of ['📥', 'pull request is open', 'discarded'].entries()) await world.post(asked[n], words);
     expect(['a', 'b', 'c'].map((name) => world.read(`${name}.txt`))).toEqual(['new\n', 'two\n', '']);
@@ -356,22 +356,25 @@ describe('a review', () => {
 });
 
 test('with 15 unfinished tasks a new one is refused, and a published or stopped one makes room', async () => {
-  const world = await inGit({ sim: { throttle: false }, speed: 30, teamsConfig: { permissions: 'allow' } });
-  await world.start();
-  const asked = Array.from({ length: 15 }, (_, n) => world.sim.say(task(...change('a.txt', `${n}\n`))));
-  const reviews = [];
-  for (const message of asked) reviews.push(await world.review(message));
-  const last = world.sim.say(task(...change('b.txt', 'dos\n')));
+  const { world, asked, reply, code } = await inReview();
+  const other = world.sim.say(task(...change('a.txt', 'eins\n')));
+  await world.review(other);
+  // Thirteen more in other threads, which wait for the second one's review.
+  const store = new Store(world.state());
+  for (let id = 3; id <= 15; id++) {
+    store.run("INSERT INTO tasks SELECT ?, 'other', open, touched_at, detail FROM tasks WHERE id = 2", id);
+    store.run('INSERT INTO task_steps SELECT NULL, ?, request, detail FROM task_steps WHERE task = 2', id);
+  }
+  store.close();
+  const last = world.sim.say(task({ waitFor: join(world.scratch, 'never') }));
   await world.post(last, '❌ 15 tasks are unfinished');
-  world.sim.say(`approve ${reviews[3].code}`, { thread: asked[3] });
-  await world.post(asked[3], 'pull request is open');
+  reply(`approve ${code}`);
+  await world.post(asked, 'pull request is open');
   world.sim.say('retry', { thread: last });
-  await world.review(last);
-  await until(() => world.worktrees().length === 15);
+  await until(() => world.prompts().length === 3);
+  await until(() => !existsSync(world.prompts()[0].cwd));
 
-  world.sim.say(`reject ${reviews[0].code} script:[{"waitFor":"never"}]`, { thread: asked[0] });
-  await until(() => world.prompts().length === 17);
-  world.sim.say('@artemis stop', { thread: asked[0] });
-  await world.review(world.sim.say(task(...change('b.txt', 'zwei\n'))));
-  await world.post(asked[0], 'I needed room for another task');
+  world.sim.say('stop', { thread: last });
+  await world.review(world.sim.say(task(...change('b.txt', 'dos\n'))));
+  await world.post(last, 'I needed room for another task');
 });
