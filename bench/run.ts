@@ -24,6 +24,7 @@ const SECTIONS: Record<string, () => Promise<Row[]>> = {
   start: async () => [...(await (await import('./footprint.ts')).measureStart()), ...installedSize()],
   growth: async () => (await import('./footprint.ts')).measureGrowth(),
   project: async () => (await import('./project.ts')).measureProject(),
+  tasks: async () => (await import('./tasks.ts')).measureTasks(),
   gateway: async () => (await import('./gateway.ts')).measureGateway(),
   send: async () => (await import('./send.ts')).measureSend(),
   bot: async () => (await import('./bot.ts')).measureBot(),
