@@ -10,7 +10,7 @@ test('the agent is told who it is, who asks and where the federation is, before 
   const world = await online();
   await world.post(world.sim.say('/allow-all @artemis', { from: world.people.colleague }), 'You said');
   const [{ text }] = world.prompts();
-  expect(text).toMatch(/^You are artemis.*federate\.config\.json.*\.squad\/.*Only the bridge reads and posts/s);
+  expect(text).toMatch(/^You are artemis.*Only the bridge reads and posts.*federate\.config\.json.*\.squad\//s);
   expect(text.endsWith(`Instruction from ${world.people.colleague.name}:\n/allow-all @artemis`)).toBe(true);
 });
 

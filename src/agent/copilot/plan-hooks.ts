@@ -132,9 +132,12 @@ async function askCopilot<Answer extends object>(
   const gone = new Promise<never>((_, reject) => {
     child.on('error', reject).on('exit', (code) => reject(new Error(`it exited with ${code}`)));
   });
-  const client = await clientOf(child);
+  const asked = clientOf(child).then(async (client) => {
+    await client.start();
+    return ask(client.rpc);
+  });
   try {
-    const answer = await within(MINUTE, Promise.race([gone, client.start().then(() => ask(client.rpc))]));
+    const answer = await within(MINUTE, Promise.race([gone, asked]));
     if (answer) return answer;
     child.kill();
     throw new Error('it did not answer');
