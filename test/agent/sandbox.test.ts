@@ -222,6 +222,20 @@ describe.runIf(hasSandbox)('a command', () => {
     expect(fs.readdirSync(folder).sort()).toEqual(['.env', '.git', 'README.md', 'link', 'node_modules', 'odd [*]']);
   });
 
+  test.each(['mv conf moved', 'mv conf/prod conf/moved', 'ln conf/prod/vars moved'])(
+    'cannot get at a secret file by `%s`',
+    async (command) => {
+      const { folder, open, turn, read } = await withWorktree();
+      write(folder, { 'conf/prod/vars': `BOT_PASSWORD=${PASSWORD}\n` });
+      const steps = [
+        bash(`${command}; echo free > conf/new`),
+        bash('cat moved moved/*/vars conf/*/vars conf/new > seen'),
+      ];
+      await turn(await open(), steps).result;
+      expect(read('seen')).toBe('free\n');
+    },
+  );
+
   test('has a tracked secret masked, which git still shows', async () => {
     const { folder, open } = await withWorktree();
     write(folder, { '.env': `BOT_PASSWORD=${PASSWORD}\n` });

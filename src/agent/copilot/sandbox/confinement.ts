@@ -106,6 +106,10 @@ export class Confinement {
     // Copilot grants its logs unasked, and they are of other sessions too, the owner's among them.
     const logs = realPath(join(this.copilotHome, 'logs'));
     const deniedPaths = [...this.#denied, logs, ...alsoDenied].filter(existsSync);
+    // A denial is by path, so moving a folder would free its secret files. One that is granted by name cannot be moved.
+    const above = (path: string): string[] =>
+      pathWithin(folder, dirname(path)) ? [dirname(path), ...above(dirname(path))] : [];
+    const pinned = new Set(deniedPaths.flatMap(above));
     return {
       enabled: true,
       allowBypass: false,
@@ -114,7 +118,7 @@ export class Confinement {
       addCurrentWorkingDirectory: false,
       auth: { git: false, gh: false },
       userPolicy: {
-        filesystem: { readwritePaths: [folder, temp], readonlyPaths: this.readable, deniedPaths },
+        filesystem: { readwritePaths: [folder, temp, ...pinned], readonlyPaths: this.readable, deniedPaths },
         network,
       },
     };
