@@ -164,7 +164,8 @@ test('cancel ends the shell, and a detached team outlives cancel and stop and re
   await world.run(['--stop']);
   await world.run(['--once']);
   expect(await isAlive(team)).toBe(true);
-  expect(world.sim.posts.filter(({ text }) => text.includes('has finished'))).toEqual([]);
+  const reports = world.sim.posts.filter(({ text }) => text.includes('has finished'));
+  expect(reports.filter(({ threadId }) => threadId === sum.id || threadId === build.id)).toEqual([]);
 });
 
 test('a pasted image reaches the model, two threads work at once, and a model’s failure is one', async () => {

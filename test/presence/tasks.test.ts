@@ -63,7 +63,7 @@ describe('a task', () => {
     const [channel, own] = world.prompts();
     expect([channel.cwd, own.cwd.startsWith(world.state())]).toEqual([world.root, true]);
     expect([channel.text, own.text].map((text) => text.includes('over to the tool start_task'))).toEqual([true, false]);
-    expect(world.postsIn(asked).map(({ text }) => text.split(' ')[0])).toEqual(['👋', '⚠️', '🔍']);
+    expect(world.postsIn(asked).map(({ text }) => text.split(' ')[0])).toEqual(['👋', '🔍']);
     const history = JSON.parse((await world.run(['history', '--json'])).stdout);
     expect(history.map(({ origin, task, state }) => [origin, task, state])).toEqual([
       ['message', null, 'done'],

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { sep } from 'node:path';
-import type { TurnResult } from '../../agent/agent.ts';
+import type { Permission, TurnResult } from '../../agent/agent.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
 import { deadlineSignal, MINUTE } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
@@ -47,7 +47,8 @@ export class TaskTurn {
       const workspace = await openTaskWorkspace(parts.host, parts.project, worktree, this.settings);
       this.#workspace = workspace;
       if (signal.aborted || !(await this.#prepare(workspace))) return { end: 'cancelled' };
-      return await runTurn({ ...parts, workspace }, job, signal, {
+      const policy = this.#policy.bind(this, workspace);
+      return await runTurn({ ...parts, workspace: { ...workspace, policy } }, job, signal, {
         place: { is: 'task', sandboxed: 'run' in workspace, hosts: this.settings.hosts },
         conclude: (said) => this.#conclude(workspace, worktree, said),
       });
@@ -108,18 +109,10 @@ export class TaskTurn {
 
   /** Returns whether the agent can start. */
   async #prepare(workspace: TaskWorkspace): Promise<boolean> {
-    const { store, queue, outbox } = this.parts;
+    const { store, queue, log } = this.parts;
     const task = await store.whenWritable(() => queue.tasks.update(this.#task, { delivered: false }));
-    if ('unavailable' in workspace) {
-      if (task.toldUnsandboxed || this.parts.config.permissions !== 'ask') return true;
-      this.parts.log(`Task ${task.id} has no sandbox. ${workspace.unavailable} ${workspace.hint}`);
-      const words =
-        '⚠️ This task has no sandbox, so I ask before each command. "teams-presence doctor" tells my owner why.';
-      await store.whenWritable(() => {
-        outbox.add(task.address, { kind: 'notice', blocks: [text(words)] });
-        queue.tasks.update(task, { toldUnsandboxed: true });
-      });
-    } else if (this.settings.setup && !task.prepared) {
+    if ('unavailable' in workspace) log(`Task ${task.id} has no sandbox. ${workspace.unavailable} ${workspace.hint}`);
+    else if (this.settings.setup && !task.prepared) {
       const result = await this.#command(workspace, this.settings.setup);
       if (result.exitCode !== 0) {
         await this.#fail(
@@ -131,6 +124,20 @@ export class TaskTurn {
       await store.whenWritable(() => queue.tasks.update(task, { prepared: true }));
     }
     return true;
+  }
+
+  /** The thread hears that there is no sandbox when that first costs it an approval. */
+  async #policy(workspace: TaskWorkspace, permission: Permission): ReturnType<TaskWorkspace['policy']> {
+    const { store, queue, outbox } = this.parts;
+    const allowance = await workspace.policy(permission);
+    if (allowance || 'run' in workspace || this.#task.toldUnsandboxed) return allowance;
+    const words =
+      '⚠️ This task has no sandbox, so I ask before each command. "teams-presence doctor" tells my owner why.';
+    await store.whenWritable(() => {
+      const { address } = queue.tasks.update(this.#task, { toldUnsandboxed: true });
+      outbox.add(address, { kind: 'notice', blocks: [text(words)] });
+    });
+    return null;
   }
 
   async #command(

@@ -1,14 +1,11 @@
 import { createComposer } from './composer.js';
 import { fromTemplate } from './dom.js';
 import { createMessage } from './message.js';
-import { act, state } from './server.js';
+import { act } from './server.js';
 import { hintFor, mention } from './suggestions.js';
 
 /** The signature's letters for an answer, a failure and a reply. */
 const ENDINGS = ['a', 'f', 'r'];
-
-/** The stand-in runs no command, so that its task has no sandbox is of no concern. */
-const isBesideThePoint = ({ kind, text }) => state.scripted && kind === 'n' && text.includes('has no sandbox');
 
 const isReview = ({ kind, text }) => kind === 'q' && text.startsWith('🔍');
 
@@ -50,7 +47,7 @@ export function createThread(threadId, post) {
   }
 
   function show(messages) {
-    for (const message of messages.filter((one) => !isBesideThePoint(one))) {
+    for (const message of messages) {
       if (!shown.has(message.id)) {
         shown.set(message.id, createMessage(message));
         part('.messages').append(shown.get(message.id).element);
