@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import type { Project } from '../config/project.ts';
 import { becomeDaemon, HealthReport } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
+import type { Alerts } from '../presence/alerts.ts';
 import { Intake } from '../presence/inbound/intake.ts';
 import { Queue } from '../presence/jobs/queue.ts';
 import { Runner } from '../presence/jobs/runner.ts';
@@ -11,6 +12,7 @@ import { keepTasks } from '../presence/tasks/keeper.ts';
 import { Problem } from '../runtime/problem.ts';
 import { aborted, SECOND, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
+import { ALERT_VARIABLE } from '../secrets/values.ts';
 import type { Channel } from '../teams/address.ts';
 import { TeamsError } from '../teams/errors.ts';
 import { hasTasksIn, openCheckout, openHost } from '../workspace/workspace.ts';
@@ -23,11 +25,14 @@ export interface DaemonOptions {
   stop: AbortController;
   /** Gets each line of the log too. */
   echo?: Log;
+  /** Whether it may ring the owner's phone, which a demo must not. */
+  rings?: boolean;
   onListening?(): Promise<void> | void;
 }
 
 /** What a stop may spend on its last posts. */
 const LAST_POSTS_MS = 3 * SECOND;
+const LAST_ALERT_MS = 5 * SECOND;
 const TASKS_STOP_MS = 8 * SECOND;
 
 /** Runs a project's daemon in this process, until it is stopped. */
@@ -42,9 +47,11 @@ export async function runDaemon(
   const mask = (text: string): string => secrets.mask(text);
   const log = fileLog(project.log, mask, options.echo);
   const health = new HealthReport(project, log, mask);
+  let alerts: Alerts | undefined;
   try {
     const core = await openCore(home, secrets, log, (error) => {
       health.report('posting', error);
+      alerts?.note(error);
       // Nobody waits for a sign-in or a consent to come.
       if (options.once && error instanceof TeamsError && error.lasting) throw error;
     });
@@ -58,7 +65,11 @@ export async function runDaemon(
     const host = await openHost({ store: core.store, config, secrets, log });
     const workspace = openCheckout(host, project.root, hasTasks ? [START_TASK] : []);
     if (config.bot) await (await import('./bot-server.ts')).serveBot(core, config, health, log);
-    await serve({ ...core, config, project, queue, host, workspace, log }, health, options);
+    if (options.rings && process.env[ALERT_VARIABLE]?.trim()) {
+      const { Alerts } = await import('../presence/alerts.ts');
+      alerts = new Alerts({ ...core, config, queue }, (error) => health.report('alerts', error));
+    }
+    await serve({ ...core, config, project, queue, host, workspace, log, alerts }, health, options);
     if (options.stop.signal.reason instanceof Problem) throw options.stop.signal.reason;
     log('Stopped');
   } catch (error) {
@@ -70,8 +81,12 @@ export async function runDaemon(
 }
 
 /** Listening, working, keeping tasks and posting: four loops, until a stop is asked for or one of them cannot go on. */
-async function serve(parts: Core & TurnParts, health: HealthReport, options: DaemonOptions): Promise<void> {
-  const { config, teams, outbox, courier, queue, workspace, log } = parts;
+async function serve(
+  parts: Core & TurnParts & { alerts?: Alerts },
+  health: HealthReport,
+  options: DaemonOptions,
+): Promise<void> {
+  const { config, teams, outbox, courier, queue, workspace, log, alerts } = parts;
   const { interval, once = false, stop, onListening } = options;
   const runner = new Runner(parts, (error) => health.report('agent', error));
   const firstReads = new FirstReads(config.channels, once);
@@ -80,6 +95,7 @@ async function serve(parts: Core & TurnParts, health: HealthReport, options: Dae
     once,
     onTwin: (problem) => health.report('name', problem),
     onRead(conversation, result) {
+      alerts?.note(result);
       if (result instanceof Error) health.report(conversation, result);
       else if (result.complete) health.polled(conversation);
       if (result instanceof Error) firstReads.take(conversation, result);
@@ -99,6 +115,7 @@ async function serve(parts: Core & TurnParts, health: HealthReport, options: Dae
   const started = workspace.agent.start(runner.standingSessions());
   const working = started.then(() => runner.run(stop.signal));
   const keeping = read.then(() => keepTasks(parts, runner.tasksInUse, stop.signal));
+  const ringing = alerts?.run(stop.signal);
   const ready = Promise.all([started, read]).then(async () => {
     log(`Listening as @${config.name}, PID ${process.pid}`);
     await onListening?.();
@@ -114,7 +131,7 @@ async function serve(parts: Core & TurnParts, health: HealthReport, options: Dae
   });
   const loops = Promise.race([
     aborted(stop.signal),
-    Promise.all([working, keeping, ready, teams.source.listen(intake, stop.signal)]),
+    Promise.all([working, keeping, ringing, ready, teams.source.listen(intake, stop.signal)]),
   ]);
 
   let agentStopped: Promise<unknown> | undefined;
@@ -124,7 +141,11 @@ async function serve(parts: Core & TurnParts, health: HealthReport, options: Dae
     await within(100, Promise.allSettled([working]));
     // A step that is cut short is taken again at the next start.
     const tasksStopped = within(TASKS_STOP_MS, Promise.allSettled([runner.tasksStopped(), keeping]));
-    agentStopped = Promise.all([workspace.agent.stop(), tasksStopped]);
+    agentStopped = Promise.all([
+      workspace.agent.stop(),
+      tasksStopped,
+      within(LAST_ALERT_MS, Promise.allSettled([ringing])),
+    ]);
   });
   try {
     await courier.during(wound, { drainMs: LAST_POSTS_MS });

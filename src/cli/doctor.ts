@@ -7,13 +7,14 @@ import { type CheckFinding, describeFinding, examine, type Subject } from '../se
 import { graphTokens, type SignIn } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 
-export async function doctor({ json = false }: { json?: boolean }): Promise<void> {
+export async function doctor({ json = false, ring }: { json?: boolean; ring?: boolean }): Promise<void> {
   const project = findProject();
   const signIn = signInDespiteFaults(project);
   const subject: Subject = {
     root: project?.root ?? process.cwd(),
     config: () => loadConfig(requireProject()),
     auth: signIn.auth,
+    ring,
     graph: new GraphClient(graphTokens(signIn)),
   };
   const checks: CheckFinding[] = [];

@@ -107,6 +107,7 @@ function addSetupCommands(main: Command): void {
     .command('doctor')
     .description('check the config, the network, the sign-in, the channel and the agent; posts nothing')
     .option('--json', 'print JSON')
+    .option('--ring', 'also send a test alert to your phone')
     .action(async (options) => (await import('./doctor.ts')).doctor(options));
   main
     .command('login')

@@ -28,5 +28,8 @@ export async function run({ interval, once }: { interval: number; once?: boolean
     if (once || (await tellStarter({ listening }))) return;
     console.log(`${listening} Stop it with Ctrl-C or ${ourCommand('--stop')}.`);
   };
-  await runDaemon({ project, config }, { interval, once, stop: stopOnSignals(), echo: console.log, onListening });
+  await runDaemon(
+    { project, config },
+    { interval, once, stop: stopOnSignals(), echo: console.log, rings: true, onListening },
+  );
 }

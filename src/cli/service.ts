@@ -7,7 +7,9 @@ import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { runProgram } from '../runtime/spawn.ts';
 import { MINUTE } from '../runtime/time.ts';
-import { RESTART_SECONDS, readSecretsFile, secretsFile, serviceFileFor } from '../setup/service.ts';
+import { ALERT_VARIABLE } from '../secrets/values.ts';
+import { keepInSecretsFile, RESTART_SECONDS, readSecretsFile, secretsFile, serviceFileFor } from '../setup/service.ts';
+import { alertUrl } from '../teams/webhook.ts';
 import { firstPoll, startInBackground } from './background.ts';
 
 interface ServiceOptions {
@@ -25,6 +27,11 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
   const { name } = loadConfig(project);
   // Here, since nobody sees what a service prints as it fails to start.
   const provided = readSecretsFile();
+  // Not in the service's own file, which `--print` shows, and which on Windows becomes a command line.
+  if (process.env[ALERT_VARIABLE]?.trim()) {
+    await keepInSecretsFile(ALERT_VARIABLE, alertUrl().href);
+    console.log(`Saved ${ALERT_VARIABLE} in ${secretsFile()}.`);
+  }
 
   const wasRunning = await stopDaemon(project);
   const earlier = readHealth(project)?.pid;

@@ -8,6 +8,8 @@ import { Problem } from '../runtime/problem.ts';
 import { useProxy } from '../runtime/proxy.ts';
 import { printable } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
+import { ALERT_VARIABLE } from '../secrets/values.ts';
+import { alertSteps } from '../setup/alert-check.ts';
 import {
   answersIn,
   answersOnFile,
@@ -124,6 +126,7 @@ export async function setup(options: SetupOptions): Promise<void> {
   say((await introduceEverywhere(project, config)) ? 'Posted the introduction.' : 'It was introduced before.');
   const next = `@${config.name} is online: write "@${config.name} help" in the channel.`;
   say(`To have it start whenever you sign in, run ${ourCommand('service install')}.`);
+  if (!config.bot && !process.env[ALERT_VARIABLE]) say(alertSteps());
   (asking ? outro : say)(next);
 }
 

@@ -12,6 +12,9 @@ export interface FoundSecret {
  */
 export type SettingPlace = 'dotenv' | 'environment' | 'credentials' | 'config' | 'sample';
 
+/** Holds the owner's Workflows webhook. Whoever knows that can ring their phone. */
+export const ALERT_VARIABLE = 'TEAMS_PRESENCE_ALERT_URL';
+
 /** How much a value looks like a secret, whatever it is called. */
 const LOOKS = { word: 1, name: 2, mixed: 3, random: 4, never: 5 };
 
@@ -99,6 +102,7 @@ function readsAsOrdinary(value: string, place: SettingPlace): boolean {
 /** The secrets in one setting, going by its name. */
 export function namedSecrets(name: string, value: string, place: SettingPlace): FoundSecret[] {
   if (value === '' || PLACEHOLDER.test(value) || PATH.test(value) || EVERYDAY.test(value)) return [];
+  if (name.toUpperCase() === ALERT_VARIABLE) return [{ value }, ...namedSecrets('webhook', value, place)];
   const words = wordsOf(name);
   const threshold = thresholdOf(words);
   if (URL_START.test(value)) {

@@ -13,6 +13,7 @@ import { savedLogin } from '../teams/auth/logins.ts';
 import { networkError } from '../teams/errors.ts';
 import { GRAPH_ORIGIN, loopbackOverride } from '../teams/http.ts';
 import { accessChecks, signInCheck } from './access-checks.ts';
+import { alertCheck } from './alert-check.ts';
 import { botChecks } from './bot-checks.ts';
 import { copilotChecks } from './copilot-checks.ts';
 import type { Check, Subject } from './findings.ts';
@@ -30,6 +31,7 @@ export function checksFor(subject: Subject): Check[] {
     { name: 'agent', needs: ['config'], run: checkAgent },
     ...taskChecks,
     ...copilotChecks,
+    alertCheck,
   ];
 }
 

@@ -14,6 +14,8 @@ export interface Subject {
   config(): Config;
   auth: AppRegistration | undefined;
   graph: GraphClient;
+  /** Send a test alert. */
+  ring?: boolean;
 }
 
 export interface CheckResult {

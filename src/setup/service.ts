@@ -1,8 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parse } from 'dotenv';
+import writeFileAtomic from 'write-file-atomic';
 import { type Project, slugOf, userFolders } from '../config/project.ts';
 import { selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
@@ -35,7 +36,7 @@ export const RESTART_SECONDS = 30;
 
 /** A service gets none of the shell's variables. These say where things are; secrets go in `secretsFile`. */
 const CARRIED =
-  /^((https?|no)_proxy|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|SSL_CERT_(FILE|DIR)|AZURE_CONFIG_DIR|COPILOT_HOME|XDG_(DATA|CONFIG)_HOME|SERVER_(HOST|PORT)|TEAMS_PRESENCE_\w+_URL)$/i;
+  /^((https?|no)_proxy|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|SSL_CERT_(FILE|DIR)|AZURE_CONFIG_DIR|COPILOT_HOME|XDG_(DATA|CONFIG)_HOME|SERVER_(HOST|PORT)|TEAMS_PRESENCE_(?!ALERT_)\w+_URL)$/i;
 
 export function serviceFileFor({ root }: Project, platform = process.platform): ServiceFile {
   const carried = Object.entries(process.env).filter(([name, value]) => value && CARRIED.test(name));
@@ -180,6 +181,19 @@ export const secretsFile = (): string => join(userFolders().config, 'service.env
 export function readSecretsFile(): Record<string, string> {
   const path = secretsFile();
   return existsSync(path) ? parseVariables(legacyHookDecode(readFileSync(path)), path) : {};
+}
+
+/** Sets one variable there, and keeps the rest as it was written. The value holds no quote or line break. */
+export async function keepInSecretsFile(name: string, value: string): Promise<void> {
+  const path = secretsFile();
+  const lines = existsSync(path)
+    ? legacyHookDecode(readFileSync(path))
+        .trimEnd()
+        .split(/\r\n?|\n/)
+    : [];
+  const others = lines.filter((line) => !(name in parse(line)));
+  mkdirSync(dirname(path), { recursive: true });
+  await writeFileAtomic(path, [...others, `${name}='${value}'`, ''].join('\n'), { mode: 0o600 });
 }
 
 /** dotenv skips what it cannot read. Here such a line is refused, by its number alone, as it may hold a secret. */

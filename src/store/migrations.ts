@@ -159,6 +159,9 @@ export const MIGRATIONS: string[] = [
     detail TEXT NOT NULL
   );
 
+  CREATE TABLE alerts (key TEXT PRIMARY KEY, rung_at INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE INDEX jobs_ended ON jobs (ended_at);
+
   CREATE TABLE agent_processes (marks TEXT NOT NULL);
   CREATE TABLE service_urls (issuer TEXT PRIMARY KEY, url TEXT NOT NULL) WITHOUT ROWID;
   CREATE TABLE reads (conversation TEXT PRIMARY KEY, read_at INTEGER NOT NULL, reader TEXT NOT NULL, missing TEXT NOT NULL);

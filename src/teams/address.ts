@@ -17,3 +17,13 @@ export function addressKey(address: Address): string {
     ? `${address.channelId};${address.threadId}`
     : conversationOf(address);
 }
+
+/** Opens the thread or chat in Teams. The id that a bot has for a personal chat opens nothing. */
+export function linkTo(address: Address): string | undefined {
+  const id = encodeURIComponent(conversationOf(address));
+  if (address.kind === 'chat') {
+    return address.chatId.startsWith('a:') ? undefined : `https://teams.microsoft.com/l/chat/${id}/conversations`;
+  }
+  const { teamId, threadId } = address;
+  return `https://teams.microsoft.com/l/message/${id}/${threadId}?groupId=${teamId}&parentMessageId=${threadId}`;
+}

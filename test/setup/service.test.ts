@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DomUtils, parseDocument } from 'htmlparser2';
 import { expect, test } from 'vitest';
@@ -15,7 +15,11 @@ async function printed(platform) {
   const world = await setUp();
   const root = join(world.scratch, "R&D's 100% $HOME é");
   cpSync(world.root, root, { recursive: true });
-  const env = { HTTPS_PROXY: PROXY, TEAMS_APP_PASSWORD: 'hunter2' };
+  const env = {
+    HTTPS_PROXY: PROXY,
+    TEAMS_APP_PASSWORD: 'hunter2',
+    TEAMS_PRESENCE_ALERT_URL: 'http://127.0.0.1:9/hunter2',
+  };
   const { stdout } = await world.run(['service', 'install', '--print', '--platform', platform], { cwd: root, env });
   expect(stdout).not.toContain('hunter2');
   const xml = parseDocument(stdout, { xmlMode: true });
@@ -98,6 +102,18 @@ onLinux.each([
   const { code, stderr } = await world.run(['service', 'install']);
   expect([code, stderr, calls()]).toEqual([1, expect.stringContaining(cause), '']);
   expect(stderr).not.toContain('hunter2');
+});
+
+onLinux('install keeps the alert URL in service.env, in place of an earlier one and beside the rest', async () => {
+  const world = await setUp();
+  standInSystemctl(world, 1);
+  writeSecrets(world, Buffer.from('\uFEFF# mine\r\nTEAMS_PRESENCE_ALERT_URL=old\r\nA=é\r\n', 'utf16le'));
+  const url = 'http://127.0.0.1:9/invoke?sp=%2Frun&sig=hunter2';
+  const { stdout, stderr } = await world.run(['service', 'install'], { env: { TEAMS_PRESENCE_ALERT_URL: url } });
+  const path = join(world.env.HOME, '.config', 'teams-presence', 'service.env');
+  expect(readFileSync(path, 'utf8')).toBe(`# mine\nA=é\nTEAMS_PRESENCE_ALERT_URL='${url}'\n`);
+  expect(statSync(path).mode & 0o777).toBe(0o600);
+  expect(stdout + stderr).not.toContain('hunter2');
 });
 
 onLinux('install takes over from a running daemon, and uninstall leaves nothing', async () => {

@@ -29,6 +29,7 @@ test('a link and a name bring it online, and a mention straight afterwards is an
   expect(introductions(world).map(({ text }) => text)).toEqual([
     expect.stringMatching(/^👋 artemis is online\..*offline/s),
   ]);
+  expect(stdout).toMatch(/1\. .*Workflows.*\n.*2\. .*\n.*3\. Set TEAMS_PRESENCE_ALERT_URL/);
   await world.post(mention, 'You said');
   expect(world.prompts()).toHaveLength(1);
 });

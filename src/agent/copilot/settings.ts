@@ -3,6 +3,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:pat
 import { type ParseError, parse } from 'jsonc-parser';
 import { readIfPresent } from '../../runtime/files.ts';
 import { Problem } from '../../runtime/problem.ts';
+import { ALERT_VARIABLE } from '../../secrets/values.ts';
 
 /** Hooks by event, as Copilot's files define them. */
 export type HookTable = Record<string, unknown>;
@@ -155,8 +156,10 @@ export function pluginHooks(folder: string): HookTable[] {
     .map((file) => file.hooks ?? file);
 }
 
-/** The environment without the variables that let Copilot skip permission requests, or answer them itself. */
+/** The environment without the variables that let Copilot skip permission requests, or answer them itself, or ring the owner. */
 export function copilotEnv(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const skipsRequests = /^COPILOT_(ALLOW_|ASSISTED_APPROVAL)/i;
-  return Object.fromEntries(Object.entries(env).filter(([name]) => !skipsRequests.test(name)));
+  return Object.fromEntries(
+    Object.entries(env).filter(([name]) => !skipsRequests.test(name) && name.toUpperCase() !== ALERT_VARIABLE),
+  );
 }

@@ -169,6 +169,11 @@ export class Jobs {
     return this.#where('conversation = ? AND message_id = ? ORDER BY id DESC LIMIT 1', conversation, messageId)[0];
   }
 
+  /** The jobs that have ended since then, more than `afterMs` after they were asked. */
+  endedLate(since: number, afterMs: number): Job[] {
+    return this.#where('ended_at > ? AND ended_at - asked_at > ? ORDER BY ended_at', since, afterMs);
+  }
+
   latest(limit: number): Job[] {
     return this.#where('1 ORDER BY id DESC LIMIT ?', limit);
   }

@@ -62,7 +62,7 @@ type OpenSession = Parameters<Turn['prompt']>[0];
 /** Progress shows this soon after a change, and otherwise once a minute. */
 const PROGRESS_MS = 10 * SECOND;
 /** After this long the asker has probably looked away, so the answer mentions them. */
-const LATE_MS = 2 * MINUTE;
+export const LATE_MS = 2 * MINUTE;
 
 /** A started job, from its prompt to its reply. If the job has ended meanwhile, as by `cancel`, the result goes nowhere. */
 export async function runTurn(

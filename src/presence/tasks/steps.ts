@@ -2,7 +2,7 @@ import type { Answer, Request } from '../../requests/request.ts';
 import { explain } from '../../runtime/problem.ts';
 import { shorten } from '../../runtime/words.ts';
 import { StoreProblem } from '../../store/store.ts';
-import type { Address } from '../../teams/address.ts';
+import { linkTo } from '../../teams/address.ts';
 import type { Person } from '../../teams/message.ts';
 import { type Block, type Post, text } from '../../teams/post.ts';
 import { applyChange, diffOf, snapshot, undoChange } from '../../workspace/change.ts';
@@ -148,12 +148,6 @@ async function diff({ project, host, outbox }: TurnParts, { open, worktree }: Ta
   const more = `My owner can see all of it with: git show ${change.commit.slice(0, 12)}`;
   const blocks = [...changeBlocks(change, (words) => outbox.mask(words)), ...diffBlocks(shown, more)];
   return () => ({ kind: 'reply', blocks });
-}
-
-function linkTo(address: Address): string {
-  if (address.kind === 'chat') return '';
-  const { teamId, channelId, threadId } = address;
-  return `https://teams.microsoft.com/l/message/${encodeURIComponent(channelId)}/${threadId}?groupId=${teamId}&parentMessageId=${threadId}`;
 }
 
 /** Closes the tasks that have lapsed, and removes the worktrees of the closed ones. */
