@@ -13,7 +13,6 @@ import { Problem } from '../runtime/problem.ts';
 import { aborted, SECOND, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { ALERT_VARIABLE } from '../secrets/values.ts';
-import type { Channel } from '../teams/address.ts';
 import { TeamsError } from '../teams/errors.ts';
 import { hasTasksIn, openCheckout, openHost } from '../workspace/workspace.ts';
 import { type Core, type Home, openCore } from './core.ts';
@@ -89,8 +88,7 @@ async function serve(
   const { config, teams, outbox, courier, queue, workspace, log, alerts } = parts;
   const { interval, once = false, stop, onListening } = options;
   const runner = new Runner(parts, (error) => health.report('agent', error));
-  const firstReads = new FirstReads(config.channels, once);
-  const intake = new Intake(parts, {
+  const intake: Intake = new Intake(parts, {
     intervalMs: interval * SECOND,
     once,
     onTwin: (problem) => health.report('name', problem),
@@ -105,6 +103,8 @@ async function serve(
       }
     },
   });
+
+  const firstReads = new FirstReads([...config.channels.map(({ channelId }) => channelId), ...intake.chats], once);
 
   // The first reads show which of the last daemon's posts stand in their threads already.
   courier.adopts = false;
@@ -157,14 +157,14 @@ async function serve(
   }
 }
 
-/** Whether a start worked. It fails only if no channel can be read and waiting would not help, as it would for a network that is not up yet. */
+/** Whether a start worked. It fails only if no channel or chat can be read and waiting would not help, as it would for a network that is not up yet. */
 class FirstReads {
   readonly done: Promise<void>;
   readonly #results = new Map<string, Error | undefined>();
   #settle: (error?: Error) => void = () => undefined;
 
   constructor(
-    private readonly channels: Channel[],
+    private readonly conversations: string[],
     /** Nobody will wait, so any failure counts. */
     private readonly failFast: boolean,
   ) {
@@ -174,9 +174,9 @@ class FirstReads {
   }
 
   take(conversation: string, error?: Error): void {
-    if (this.#results.has(conversation) || !this.channels.some(({ channelId }) => channelId === conversation)) return;
+    if (this.#results.has(conversation) || !this.conversations.includes(conversation)) return;
     this.#results.set(conversation, error);
-    if (this.#results.size < this.channels.length) return;
+    if (this.#results.size < this.conversations.length) return;
     const errors = [...this.#results.values()];
     const hopeless = errors.every((one) => one && (this.failFast || (one instanceof TeamsError && one.lasting)));
     this.#settle(hopeless ? errors[0] : undefined);

@@ -72,7 +72,8 @@ async function openGateway(home: Home, settings: GatewaySettings, stop: AbortSig
   const daemonRuns = project && config?.bot ? () => isRunning(project) : null;
   const reach = new Reachability(core.graph, config?.channels ?? [], daemonRuns);
   const audit = new AuditLog(settings.auditPath, secrets);
-  return { ...core, settings, log, reach, audit, secrets, poller: new ReplyPoller(core, log), earlier: null };
+  const chats = config?.chats ?? [];
+  return { ...core, chats, settings, log, reach, audit, secrets, poller: new ReplyPoller(core, log), earlier: null };
 }
 
 /** Posts, listens and prunes, until a stop is asked for or one of them cannot go on. */

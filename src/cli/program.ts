@@ -96,6 +96,7 @@ function addSetupCommands(main: Command): void {
     .addOption(new Option('--link <url>', 'a link to the channel, in quotes').conflicts(['teamId', 'channelId']))
     .option('--team-id <id>', 'with --channel-id, in place of a link')
     .option('--channel-id <id>', 'with --team-id, in place of a link')
+    .option('--chat <link...>', 'also listen in these chats; "notes" is your chat with yourself')
     .option('--approver <address...>', 'who else may approve')
     .option('-y, --yes', 'ask nothing')
     .option('--bot', 'use a bot in place of polling: a new one with --socket, or your own with --app-id')

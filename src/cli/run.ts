@@ -1,9 +1,8 @@
 import { setFlagsFromString } from 'node:v8';
-import { loadConfig } from '../config/config.ts';
+import { loadConfig, placesOf } from '../config/config.ts';
 import { requireProject } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
-import { count } from '../runtime/words.ts';
 import { botSecret } from '../teams/auth/saved-bots.ts';
 import { runDaemon } from './daemon.ts';
 import { stopOnSignals, tellStarter } from './process.ts';
@@ -23,7 +22,7 @@ export async function run({ interval, once }: { interval: number; once?: boolean
     config.bot && !config.approvers && config.permissions === 'ask'
       ? 'A bot has no default approver, so whatever needs an approval will be refused. Set teamsConfig.approvers.\n'
       : '';
-  const listening = `${warning}@${config.name} is listening in ${count(config.channels.length, 'channel')}.`;
+  const listening = `${warning}@${config.name} is listening in ${placesOf(config)}.`;
   const onListening = async (): Promise<void> => {
     if (once || (await tellStarter({ listening }))) return;
     console.log(`${listening} Stop it with Ctrl-C or ${ourCommand('--stop')}.`);

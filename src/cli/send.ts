@@ -15,8 +15,10 @@ import { Records, type RunRecord } from '../send/records.ts';
 import { findTeamsServer, loadProjectSettings, loadSettings } from '../send/settings.ts';
 import { graphTokens, type SignIn } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
+import { markDraft } from '../teams/graph/drafts.ts';
 import { graphTeams } from '../teams/graph/graph-teams.ts';
 import { readBody } from '../teams/text/read.ts';
+import { renderBlocks } from '../teams/text/render.ts';
 import { stopOnSignals } from './process.ts';
 
 interface SendOptions extends InputOptions {
@@ -106,9 +108,12 @@ async function openGraph(signIn: SignIn, { scratch, secrets, signal, progress }:
 async function deliver(draft: NoteDraft, notes: Notes, { records, signal }: Run): Promise<RunResult> {
   signal.throwIfAborted();
   records.update({ detail: `The run ended while it was sending. ${MAY_HAVE_ARRIVED}` });
+  const words = readBody(renderBlocks([draft.block]), 'html').text;
+  markDraft(words);
   const id = await notes.post(draft.block, { forwardable: true });
   try {
     records.update({ status: 'sent', teams_message_id: id, detail: null });
+    markDraft(words, id);
     await notes.post(labelOf(draft), { forwardable: false });
     return { status: 'sent', detail: null };
   } catch (error) {

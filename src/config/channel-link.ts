@@ -15,3 +15,11 @@ export function parseChannelLink(link: string): { teamId: string; channelId: str
 export function tenantOfLink(link: string): string | undefined {
   return link.match(/[?&;]tenantId=([\da-f-]{36})\b/i)?.[1]?.toLowerCase();
 }
+
+/** The id in a link to a chat or to a message in one, or a bare id. Null for anything else, such as a channel's. */
+export function parseChatLink(link: string): string | null {
+  const url = URL.parse(link.trim().replaceAll('&amp;', '&'));
+  const linked = url?.searchParams.has('groupId') ? '' : url?.pathname.match(/^\/l\/(?:chat|message)\/([^/]+)/)?.[1];
+  const id = channelIdFrom(linked ?? link).replace(/^notes$/i, '48:notes');
+  return /^(48:notes|19:[\w=.-]+@(thread\.(v2|skype)|unq\.gbl\.spaces))$/.test(id) ? id : null;
+}

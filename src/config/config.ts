@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { applyEdits, modify } from 'jsonc-parser';
 import type * as z from 'zod';
 import { explain, Problem } from '../runtime/problem.ts';
+import { count } from '../runtime/words.ts';
 import { checkedAs, decodeText, parseJson } from './parse.ts';
 import { CONFIG_FILE, gettingStarted, type Project } from './project.ts';
 import { configSchema, signInSchema, teamsConfigSchema } from './schema.ts';
@@ -43,8 +44,14 @@ export function parseConfig(json: unknown, root: string): Config {
     ...settings,
     name: federationName,
     channels: [...channels.values()],
+    chats: [...new Set(settings.chats)],
     agent: { argv: splitCommand(agentCommand ?? copilotCommand, root), isCopilot: !agentCommand },
   };
+}
+
+/** Where the daemon listens, such as "1 channel and 2 chats". */
+export function placesOf({ channels, chats }: Config): string {
+  return count(channels.length, 'channel') + (chats.length ? ` and ${count(chats.length, 'chat')}` : '');
 }
 
 /** Only how to sign in: the rest of the file may still be waiting for `setup`. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { channelIdFrom, parseChannelLink } from './channel-link.ts';
+import { channelIdFrom, parseChannelLink, parseChatLink } from './channel-link.ts';
 
 export const DEFAULT_COPILOT = 'copilot';
 export const GUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
@@ -32,6 +32,12 @@ const channelLink = z.string().transform((link, context) => {
   if (!channel)
     context.addIssue('must be whole, as "Copy link" or "Get link to channel" in Teams gives it, with its groupId');
   return channel ?? z.NEVER;
+});
+
+const chatLink = z.string().transform((link, context) => {
+  const chatId = parseChatLink(link);
+  if (!chatId) context.addIssue('must be "notes", or what "Copy link" in Teams gives for a chat or a message in it');
+  return chatId ?? z.NEVER;
 });
 
 const people = z.array(
@@ -90,6 +96,7 @@ export const teamsConfigSchema = z.strictObject({
     )
     .default([])
     .describe('More channels, by link or by ids.'),
+  chats: z.array(chatLink).default([]).describe('The chats to listen in, by link. "notes" is your chat with yourself.'),
   allow: z
     .union([z.literal('members'), people], { error: 'must be "members" or a list of user ids or mail addresses' })
     .default('members')
@@ -136,4 +143,4 @@ export const signInSchema = z.object({
 });
 
 /** The rules for what `setup` and `login` are told. */
-export const fields = { name, id, channelId, channelLink };
+export const fields = { name, id, channelId, channelLink, chatLink };

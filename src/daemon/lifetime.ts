@@ -70,15 +70,15 @@ function restorePid(project: Project): void {
 }
 
 /** Two checkouts that answer to one name in one channel would each run every instruction. */
-function claimChannels({ root }: Project, { name, channels }: Config): (() => void)[] {
+function claimChannels({ root }: Project, { name, channels, chats }: Config): (() => void)[] {
   const folder = join(userFolders().data, 'channels');
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  return channels.map(({ channelId }) => {
-    const file = join(folder, createHash('sha256').update(`${name} ${channelId}`.toLowerCase()).digest('hex'));
+  return [...channels.map((one) => one.channelId), ...chats].map((conversation) => {
+    const file = join(folder, createHash('sha256').update(`${name} ${conversation}`.toLowerCase()).digest('hex'));
     const release = tryLock(`${file}.lock`, 250);
     if (!release) {
       throw new Problem(
-        `@${name} already listens in ${channelId} from ${readIfPresent(file)}, so each instruction would run twice.`,
+        `@${name} already listens in ${conversation} from ${readIfPresent(file)}, so each instruction would run twice.`,
         `Run ${ourCommand('--stop')} there, or give this project another name or channel.`,
       );
     }

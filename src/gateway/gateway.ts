@@ -15,6 +15,8 @@ import type { Reachability } from './targets.ts';
 /** What the tools work with. */
 export interface Gateway {
   settings: GatewaySettings;
+  /** The chats that the project's daemon listens in. */
+  chats: string[];
   store: Store;
   teams: Teams;
   outbox: Outbox;

@@ -73,14 +73,16 @@ async function open(
     ? { address: null, person: { id: target, name: null }, detour: null }
     : await inTime(() => placeToAsk(call, target), call.cancelled);
 
+  // Where the daemon listens, a plain reply may be people's own talk, or an instruction.
+  const shared = address?.kind === 'chat' && call.chats.includes(address.chatId);
   const { post, deadline } = store.transaction(() => {
     if (address) spendQuota(store, person.id, settings.hourlyLimit);
     return requests.open({
       ...asking,
-      address,
+      address: shared ? { ...address, shared } : address,
       requester: { type: 'client' },
       responders: [person],
-      needsCode: address !== null && conversationOf(address) === conversationOf(NOTES),
+      needsCode: shared || (address !== null && conversationOf(address) === conversationOf(NOTES)),
       origin: { ...asking.origin, target },
       expiresAt: teams.source.now() + input.expires_in_seconds * SECOND,
     });

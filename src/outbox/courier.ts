@@ -6,7 +6,7 @@ import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
 import type { Receipt, Sender } from '../teams/teams.ts';
 import type { Outbox } from './outbox.ts';
-import { type Cut, partAt } from './parts.ts';
+import { type Cut, partAt, postPart } from './parts.ts';
 import { type Retry, retryPolicy, retryWithoutThread } from './retry-policy.ts';
 import { type Draft, type Edit, PENDING, type PostRow } from './rows.ts';
 
@@ -117,7 +117,7 @@ export class Courier {
     try {
       if (unready) throw unready.error;
       if (!this.#begin(row, cut)) return;
-      this.#call = this.sender.post(draft.address, cut.part).then((receipt) => this.#arrived(row, cut, receipt));
+      this.#call = postPart(this.sender, draft.address, cut.part).then((receipt) => this.#arrived(row, cut, receipt));
       await this.#call;
     } catch (error) {
       if (!(error instanceof TeamsError)) throw error;

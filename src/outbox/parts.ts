@@ -1,4 +1,7 @@
+import { type Address, isShared } from '../teams/address.ts';
+import { failedAs } from '../teams/errors.ts';
 import type { Part, Post } from '../teams/post.ts';
+import type { Receipt, Sender } from '../teams/teams.ts';
 import { renderBlocks } from '../teams/text/render.ts';
 import { digest } from '../teams/text/signature.ts';
 import { sliceAt } from '../teams/text/split.ts';
@@ -32,5 +35,16 @@ export function partAt(row: PostRow, draft: Draft, edited?: Post): Cut {
     key: keyOf(row),
     about: draft.about && digest(draft.about),
   };
-  return { part: { post, html, offset, last: next === null, signature: signature || null }, next };
+  // An acknowledgment repeats the instruction itself, and an edit would lose its quote.
+  const quotes = isShared(draft.address) && !offset && !edited && post.kind !== 'acknowledgment';
+  const quoted = (quotes && draft.about) || undefined;
+  return { part: { post, html, offset, last: next === null, quoted, signature: signature || null }, next };
+}
+
+/** A quote that Teams refuses, as of a deleted message, must not cost the post. */
+export function postPart(sender: Sender, address: Address, part: Part): Promise<Receipt> {
+  return sender.post(address, part).catch((error: unknown) => {
+    if (!part.quoted || !failedAs(error, 'gone', 'refused', 'forbidden')) throw error;
+    return sender.post(address, { ...part, quoted: undefined });
+  });
 }

@@ -81,7 +81,7 @@ export function outsider({ allow }: Config, approvers: Person[]): Post {
   );
 }
 
-export function help({ name, sessions, permissions }: Config, hasTasks: boolean): Post {
+export function help({ name, sessions, permissions }: Config, hasTasks: boolean, inSharedChat: boolean): Post {
   const approval = {
     ask: ` I read and search freely${hasTasks ? '. I make a change in a worktree of my own, and put it up for review' : ', and ask for approval before I change anything'}.`,
     allow: '',
@@ -95,17 +95,21 @@ export function help({ name, sessions, permissions }: Config, hasTasks: boolean)
   const commands = [
     ...(hasTasks ? ofTasks : []),
     '- **status**: what I am doing, and what is waiting',
-    '- **stop** or **cancel**: stop the work in this thread',
+    `- **stop** or **cancel**: stop the work in this ${inSharedChat ? 'chat' : 'thread'}`,
     '- **retry**: run the instruction here again, if it did not finish',
-    `- **new**: forget our earlier conversation in this ${sessions === 'thread' ? 'thread' : 'channel'}`,
+    `- **new**: forget our earlier conversation in this ${inSharedChat ? 'chat' : sessions === 'thread' ? 'thread' : 'channel'}`,
   ];
   return {
     kind: 'reply',
     blocks: [
-      text(`Write @${name} and an instruction, and I will answer in its thread.${approval[permissions]}`),
+      text(
+        `Write @${name} and an instruction, and I will answer ${inSharedChat ? 'here' : 'in its thread'}.${approval[permissions]}`,
+      ),
       text(`I also know these, after @${name}:`),
       { type: 'markdown', text: commands.join('\n') },
-      text('To correct me while I work, just reply in that thread. Delete an instruction to withdraw it.'),
+      text(
+        `To correct me while I work, ${inSharedChat ? 'quote the instruction or my post' : 'just reply in that thread'}. Delete an instruction to withdraw it.`,
+      ),
     ],
   };
 }

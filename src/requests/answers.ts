@@ -1,10 +1,12 @@
 import type { Outbox } from '../outbox/outbox.ts';
 import { SECOND } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
-import { addressKey, conversationOf } from '../teams/address.ts';
+import { addressKey, conversationOf, isShared } from '../teams/address.ts';
 import type { Message, Written } from '../teams/message.ts';
 import { text } from '../teams/post.ts';
 import type { Batch, TeamsEvent, Verdict } from '../teams/teams.ts';
+import { isAddressed } from '../teams/text/handle.ts';
+import { jobsQuotedBy, quotedIds } from './quotes.ts';
 import type { Request } from './request.ts';
 import type { Requests } from './requests.ts';
 import { CONFUSABLE_MS, type Ruling, readReply, ruleOn } from './rulings.ts';
@@ -120,8 +122,16 @@ export class Answers {
     return this.requests
       .openIn(conversationOf(message.address))
       .filter(({ address }) => address && addressKey(address) === addressKey(message.address))
+      .filter((request) => this.#isTurnedTo(request, message))
       .filter(({ delivered, createdAt }) => (delivered?.at ?? createdAt) < message.createdAt)
       .filter(({ post }) => post && ['sending', 'sent'].includes(this.outbox.delivery(post).state));
+  }
+
+  /** In a shared chat, an "ok" with no code is people's own talk, unless it mentions us or quotes the request or its job. */
+  #isTurnedTo({ address, delivered, requester }: Request, message: Message): boolean {
+    if (!address || !isShared(address) || isAddressed(message.prose, this.name)) return true;
+    if (delivered && quotedIds(message).includes(delivered.messageId)) return true;
+    return requester.type === 'turn' && jobsQuotedBy(this.store, message).includes(requester.job);
   }
 
   /** Time runs out only on a whole read, made after the deadline, that held no answer. */

@@ -3,7 +3,7 @@ import type { Outbox } from '../outbox/outbox.ts';
 import { Problem } from '../runtime/problem.ts';
 import { DAY, MINUTE } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
-import { addressKey, conversationOf } from '../teams/address.ts';
+import { addressKey, conversationOf, isPersonal } from '../teams/address.ts';
 import { type Block, text } from '../teams/post.ts';
 import type { Watch } from '../teams/teams.ts';
 import {
@@ -57,7 +57,7 @@ export class Requests {
     return this.store.transaction(() => {
       const code = conversation ? this.#freeCode(conversation) : newCode();
       const request = { type, code, needsCode };
-      const mentions = address?.kind === 'channel' ? responders : [];
+      const mentions = address && !isPersonal(address) ? responders : [];
       const post =
         address &&
         this.outbox.add(

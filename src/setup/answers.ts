@@ -15,7 +15,7 @@ import type { Project } from '../config/project.ts';
 import { fields } from '../config/schema.ts';
 import { isUserId, userIdFrom } from '../gateway/ids.ts';
 import { Problem } from '../runtime/problem.ts';
-import type { Channel } from '../teams/address.ts';
+import { type Channel, NOTES_ID } from '../teams/address.ts';
 
 export interface SetupOptions {
   name?: string;
@@ -23,6 +23,7 @@ export interface SetupOptions {
   teamId?: string;
   channelId?: string;
   approver?: string[];
+  chat?: string[];
   yes?: boolean;
   bot?: boolean;
   socket?: boolean;
@@ -36,6 +37,8 @@ export type LinkedChannel = Channel & { tenantId?: string };
 export interface SetupAnswers {
   name?: string;
   channel?: LinkedChannel;
+  /** Chats to add to those on file, by their ids. */
+  chats?: string[];
   /** Everyone who may approve, the owner included. Undefined leaves the config as it is. */
   approvers?: string[];
   bot?: { appId: string; tenantId: string; connection?: 'https' | 'socket' };
@@ -62,9 +65,10 @@ export function peopleFrom(typed: string): string[] {
   });
 }
 
-export function answersIn({ name, link, teamId, channelId }: SetupOptions): SetupAnswers {
+export function answersIn({ name, link, teamId, channelId, chat }: SetupOptions): SetupAnswers {
   const answers: SetupAnswers = {};
   if (name !== undefined) answers.name = nameFrom(name);
+  if (chat) answers.chats = chat.map((one) => checkedAs('--chat', fields.chatLink, one));
   if (link !== undefined) answers.channel = channelFrom(link);
   if (teamId !== undefined || channelId !== undefined) {
     answers.channel = {
@@ -89,12 +93,21 @@ export function withAnswers(text: string, root: string, answers: SetupAnswers): 
     [['teamsConfig', 'teamId'], answers.channel?.teamId],
     [['teamsConfig', 'channelId'], answers.channel?.channelId],
     [['teamsConfig', 'tenantId'], answers.channel?.tenantId],
+    [['teamsConfig', 'chats'], answers.chats && withChats(text, answers.chats)],
     [['teamsConfig', 'approvers'], answers.approvers],
     [['teamsConfig', 'bot'], answers.bot],
   ];
   const given = changes.filter(([, value]) => value !== undefined);
   const edited = editConfigText(text, given);
   return { text: edited, config: parseConfig(parseConfigText(edited), root) };
+}
+
+/** The file's own entries stay as they were written. */
+function withChats(text: string, added: string[]): unknown[] {
+  const listed: unknown[] = [Object(parseConfigText(text).teamsConfig).chats ?? []].flat();
+  const ids = listed.map((one) => fields.chatLink.safeParse(one).data);
+  const fresh = [...new Set(added)].filter((id) => !ids.includes(id));
+  return [...listed, ...fresh.map((id) => (id === NOTES_ID ? 'notes' : id))];
 }
 
 /** Read anew, since the federation may have written the file while we asked. */
@@ -110,10 +123,14 @@ export async function saveAnswers(project: Project, answers: SetupAnswers): Prom
 }
 
 /** Who will be able to do what, in a sentence each. */
-export function describeAccess({ name, allow, permissions }: Config, approvers: string[], bot: boolean): string[] {
+export function describeAccess(
+  { name, allow, permissions, chats }: Config,
+  approvers: string[],
+  bot: boolean,
+): string[] {
   const who =
     allow === 'members'
-      ? 'everyone in the channel who belongs to your organisation, but no guests'
+      ? `everyone in the channel ${chats.length ? 'or a listed chat ' : ''}who belongs to your organisation, but no guests`
       : [...(bot ? [] : ['you']), ...allow].join(', ');
   const calls = {
     ask: approvers.length

@@ -6,6 +6,8 @@ import { shorten } from '../runtime/words.ts';
 import { READ_PERMISSION } from '../teams/bot/graph-history.ts';
 
 const MANIFEST_VERSION = '1.25';
+/** Without the second, a group chat hands over only mentions, and no quote or typed approval. */
+const PERMISSIONS = [READ_PERMISSION, 'ChatMessage.Read.Chat'];
 const SCOPES = ['team', 'groupChat', 'personal'];
 const COMMANDS = {
   help: 'What I can do',
@@ -44,7 +46,7 @@ export function appManifest({ name, channels: [home] }: Config, appId: string): 
     supportsChannelFeatures: 'tier1',
     // With this consent Teams also sends replies that lack a mention, and the bot may read what it missed.
     webApplicationInfo: { id: appId, resource: `api://botid-${appId}` },
-    authorization: { permissions: { resourceSpecific: [{ name: READ_PERMISSION, type: 'Application' }] } },
+    authorization: { permissions: { resourceSpecific: PERMISSIONS.map((name) => ({ name, type: 'Application' })) } },
   };
 }
 

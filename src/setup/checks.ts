@@ -1,13 +1,12 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { createAgent } from '../agent/launch.ts';
-import type { Config } from '../config/config.ts';
+import { type Config, placesOf } from '../config/config.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { configuredProxy, useProxy } from '../runtime/proxy.ts';
 import { SECOND } from '../runtime/time.ts';
-import { count } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { savedLogin } from '../teams/auth/logins.ts';
 import { networkError } from '../teams/errors.ts';
@@ -15,6 +14,7 @@ import { GRAPH_ORIGIN, loopbackOverride } from '../teams/http.ts';
 import { accessChecks, signInCheck } from './access-checks.ts';
 import { alertCheck } from './alert-check.ts';
 import { botChecks } from './bot-checks.ts';
+import { chatsCheck } from './chat-check.ts';
 import { copilotChecks } from './copilot-checks.ts';
 import type { Check, Subject } from './findings.ts';
 import { taskChecks } from './task-checks.ts';
@@ -28,6 +28,7 @@ export function checksFor(subject: Subject): Check[] {
     { name: 'config', run: checkConfig },
     { name: 'network', run: checkNetwork },
     ...(config?.bot ? botChecks(config, config.bot) : [{ name: 'az', run: checkAz }, signInCheck, ...accessChecks]),
+    ...(config?.chats.length ? [chatsCheck] : []),
     { name: 'agent', needs: ['config'], run: checkAgent },
     ...taskChecks,
     ...copilotChecks,
@@ -46,8 +47,8 @@ function soundConfig({ config }: Subject): Config | null {
 
 async function checkConfig(subject: Subject): Promise<string> {
   try {
-    const { name, channels } = subject.config();
-    return `@${name} in ${count(channels.length, 'channel')}.`;
+    const config = subject.config();
+    return `@${config.name} in ${placesOf(config)}.`;
   } catch (error) {
     if (!(error instanceof Problem) || error.hint) throw error;
     throw new Problem(error.message, `Correct that in ${CONFIG_FILE}, in ${subject.root}.`);

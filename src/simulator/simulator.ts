@@ -3,6 +3,7 @@ import { type AzState, runAz } from './az.ts';
 import type { Channel, Conversation, Mention, StoredMessage } from './conversation.ts';
 import { type Directory, guid, type Person } from './directory.ts';
 import type { Fault } from './graph/faults.ts';
+import { quoteOf } from './graph/payload.ts';
 import { GraphServer, type LoggedRequest } from './graph/server.ts';
 import { AZ_SCOPES, TokenIssuer, type TokenRequest } from './graph/tokens.ts';
 import { type Listening, serveOnLoopback } from './loopback.ts';
@@ -89,6 +90,19 @@ export class Simulator {
   /** The id of the owner's chat with this person. */
   chatWith(person: Person): string {
     return this.tenant.chatBetween([this.people.owner, person]).place.chatId;
+  }
+
+  /** The id of a new chat of these people. */
+  addGroupChat(members: Person[]): string {
+    return this.tenant.addGroupChat(members).place.chatId;
+  }
+
+  /** Writes in a chat, under a quote of one of its messages. */
+  quote(quoted: StoredMessage, html: string, options: SayOptions = {}): StoredMessage {
+    const { marker, attachment } = quoteOf(quoted);
+    const { place } = quoted.conversation;
+    const where = place.kind === 'chat' ? { chat: place.chatId } : { thread: quoted };
+    return this.say(marker + html, { ...where, attachments: [attachment], ...options });
   }
 
   token(request?: TokenRequest): string {
@@ -181,7 +195,7 @@ export class Simulator {
     return () => void this.graph.events.off('request', listener);
   }
 
-  private conversation(where: Channel | string = this.channel): Conversation {
+  conversation(where: Channel | string = this.channel): Conversation {
     const id = typeof where === 'string' ? where : where.channelId;
     const conversation = this.tenant.channels.get(id) ?? this.tenant.chat(id, this.people.owner);
     if (!conversation) throw new Error(`The simulator has no channel or chat ${id}.`);

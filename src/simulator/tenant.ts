@@ -50,6 +50,11 @@ export class Tenant {
     return this.openChat(chatId, chatId, members);
   }
 
+  addGroupChat(members: Person[]): Conversation<ChatPlace> {
+    const chatId = `19:${guid(`chat${this.chats.size}`).replaceAll('-', '')}@thread.v2`;
+    return this.openChat(chatId, chatId, members);
+  }
+
   /** Everyone's chat with themselves has the same id. */
   chat(chatId: string, user: Person): Conversation<ChatPlace> | undefined {
     return chatId === NOTES ? this.openChat(`${NOTES}/${user.id}`, NOTES, [user]) : this.chats.get(chatId);

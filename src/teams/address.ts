@@ -3,8 +3,18 @@ export interface Channel {
   channelId: string;
 }
 
+/** The signed-in user's chat with themselves. */
+export const NOTES_ID = '48:notes';
+
 /** Where a post goes: a channel (as a new thread), a thread in it, or a chat. */
-export type Address = (Channel & { kind: 'channel'; threadId?: string }) | { kind: 'chat'; chatId: string };
+export type Address =
+  (Channel & { kind: 'channel'; threadId?: string }) | { kind: 'chat'; chatId: string; shared?: boolean };
+
+/** Whether it is a chat in which not all is meant for us: a listed one, or a bot's group chat. */
+export const isShared = (address: Address): boolean => address.kind === 'chat' && address.shared === true;
+
+/** Whether it is someone's chat with our bot alone. */
+export const isPersonal = (address: Address): boolean => address.kind === 'chat' && !address.shared;
 
 /** The channel or chat. Message ids are unique only within it. */
 export function conversationOf(address: Address): string {

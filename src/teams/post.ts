@@ -47,6 +47,8 @@ export interface Part {
   /** Where it begins in the HTML of the whole post. */
   offset: number;
   last: boolean;
+  /** The id of the message to quote above it, where there is no thread to show what it answers. */
+  quoted?: string;
   /** Null for text that its reader will forward as their own. */
   signature: Signature | null;
 }

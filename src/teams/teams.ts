@@ -6,7 +6,7 @@ import type { Part } from './post.ts';
 export type ApprovalScope = 'once' | 'turn' | 'always' | 'apply';
 
 export type TeamsEvent =
-  /** A message, new or edited. It may be handed over again at any time. `direct`: written to us alone. */
+  /** A message, new or edited. It may be handed over again at any time. `direct`: in a chat that our bot is in. */
   { type: 'message'; message: Message; direct?: boolean } | { type: 'deletion'; messageId: string } | Verdict;
 
 /** A reaction to, or a button on, one of our posts. */
@@ -46,8 +46,9 @@ export interface Watch {
 export type Cursor = { watermark: number; floor: number };
 
 export interface Listener {
-  /** The channels in which everything is heard. Elsewhere, only what is watched. */
+  /** The channels and chats in which everything is heard. Elsewhere, only what is watched. */
   channels: Channel[];
+  chats?: string[];
   /** The pace of an idle conversation, for a transport that polls. */
   intervalMs: number;
   /** Null at a channel's first start. */
@@ -103,6 +104,8 @@ export interface Directory {
   person(idOrAddress: string): Promise<Person | null>;
   /** Whether they belong to our organisation, and not as a guest. */
   isMember(author: Author, where: Address): Promise<boolean>;
+  /** The ids of the people in a chat. */
+  membersOf(chatId: string): Promise<string[]>;
   chatWith(userId: string): Promise<Address>;
 }
 

@@ -14,9 +14,9 @@ export interface Rights {
   approvers?: Person[];
 }
 
-type Rules = Pick<Config, 'allow' | 'approvers'>;
+type Rules = Pick<Config, 'allow' | 'approvers' | 'chats'>;
 
-/** In a chat nobody else sees what is asked, so being a member is not enough there. */
+/** Anyone can open a chat with a bot, out of the owner's sight. So being a member is enough only in a listed one. */
 export async function rightsOf(rules: Rules, directory: Directory, author: Author, where: Address): Promise<Rights> {
   let unchecked: TeamsError | undefined;
   const unlessFailed = (check: Promise<boolean>): Promise<boolean> =>
@@ -39,7 +39,8 @@ export async function rightsOf(rules: Rules, directory: Directory, author: Autho
     owns ||
     (where.kind === 'chat' && approves) ||
     (rules.allow === 'members'
-      ? where.kind === 'channel' && (await unlessFailed(directory.isMember(author, where)))
+      ? (where.kind === 'channel' || rules.chats.includes(where.chatId)) &&
+        (await unlessFailed(directory.isMember(author, where)))
       : await isAmong(rules.allow));
   if (instructs) return { instructs, approves };
   return { instructs, approves, unchecked, approvers: await approversOf(rules, directory).catch(() => []) };

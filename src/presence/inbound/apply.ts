@@ -7,7 +7,7 @@ import { explain } from '../../runtime/problem.ts';
 import { DAY } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import type { Store } from '../../store/store.ts';
-import { addressKey, conversationOf } from '../../teams/address.ts';
+import { addressKey, conversationOf, isShared } from '../../teams/address.ts';
 import type { Written } from '../../teams/message.ts';
 import { type Post, text } from '../../teams/post.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
@@ -113,7 +113,7 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
   const { config, queue, outbox } = parts;
   switch (command.name) {
     case 'help':
-      return help(config, queue.takesTasks(message.address));
+      return help(config, queue.takesTasks(message.address), isShared(message.address));
     case 'status': {
       const reviews = parts.requests.openIn(conversationOf(message.address)).filter(({ type }) => type === 'review');
       return statusOf(facts.live, queue.acknowledgments.standings(queue.jobs.live()), reviews, facts.now);

@@ -1,3 +1,4 @@
+import { isPersonal, isShared } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
 import { type Job, sourceOf } from '../jobs/jobs.ts';
@@ -66,7 +67,7 @@ export function decideCancel(message: Written, { thread, live, rights, posting, 
   const theirs = (job: Job): boolean => job.asker.id === message.author.id;
   const started = (job: Job): boolean => job.state !== 'queued';
   // Only a new post reaches into other threads, and then for one job.
-  const here = isReply(message) || message.address.kind === 'chat';
+  const here = isReply(message) || isPersonal(message.address) || (isShared(message.address) && thread.length > 0);
   const candidates = here
     ? thread.filter(({ endedAt }) => endedAt === null).toReversed()
     : [

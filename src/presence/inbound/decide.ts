@@ -1,5 +1,6 @@
 import { BARE_VERDICT, type Ruling } from '../../requests/rulings.ts';
 import { DAY } from '../../runtime/time.ts';
+import { isPersonal } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { isAddressed, opensWithHandle, withoutHandle } from '../../teams/text/handle.ts';
 import { type Job, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
@@ -130,7 +131,7 @@ function decideNew(message: Written, facts: Facts): Action {
   return job ? { type: 'steer', job } : { type: 'submit' };
 }
 
-/** In a chat everything is addressed to us, so a bare word there is a command only if it has something to stop. */
+/** In a personal chat everything is addressed to us, so a bare word there is a command only if it has something to stop. */
 function overridesRequests(message: Written, facts: Facts): boolean {
   const { name, thread, ruling, reviewedSince } = facts;
   // A review stays open while the agent revises, so a plain yes or no is for the question that it has asked since.
@@ -175,7 +176,7 @@ function isAbandoned({ priorPosts, openedAt, now }: Facts): boolean {
 
 /** In a chat with us alone, everything is addressed to us. */
 export function mentionsUs({ address, subject, prose }: Message, name: string): boolean {
-  return address.kind === 'chat' || isAddressed(`${subject ?? ''}\n${prose}`, name);
+  return isPersonal(address) || isAddressed(`${subject ?? ''}\n${prose}`, name);
 }
 
 const isInstruction = (message: Message, name: string): boolean =>

@@ -7,6 +7,7 @@ import type { Batch, Listener, Teams, Watch } from '../../teams/teams.ts';
 import { type Ending, type Job, sourceOf, undelivered } from '../jobs/jobs.ts';
 import { type Rights, rightsOf } from './access.ts';
 import { type ApplyParts, apply, withdraw } from './apply.ts';
+import { threadOf } from './chats.ts';
 import { type Cursor, Cursors, type Mark, readWatermark, writeWatermark } from './cursors.ts';
 import { decide, type Facts, mentionsUs } from './decide.ts';
 import { PriorPosts } from './prior-posts.ts';
@@ -36,6 +37,7 @@ const ENDING_BY_POST: Record<string, Ending> = { answer: 'done', failure: 'faile
 /** Takes in what Teams hands over. A batch is stored whole or not at all, so a catch-up is settled before any of it runs. */
 export class Intake implements Listener {
   readonly channels: Listener['channels'];
+  readonly chats: string[];
   readonly intervalMs: number;
   readonly #cursors: Cursors;
   readonly #main: string;
@@ -54,6 +56,8 @@ export class Intake implements Listener {
     private readonly options: IntakeOptions,
   ) {
     this.channels = parts.config.channels;
+    // A bot hears the chats that it is in, and can read no other.
+    this.chats = parts.config.bot ? [] : parts.config.chats;
     this.intervalMs = options.intervalMs;
     this.#cursors = new Cursors(parts.store);
     this.#main = this.channels[0]?.channelId ?? '';
@@ -101,7 +105,7 @@ export class Intake implements Listener {
     // Elsewhere only answers and deletions count.
     const listening =
       !(this.options.once && this.#heard.has(conversation)) &&
-      (direct || this.channels.some((one) => one.channelId === conversation));
+      (direct || this.chats.includes(conversation) || this.channels.some((one) => one.channelId === conversation));
     const messages = events.flatMap((event) => (event.type === 'message' ? event.message : []));
     const cursor = this.#cursors.get(conversation) ?? this.#firstCursor(batch, direct);
     const reading = await this.#lookUp(listening ? messages : [], cursor);
@@ -132,7 +136,7 @@ export class Intake implements Listener {
     if (!ruling && (seen === 'known' || (seen === 'past' && !priorPosts.length))) return;
     if (signed && outbox.sent(message.signature?.key ?? '')) return;
 
-    const thread = queue.jobs.inThread(message.address);
+    const thread = threadOf(this.parts.store, message, queue.jobs.inThread(message.address), config.name);
     const theirs = rights.get(message.author.id) ?? NOBODY;
     const task = thread.some((job) => job.task) ? queue.tasks.latestIn(message.address) : undefined;
     const review = task && queue.tasks.openReview(task);

@@ -1,11 +1,10 @@
 import type { Permission } from '../../agent/agent.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import type { Request } from '../../requests/request.ts';
-import { explain } from '../../runtime/problem.ts';
 import { HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { type Decision, grant, recordDecision } from '../../workspace/grants.ts';
-import { approversOf } from '../inbound/access.ts';
+import { respondersFor } from '../inbound/chats.ts';
 import { type Job, plainInput } from './jobs.ts';
 import { requestFor } from './request-post.ts';
 import type { TurnParts } from './turn.ts';
@@ -126,10 +125,8 @@ export class Approvals {
     if (isCommand(permission) && shellSyntaxIn(shown(permission, outbox)) !== shellSyntaxIn(permission.detail)) {
       return unanswered('Part of a command looks like a secret, and hiding it would hide what the command does.');
     }
-    const responders = await approversOf(config, teams.directory).catch((error: Error) => error);
-    if (responders instanceof Error) return unanswered(`I could not find out who may approve. ${explain(responders)}`);
-    if (!responders.length)
-      return unanswered('This needs an approval, and I know of no approver: see teamsConfig.approvers.');
+    const responders = await respondersFor(config, teams.directory, this.job);
+    if (typeof responders === 'string') return unanswered(responders);
 
     const place = { folder: workspace.folder, state: project.state, changes: await workspace.changes?.() };
     const edits = isCommand(permission) && workspace.unseenDiff && { diff: await workspace.unseenDiff() };

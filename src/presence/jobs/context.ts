@@ -2,6 +2,7 @@ import type { Permission, Prompt } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import { count } from '../../runtime/words.ts';
+import { isShared } from '../../teams/address.ts';
 import { asTeamsError } from '../../teams/errors.ts';
 import type { Author, Message, Quote } from '../../teams/message.ts';
 import type { Image, Source, Teams } from '../../teams/teams.ts';
@@ -17,7 +18,7 @@ const MAX_IMAGES = 5;
 const MAX_SNIPPETS = 5;
 
 interface Parts {
-  config: Pick<Config, 'name' | 'allow' | 'approvers'>;
+  config: Pick<Config, 'name' | 'allow' | 'approvers' | 'chats'>;
   teams: Pick<Teams, 'source' | 'directory'>;
   outbox: Pick<Outbox, 'wrote'>;
 }
@@ -54,7 +55,10 @@ export async function promptFor(
     (remarks.length > 0 || (address.threadId !== sourceOf(job)?.id && job.origin.type !== 'command-line'));
   const thread =
     (isReply && (await quotations.orNote('the earlier messages in this thread', teams.source.thread(address)))) || [];
-  const attached = await attachedTo(job, thread, quotations);
+  // Of a chat's other talk, the agent gets only what is quoted. If that cannot be read, Teams' preview stands in.
+  const quotesChat = isShared(address) && input.quotes.some(({ messageId }) => messageId);
+  const quotable = quotesChat ? await teams.source.thread(address).catch(() => []) : thread;
+  const attached = await attachedTo(job, quotable, quotations);
   const quotedIds = input.quotes.map(({ messageId }) => messageId);
   const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(outbox, one, job, before?.askedAt));
   const discussion = await discussionIn(unseen, quotations, config.name, before?.askedAt);

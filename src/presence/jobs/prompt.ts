@@ -91,12 +91,16 @@ function briefingFor(place: Place): string {
 /** It starts with words of ours, because Copilot runs a prompt that starts with a slash as a command. */
 export function promptText(
   name: string,
-  { input, asker: person }: Pick<Job, 'input' | 'asker'>,
+  { input, asker: person, address }: Pick<Job, 'input' | 'asker' | 'address'>,
   context: Context,
 ): string {
+  const audience =
+    address.kind === 'chat'
+      ? 'in a private chat. Other sessions share your working directory, so save nothing of the chat there unless you are asked to'
+      : 'in its thread, where the whole channel reads it';
   const sections = [
     `You are ${name}, a colleague in Microsoft Teams, and "@${name}" means you. ` +
-      'A bridge relays this instruction and posts your closing message, in Markdown, in its thread, where the whole channel reads it. ' +
+      `A bridge relays this instruction and posts your closing message, in Markdown, ${audience}. ` +
       'Only the bridge reads and posts in Teams: never do so yourself, and leave its files (.squad/presence*, .squad/teams-watermark.json) alone. ' +
       'Answer this instruction only: the results of background work from earlier ones belong to other threads. ' +
       'If you need an answer to go on, put ❓ before your question and end your message.',

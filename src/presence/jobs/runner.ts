@@ -154,6 +154,9 @@ export class Runner {
     if (address.kind === 'channel' && !listensIn(config, address.channelId)) {
       return 'I no longer take instructions in this channel, so I did not run this.';
     }
+    if (address.kind === 'chat' && !config.bot && !config.chats.includes(address.chatId)) {
+      return 'I no longer take instructions in this chat, so I did not run this.';
+    }
     if (task && !this.parts.queue.takesTasks(address)) return 'Tasks are now turned off here, so I did not run this.';
     if (origin.type === 'command-line') return undefined;
     const rights = await rightsOf(config, teams.directory, { ...asker, external: false, tenantId: null }, address);

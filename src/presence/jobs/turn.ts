@@ -15,6 +15,7 @@ import { explain } from '../../runtime/problem.ts';
 import { MINUTE, SECOND } from '../../runtime/time.ts';
 import { duration, shorten } from '../../runtime/words.ts';
 import { type Store, StoreProblem } from '../../store/store.ts';
+import { isShared } from '../../teams/address.ts';
 import type { Person } from '../../teams/message.ts';
 import { type Block, type Post, text } from '../../teams/post.ts';
 import type { Teams } from '../../teams/teams.ts';
@@ -76,9 +77,12 @@ export async function runTurn(
   await store.whenWritable(() => approvals.settle());
   const job = (): Job => queue.jobs.current(started) ?? started;
   const blocksOf = (said = ''): Block[] => answerBlocks(said, project.state, (words) => outbox.mask(words));
+  const about = isShared(started.address) ? started.origin.message?.id : undefined;
   const notices: Promise<unknown>[] = [];
   const notify = (blocks: Block[], mentions?: Person[]): void =>
-    void notices.push(store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions })));
+    void notices.push(
+      store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions }, { about })),
+    );
   let session: OpenSession | undefined;
 
   /** The instruction or, for a session that knows it, what has happened since. */
@@ -139,6 +143,8 @@ export async function runTurn(
     const said = result.end === 'cancelled' || result.end === 'parked' ? [] : blocksOf(result.text);
     for (const note of [result.end === 'answered' && result.note, conclusion.question])
       if (note) said.push(text(`⚠️ ${note}`));
+    if (isShared(started.address) && result.end === 'answered' && asksBack(result.text))
+      said.push(text(`To answer, quote this post, or write @${config.name}.`));
     const error = result.end === 'failed' ? shorten(outbox.mask(explain(result.error)), 600) : '';
     const late = teams.source.now() - started.askedAt > LATE_MS;
     const ended = await store.whenWritable(() => {

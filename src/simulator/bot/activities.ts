@@ -44,7 +44,7 @@ export function envelope(
     recipient: { id: `28:${sender.appId}` },
     conversation: {
       id: place.kind === 'chat' ? place.chatId : `${place.channelId};messageid=${threadId}`,
-      conversationType: place.kind === 'chat' ? 'personal' : 'channel',
+      conversationType: place.kind === 'channel' ? 'channel' : place.chatId.startsWith('a:') ? 'personal' : 'groupChat',
       tenantId: tenant.id,
     },
     // A team is named by its General channel here, and not by its id in Graph.

@@ -1,10 +1,11 @@
 import { type ChatPlace, Conversation, type StoredMessage } from '../conversation.ts';
 import type { Person } from '../directory.ts';
+import { quoteOf } from '../graph/payload.ts';
 import { HttpError } from '../graph/request.ts';
 import type { Simulator } from '../simulator.ts';
 import type { Card, Posted } from './posted.ts';
 
-/** A channel, a thread in it, or a personal chat. */
+/** A channel, a thread in it, or a chat. */
 export type Spot = { channelId: string; root?: StoredMessage } | { chat: Conversation<ChatPlace> };
 
 /** The bot as an app in the simulator's tenant: where it has been added, and what it has posted. */
@@ -15,6 +16,8 @@ export class Installation {
   readonly channelIds: Set<string>;
   /** Whether the team has granted ChannelMessage.Read.Group, which opens its channels to the app's Graph token. */
   consented = true;
+  /** Whether its group chats have granted ChatMessage.Read.Chat. Without that, it hears only its mentions there. */
+  hearsChats = true;
   readonly cards = new WeakMap<StoredMessage, Card>();
   /** Graph cannot see these. */
   readonly #chats = new Map<string, Conversation<ChatPlace>>();
@@ -33,6 +36,17 @@ export class Installation {
     const chat = this.#chats.get(chatId) ?? new Conversation(place);
     this.#chats.set(chatId, chat);
     return chat;
+  }
+
+  /** A new group chat of these people, to which the app has been added. */
+  addGroupChat(members: Person[]): string {
+    const chatId = this.sim.addGroupChat(members);
+    this.#chats.set(chatId, this.sim.conversation(chatId) as Conversation<ChatPlace>);
+    return chatId;
+  }
+
+  isIn(chatId: string): boolean {
+    return this.#chats.has(chatId);
   }
 
   /** What a connector's conversation id names. */
@@ -54,6 +68,10 @@ export class Installation {
 
   post(spot: Spot, posted: Posted): StoredMessage {
     const { html, mentions, attachments } = posted;
+    const quoted = 'chat' in spot && posted.quoted ? spot.chat.find(posted.quoted) : undefined;
+    if (posted.quoted && quoted?.deletedAt !== null) {
+      throw new HttpError(400, 'The quoted message was not found.', { code: 'BadArgument' });
+    }
     const application = { id: this.appId, displayName: this.displayName, applicationIdentityType: 'bot' };
     const message =
       'chat' in spot
@@ -63,7 +81,7 @@ export class Installation {
             channel: { ...this.sim.channel, channelId: spot.channelId },
             ...{ thread: spot.root, mentions, attachments },
           });
-    this.#keep(message, posted);
+    this.#keep(message, quoted ? { ...posted, attachments: [quoteOf(quoted).attachment] } : posted);
     this.sim.posts.push(message);
     return message;
   }

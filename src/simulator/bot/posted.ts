@@ -45,11 +45,13 @@ const cardSchema = z.object({
     .max(6),
 });
 
+const quotedReply = z.object({ type: z.literal('quotedReply'), quotedReply: z.object({ messageId: z.string() }) });
+
 const activitySchema = z.object({
   type: z.literal('message'),
   text: z.string().default(''),
   textFormat: z.enum(['xml', 'markdown', 'plain']).default('markdown'),
-  entities: z.array(mention).default([]),
+  entities: z.array(z.union([mention, quotedReply])).default([]),
   attachments: z.array(z.object({ contentType: z.literal(CARD), content: cardSchema })).default([]),
 });
 
@@ -57,6 +59,8 @@ export type Card = z.infer<typeof cardSchema>;
 
 export interface Posted extends Required<Pick<NewMessage, 'html' | 'mentions' | 'attachments'>> {
   card?: Card;
+  /** The id of the message that it quotes. */
+  quoted?: string;
   /** Graph shows a card as an attachment and none of its words. */
   graphBody?: { contentType: 'html'; content: string };
 }
@@ -76,7 +80,11 @@ export function readActivity(json: unknown, maxBytes: number): Posted {
   if (!card && (textFormat !== 'xml' || text.includes('<codeblock'))) {
     throw new HttpError(400, "Only a bot's subset of HTML is simulated.", { code: 'BadSyntax' });
   }
-  const listed = card?.msteams?.entities ?? entities;
+  const listed = card?.msteams?.entities ?? entities.filter((one) => one.type === 'mention');
+  const quoted = entities.find((one) => one.type === 'quotedReply')?.quotedReply.messageId;
+  if (quoted !== /<quoted messageId="([^"]*)"\/>/.exec(text)?.[1]) {
+    throw new HttpError(400, 'A quote is not in both the text and the entities.', { code: 'BadArgument' });
+  }
   const mentioning = card ? card.body.map((one) => (one.type === 'TextBlock' ? one.text : '')).join() : text;
   if (listed.some((one) => !mentioning.includes(one.text))) {
     throw new HttpError(400, 'A mention is not in the text.', { code: 'BadArgument' });
@@ -86,7 +94,7 @@ export function readActivity(json: unknown, maxBytes: number): Posted {
     mentionText: name,
     mentioned: { user: { id, displayName: name } },
   }));
-  if (!card) return { html: rewriteHtml(text), mentions, attachments: [] };
+  if (!card) return { html: rewriteHtml(text.replace(/<quoted [^>]*>/, '')), mentions, attachments: [], quoted };
   return {
     html: card.body.map(shown).join(''),
     mentions,

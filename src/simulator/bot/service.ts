@@ -140,7 +140,9 @@ export class BotService {
   #changed(message: StoredMessage): void {
     const { from, conversation, reactions, edits, deletedAt } = message;
     const { place } = conversation;
-    if (!(place.kind === 'chat' ? place.chatId.startsWith('a:') : this.app.channelIds.has(place.channelId))) return;
+    if (!(place.kind === 'chat' ? this.app.isIn(place.chatId) : this.app.channelIds.has(place.channelId))) return;
+    const mentioned = message.mentions.some(({ mentioned }) => mentioned.application?.id === this.app.appId);
+    if (from && place.kind === 'chat' && place.members.length > 1 && !this.app.hearsChats && !mentioned) return;
     const version = `${edits.length} ${deletedAt}`;
     const reaction = this.#versions.get(message) === version ? reactions.at(-1) : undefined;
     const news = this.#versions.get(message) !== version;

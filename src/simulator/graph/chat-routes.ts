@@ -15,7 +15,8 @@ const newChat = z.object({
 });
 
 function chatPayload({ chatId, createdAt }: ChatPlace): Payload {
-  return { id: chatId, topic: null, chatType: 'oneOnOne', createdDateTime: timestamp(createdAt) };
+  const chatType = chatId.endsWith('@thread.v2') ? 'group' : 'oneOnOne';
+  return { id: chatId, topic: null, chatType, createdDateTime: timestamp(createdAt) };
 }
 
 export function chatRoutes(tenant: Tenant, throttle: Throttle): Hono<GraphEnv> {
@@ -46,6 +47,12 @@ export function chatRoutes(tenant: Tenant, throttle: Throttle): Hono<GraphEnv> {
     .get('/:chat', (c) => {
       requireScope(c.var.grant, LIST_SCOPES);
       return c.json(chatPayload(findChat(tenant, c).place));
+    })
+    .get('/:chat/members', (c) => {
+      requireScope(c.var.grant, LIST_SCOPES);
+      const { members } = findChat(tenant, c).place;
+      // A membership has an id of its own.
+      return c.json(collection(members.map(({ id, name }) => ({ id: btoa(id), userId: id, displayName: name }))));
     })
     .route('/:chat/messages', messageRoutes(tenant, throttle, 'chat'));
 }

@@ -4,7 +4,7 @@ import type { ChannelPlace, ChatPlace, Conversation, NewMessage, StoredMessage }
 import { escapeHtml, rewriteHtml } from '../html.ts';
 import type { Tenant } from '../tenant.ts';
 import { listChat, listReplies, listThreads } from './message-lists.ts';
-import { messagePayload } from './payload.ts';
+import { messagePayload, quoteOf } from './payload.ts';
 import { allowQuery, type GraphContext, type GraphEnv, HttpError, readBody, type Throttle } from './request.ts';
 import { requireConsent, requireScope } from './tokens.ts';
 
@@ -56,7 +56,23 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
   }
 
   async function post(c: GraphContext, conversation: Conversation, root?: StoredMessage): Promise<Response> {
-    const posted = await readPosted(tenant, c);
+    return add(c, conversation, await readPosted(tenant, c), root);
+  }
+
+  async function replyWithQuote(c: GraphContext, chat: Conversation): Promise<Response> {
+    const { messageIds, replyMessage } = await readBody(c, quotingMessage);
+    const quotes = messageIds.map((id) => {
+      const quoted = chat.find(id);
+      if (quoted?.deletedAt !== null) throw new HttpError(404, 'The quoted message was not found.');
+      return quoteOf(quoted);
+    });
+    const posted = accepted(tenant, replyMessage);
+    const html = quotes.map(({ marker }) => marker).join('') + posted.html;
+    const attachments = [...quotes.map(({ attachment }) => attachment), ...(posted.attachments ?? [])];
+    return add(c, chat, { ...posted, html, attachments });
+  }
+
+  function add(c: GraphContext, conversation: Conversation, posted: Accepted, root?: StoredMessage): Response {
     const createdAt = tenant.now();
     const draft = { ...posted, root, from: c.var.grant.user, createdAt, visibleAt: createdAt + c.env.lateMs };
     return c.json(messagePayload(tenant.add(conversation, draft, 'graph')), 201);
@@ -65,7 +81,8 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
   const routes = new Hono<GraphEnv>();
   routes.get('/', (c) => c.json((inChat ? listChat : listThreads)(tenant, c, admit(c, 'list'))));
   routes.post('/', (c) => post(c, admit(c, 'post')));
-  if (!inChat) {
+  if (inChat) routes.post('/replyWithQuote', (c) => replyWithQuote(c, admit(c, 'post')));
+  else {
     routes.get('/:root/replies', (c) => c.json(listReplies(tenant, c, find(c, 'get'))));
     routes.post('/:root/replies', (c) => {
       const root = find(c, 'post');
@@ -113,12 +130,17 @@ const postedMessage = z.object({
     .default([]),
 });
 
+const quotingMessage = z.object({ messageIds: z.array(z.string()).min(1).max(10), replyMessage: postedMessage });
+
+type Accepted = Pick<NewMessage, 'html' | 'subject' | 'mentions' | 'attachments'>;
+
+async function readPosted(tenant: Tenant, c: GraphContext): Promise<Accepted> {
+  return accepted(tenant, await readBody(c, postedMessage));
+}
+
 /** What Teams keeps of the message in a POST or PATCH, if Graph accepts it. */
-async function readPosted(
-  tenant: Tenant,
-  c: GraphContext,
-): Promise<Pick<NewMessage, 'html' | 'subject' | 'mentions' | 'attachments'>> {
-  const { body, subject, mentions, attachments, hostedContents } = await readBody(c, postedMessage);
+function accepted(tenant: Tenant, posted: z.output<typeof postedMessage>): Accepted {
+  const { body, subject, mentions, attachments, hostedContents } = posted;
   if (!body.content.trim()) throw new HttpError(400, 'Missing body content.');
   const size = [...mentions, ...attachments].reduce((sum, item) => sum + JSON.stringify(item).length, 0);
   if ((body.content.length + size) * 2 > tenant.options.maxBytes) throw new HttpError(413, 'The message is too large.');

@@ -58,6 +58,18 @@ export function messagePayload(message: StoredMessage): Payload {
   };
 }
 
+const PREVIEW_LENGTH = 200;
+
+/** A quote is an attachment that holds the start of the message, and a marker for it in the body. */
+export function quoteOf({ id, text, from }: StoredMessage): { marker: string; attachment: Payload } {
+  const messageSender = from && identity(from, from.name);
+  const content = JSON.stringify({ messageId: id, messagePreview: text.slice(0, PREVIEW_LENGTH), messageSender });
+  return {
+    marker: `<attachment id="${id}"></attachment>`,
+    attachment: { id, contentType: 'messageReference', content },
+  };
+}
+
 export function collection(value: Payload[], nextLink?: string): Payload {
   return { '@odata.count': value.length, '@odata.nextLink': nextLink, value };
 }

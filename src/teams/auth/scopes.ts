@@ -18,7 +18,7 @@ export const FEATURES = {
     scopes: { 'ChannelMessage.ReadWrite': ['Group.ReadWrite.All'] },
   },
   chat: {
-    purpose: 'use chats for the gateway and send',
+    purpose: 'use chats, also for the gateway and send',
     scopes: {
       'Chat.Create': ['Chat.ReadWrite'],
       'Chat.Read': ['Chat.ReadWrite'],

@@ -83,6 +83,7 @@ export function objectionToSender({ channelId, conversation, channelData }: Acti
 /** A thread's conversation id is `<channel>;messageid=<root>`, in Graph's own ids. */
 export function addressOf({ conversation, channelData, id }: Activity, { channels }: Us): Address {
   const [channelId = '', root] = conversation.id.split(';messageid=');
+  if (conversation.conversationType === 'groupChat') return { kind: 'chat', chatId: conversation.id, shared: true };
   if (!root && conversation.conversationType !== 'channel') return { kind: 'chat', chatId: conversation.id };
   const teamId = channels.find((one) => one.channelId === channelId)?.teamId ?? channelData?.team?.aadGroupId ?? '';
   return { kind: 'channel', teamId, channelId, threadId: root ?? id ?? '' };
@@ -115,7 +116,7 @@ export function eventOf(activity: Activity, us: Us, at: number): TeamsEvent | nu
     editedAt: edited ? at : null,
     subject: channelData?.subject || null,
   };
-  return { type: 'message', message, direct: conversation.conversationType === 'personal' };
+  return { type: 'message', message, direct: ['personal', 'groupChat'].includes(conversation.conversationType ?? '') };
 }
 
 function contentOf(activity: Activity, { name }: Us): Body & Pick<Message, 'quotes' | 'unreadable'> {

@@ -16,16 +16,21 @@ export function activityOf(part: Part): Record<string, unknown> {
     return { type: 'message', summary, attachments: [{ contentType: CARD_TYPE, content: cardOf(part, request) }] };
   }
   const { html, mentions } = composeHtml(part, { reactions: false });
+  const quotes = part.quoted ? [{ type: 'quotedReply', quotedReply: { messageId: part.quoted } }] : [];
+  const marker = part.quoted ? `<quoted messageId="${escapeHtml(part.quoted)}"/>` : '';
   return {
     type: 'message',
     textFormat: 'xml',
     // `<codeblock>` and numbered mentions are Graph's own.
-    text: html.replace(/<(\/?)codeblock[^>]*>/g, '<$1pre>').replace(/<at id="\d+">/g, '<at>'),
-    entities: mentions.map((person) => ({
-      type: 'mention',
-      text: `<at>${escapeHtml(mentionText(person))}</at>`,
-      mentioned: { id: person.id, name: mentionText(person) },
-    })),
+    text: marker + html.replace(/<(\/?)codeblock[^>]*>/g, '<$1pre>').replace(/<at id="\d+">/g, '<at>'),
+    entities: [
+      ...quotes,
+      ...mentions.map((person) => ({
+        type: 'mention',
+        text: `<at>${escapeHtml(mentionText(person))}</at>`,
+        mentioned: { id: person.id, name: mentionText(person) },
+      })),
+    ],
   };
 }
 

@@ -89,9 +89,6 @@ export class Receiver {
     if (event && address.kind === 'channel' && !us.channels.some((one) => one.channelId === address.channelId)) {
       this.logOnce(`${address.channelId} is not in teamsConfig, so instructions there are not taken.`);
     }
-    if (event?.type === 'message' && conversation.conversationType === 'groupChat') {
-      this.logOnce(`${conversation.id} is a group chat, so instructions there are not taken.`);
-    }
     return { status: 200 };
   }
 

@@ -35,18 +35,7 @@ export class Roster implements Directory {
   );
 
   /** Only a whole roster shows mail addresses, which often differ from sign-in names. */
-  readonly everyoneIn = cached(async (channelId): Promise<Member[]> => {
-    const members: Member[] = [];
-    for (let next = ''; ; ) {
-      const page = await this.connector.get<{ members?: Member[]; continuationToken?: string }>(
-        `/${encodeURIComponent(channelId)}/pagedmembers?pageSize=500${next}`,
-        "list the channel's members",
-      );
-      members.push(...(page.members ?? []));
-      if (!page.continuationToken) return members;
-      next = `&continuationToken=${encodeURIComponent(page.continuationToken)}`;
-    }
-  });
+  readonly everyoneIn = cached((conversation) => this.#list(conversation));
 
   readonly chatWith = cached(async (userId): Promise<Address> => {
     const chat = { isGroup: false, members: [{ id: userId }], bot: accountOf(this.connector.registration, this.us) };
@@ -78,6 +67,24 @@ export class Roster implements Directory {
     const member = !author.external && (await this.#find(conversationOf(where), author.id));
     if (!member || !this.#inTenant(member) || !(member.userRole || member.userPrincipalName)) return false;
     return (member.userRole ?? 'user').toLowerCase() === 'user' && !/#EXT#/i.test(member.userPrincipalName ?? '');
+  }
+
+  /** Read anew each time, as an approver may just have been added. */
+  async membersOf(chatId: string): Promise<string[]> {
+    return (await this.#list(chatId)).flatMap((one) => (one.aadObjectId ?? one.objectId)?.toLowerCase() ?? []);
+  }
+
+  async #list(conversation: string): Promise<Member[]> {
+    const members: Member[] = [];
+    for (let next = ''; ; ) {
+      const page = await this.connector.get<{ members?: Member[]; continuationToken?: string }>(
+        `/${encodeURIComponent(conversation)}/pagedmembers?pageSize=500${next}`,
+        'list the members',
+      );
+      members.push(...(page.members ?? []));
+      if (!page.continuationToken) return members;
+      next = `&continuationToken=${encodeURIComponent(page.continuationToken)}`;
+    }
   }
 
   async #find(conversation: string, key: string): Promise<Member | null | undefined> {

@@ -1,6 +1,6 @@
-import type { Chat, User } from '@microsoft/microsoft-graph-types';
+import type { AadUserConversationMember, Chat, User } from '@microsoft/microsoft-graph-types';
 import { cached } from '../../runtime/cache.ts';
-import type { Address } from '../address.ts';
+import { type Address, NOTES_ID } from '../address.ts';
 import { claimsOf } from '../auth/tokens.ts';
 import { failedAs } from '../errors.ts';
 import { GRAPH_ORIGIN } from '../http.ts';
@@ -11,8 +11,7 @@ import type { GraphClient } from './client.ts';
 const SELECT = '$select=id,displayName,userType,userPrincipalName,mail';
 const LOOK_UP = { doing: 'look up a person' };
 
-/** The signed-in user's chat with themselves. */
-export const NOTES: Address = { kind: 'chat', chatId: '48:notes' };
+export const NOTES: Address = { kind: 'chat', chatId: NOTES_ID };
 
 const toPerson = (user: User): Person => ({ id: (user.id ?? '').toLowerCase(), name: user.displayName ?? null });
 
@@ -55,6 +54,13 @@ export class GraphDirectory implements Directory {
     const user = await this.#user(author.id);
     // The least scope hides userType, but a guest's sign-in name still shows them.
     return user !== null && user.userType !== 'Guest' && !/#EXT#/i.test(user.userPrincipalName ?? '');
+  }
+
+  async membersOf(chatId: string): Promise<string[]> {
+    if (chatId === NOTES_ID) return [(await this.me()).id];
+    const path = `/chats/${encodeURIComponent(chatId)}/members`;
+    const members = await this.graph.list<AadUserConversationMember>(path, { doing: "list the chat's members" });
+    return members.flatMap(({ userId }) => userId?.toLowerCase() ?? []);
   }
 
   async chatWith(userId: string): Promise<Address> {

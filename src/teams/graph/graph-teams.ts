@@ -21,7 +21,10 @@ function graphSender(graph: GraphClient, directory: GraphDirectory): Sender {
     isDeleted: (thread) => isDeleted(graph, thread),
 
     async post(address, part) {
-      return receiptOf(await graph.post(messagesPath(address), payloadOf(part), `post in the ${address.kind}`));
+      const [path, payload, doing] = [messagesPath(address), payloadOf(part), `post in the ${address.kind}`];
+      if (!part.quoted) return receiptOf(await graph.post(path, payload, doing));
+      const reply = { messageIds: [part.quoted], replyMessage: payload };
+      return receiptOf(await graph.post(`${path}/replyWithQuote`, reply, doing));
     },
 
     edit(address, messageId, part) {

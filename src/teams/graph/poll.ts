@@ -5,6 +5,7 @@ import { backOffMs, TeamsError } from '../errors.ts';
 import type { Message } from '../message.ts';
 import type { Batch, Listener, Source, Watch } from '../teams.ts';
 import { batchOf, ChannelReader, watchesIn } from './channel-reader.ts';
+import { ChatReader } from './chat-reader.ts';
 import type { GraphClient } from './client.ts';
 import { messagesIn, readImage, readSnippet } from './messages.ts';
 import { type Changes, WatchReader } from './watched.ts';
@@ -53,7 +54,8 @@ export class PollingSource implements Source {
   #keepThreads({ events }: Batch): void {
     const fresh = new Map<string, Message[]>();
     for (const event of events) {
-      if (event.type !== 'message') continue;
+      // A chat's batch holds only what has changed.
+      if (event.type !== 'message' || event.message.address.kind === 'chat') continue;
       const key = addressKey(event.message.address);
       const thread = fresh.get(key) ?? [];
       thread.push(event.message);
@@ -63,15 +65,15 @@ export class PollingSource implements Source {
   }
 }
 
-/** Polls each channel, and each other conversation while something in it is watched, in a loop of its own. */
+/** Polls each channel and listed chat, and each other conversation while something in it is watched, in a loop of its own. */
 async function poll(graph: GraphClient, listener: Listener, signal: AbortSignal): Promise<void> {
-  const channels = listener.channels.map(({ channelId }) => channelId);
+  const ours = [...listener.channels.map(({ channelId }) => channelId), ...(listener.chats ?? [])];
   const running = new Set<string>();
   const tasks = new SideWork();
 
   while (!signal.aborted) {
     tasks.check();
-    for (const conversation of [...channels, ...listener.watches().map((one) => conversationOf(one.address))]) {
+    for (const conversation of [...ours, ...listener.watches().map((one) => conversationOf(one.address))]) {
       if (running.has(conversation)) continue;
       running.add(conversation);
       void tasks.add(follow(graph, conversation, listener, signal).then(() => running.delete(conversation)));
@@ -80,7 +82,7 @@ async function poll(graph: GraphClient, listener: Listener, signal: AbortSignal)
   }
 }
 
-/** Polls one conversation: a channel of ours for good, any other while something in it is watched. */
+/** Polls one conversation: a channel or chat of ours for good, any other while something in it is watched. */
 export async function follow(
   graph: GraphClient,
   conversation: string,
@@ -91,7 +93,8 @@ export async function follow(
   const { channels, intervalMs } = listener;
   const channel = channels.find(({ channelId }) => channelId === conversation);
   const reader = channel && new ChannelReader(graph, channel, intervalMs);
-  const fullReader = reader ?? new WatchReader(graph);
+  const chat = listener.chats?.includes(conversation) ? new ChatReader(graph, conversation) : undefined;
+  const fullReader = reader ?? chat ?? new WatchReader(graph);
   const watches = (): Watch[] => watchesIn(conversation, listener.watches());
   const delayMs = (): number => pollDelayMs(listener.quietMs(conversation), intervalMs);
   let fullDueAt = -Infinity;
@@ -128,7 +131,7 @@ export async function follow(
     }
   }
 
-  while (!signal.aborted && (reader || watches().length)) {
+  while (!signal.aborted && (reader || chat || watches().length)) {
     const startedAt = clock.now();
     try {
       const size = await pollOnce(startedAt);

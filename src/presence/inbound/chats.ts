@@ -1,0 +1,41 @@
+import type { Config } from '../../config/config.ts';
+import { jobsQuotedBy } from '../../requests/quotes.ts';
+import { explain } from '../../runtime/problem.ts';
+import type { Store } from '../../store/store.ts';
+import { isShared } from '../../teams/address.ts';
+import type { Message, Person } from '../../teams/message.ts';
+import type { Directory } from '../../teams/teams.ts';
+import { isAddressed } from '../../teams/text/handle.ts';
+import { type Job, sourceOf } from '../jobs/jobs.ts';
+import { approversOf } from './access.ts';
+import { commandIn } from './commands.ts';
+
+/** Of a thread's or chat's jobs, those that a message is a reply to. In a shared chat, only a quote makes it one. */
+export function threadOf(store: Store, message: Message, jobs: Job[], name: string): Job[] {
+  if (!isShared(message.address) || !jobs.length) return jobs;
+  const quoted = jobsQuotedBy(store, message);
+  // A retry belongs with the instruction that it repeats.
+  const sources = jobs.filter(({ id }) => quoted.includes(id)).map((job) => sourceOf(job)?.id);
+  if (sources.length) return jobs.filter((job) => sources.includes(sourceOf(job)?.id));
+  return isAddressed(message.prose, name) && commandIn(message, name) === 'retry' ? jobs : [];
+}
+
+/** The approvers who would see a job's request or, if there are none, a sentence that says why. */
+export async function respondersFor(
+  config: Config,
+  directory: Directory,
+  { address, asker }: Job,
+): Promise<Person[] | string> {
+  try {
+    const approvers = await approversOf(config, directory);
+    if (!approvers.length) return 'This needs an approval, and I know of no approver: see teamsConfig.approvers.';
+    if (address.kind === 'channel') return approvers;
+    const members = address.shared ? await directory.membersOf(address.chatId) : [asker.id];
+    const present = approvers.filter(({ id }) => members.includes(id));
+    if (present.length) return present;
+    const whom = approvers.map(({ name }) => name ?? 'an approver').join(' or ');
+    return `This needs an approval from ${whom}, who cannot see this chat. Ask me in a channel, or in a chat with them.`;
+  } catch (error) {
+    return `I could not find out who may approve. ${explain(error)}`;
+  }
+}
