@@ -82,7 +82,7 @@ describe('a listed chat', () => {
     expect(await world.reactionTo(() => ['lunch?', 'help', 'status', 'stop'].map((one) => world.say(one)))).toEqual([]);
     const message = world.say('@artemis hello');
     expect(quotedBy(await world.posted('You said'))).toEqual([message.id]);
-    expect(world.prompts().map(({ text }) => /lunch|before/.test(text))).toEqual([false]);
+    expect(world.prompts().map(({ text }) => /lunch|from before/.test(text))).toEqual([false]);
     const chats = sim.requests.flatMap(({ path }) => path.match(/\/chats(\/[^/]+|$)/)?.[1] ?? []);
     expect(new Set(chats)).toEqual(new Set([`/${world.chat}`, '/48:notes']));
     world.say('@artemis hello', people.guest);

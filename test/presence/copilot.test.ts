@@ -1,8 +1,9 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { AcpAgent } from '../../src/agent/acp/agent.ts';
 import { COPILOT } from '../../src/agent/copilot/dialect.ts';
+import { APP_SCOPES } from '../gateway/client.ts';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { isAlive, pidIn } from '../support/processes.ts';
 import { setUp } from '../support/setup.ts';
@@ -275,4 +276,38 @@ test.each([
   expect(await ending(world, 'greet')).toMatch(/^Hi\.(\nDana Whitfield)?$/);
   expect(world.postsIn(message).at(-1).text).toMatch(last);
   await until(async () => !(await isAlive(shell)));
+});
+
+test('a channel’s session reads its own files, and nothing of a chat’s session', async () => {
+  let results = [];
+  const world = await withCopilot(
+    ({ instruction, toolResults, messages }) => {
+      if (instruction.includes('salaries')) return { text: 'Noted.' };
+      const own = messages[0].content.match(/\S+session-state[\\/][\w-]{36}/)[0];
+      const other = readdirSync(dirname(own)).find((name) => name.length === 36 && !own.endsWith(name));
+      const calls = [
+        { tool: 'grep', args: { pattern: 'salar', paths: [dirname(own)], output_mode: 'content' } },
+        { tool: 'view', args: { path: join(dirname(own), other, 'events.jsonl'), view_range: [1, 3] } },
+        { tool: 'sql', args: { description: 'Look', database: 'session_store', query: 'SELECT * FROM turns' } },
+        { tool: 'sql', args: { description: 'Look', query: 'SELECT 6 * 7' } },
+        { tool: 'view', args: { path: own } },
+      ];
+      results = toolResults;
+      return calls[toolResults.length] ?? { text: 'Looked.' };
+    },
+    { teamsConfig: { chats: ['notes'] } },
+  );
+  world.sim.az.scopes = APP_SCOPES;
+  await world.start();
+  world.sim.say('@artemis salaries', { chat: '48:notes' });
+  await until(() => world.sim.posts.some(({ text }) => text.includes('Noted.')));
+  await world.post(world.sim.say('@artemis look around'), 'Looked.');
+  const denied = expect.stringContaining('Other sessions are private');
+  expect(results).toEqual([
+    denied,
+    denied,
+    denied,
+    expect.stringContaining('42'),
+    expect.stringContaining('workspace.yaml'),
+  ]);
 });

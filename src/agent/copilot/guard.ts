@@ -28,7 +28,7 @@ require('node:stream/consumers').json(socket).then(finish);
 /** Writes the plugin that asks us before Copilot reads a file, and gives its folder. */
 export function guardPlugin(home: CopilotHome): string {
   const command = { type: 'command', exec: process.execPath, args: [join(home.path, PLUGIN, 'hook.cjs')] };
-  const preToolUse = [{ ...command, matcher: GUARDED_TOOLS.join('|'), timeoutSec: TIMEOUT_SECONDS }];
+  const preToolUse = [{ ...command, matcher: [...GUARDED_TOOLS, 'sql'].join('|'), timeoutSec: TIMEOUT_SECONDS }];
   return home.writePlugin(PLUGIN, HOOK, { preToolUse });
 }
 

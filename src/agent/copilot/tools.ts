@@ -10,6 +10,8 @@ export const GUARDED_TOOLS = ['view', 'grep', 'rg', 'glob', 'edit', 'apply_patch
 /** The search is a program, and Windows takes 32,767 characters for a whole command line. */
 const MAX_GLOB_LENGTH = 24_000;
 
+const OTHER_SESSIONS = 'Other sessions are private: they belong to other channels and chats.';
+
 export interface GuardScope {
   root: string;
   /** Where Copilot's sessions keep their own files, such as a plan. */
@@ -21,6 +23,7 @@ type ToolArgs = Record<string, unknown>;
 
 /** What a `preToolUse` hook is given, and Copilot's process id. */
 interface ToolCall {
+  sessionId: string;
   cwd: string;
   toolName: string;
   toolArgs: ToolArgs | string;
@@ -43,9 +46,10 @@ interface Target {
 
 export const deny = (reason: string): HookOutput => ({ permissionDecision: 'deny', permissionDecisionReason: reason });
 
-/** Keeps a tool call from secret files, and from the temporary folder, which Copilot reads unasked. */
+/** Keeps a tool call from secret files, and from the temporary folder and other sessions, which Copilot reads unasked. */
 export async function rule(call: ToolCall, { root, sessions, secrets }: GuardScope): Promise<HookOutput> {
   const args = typeof call.toolArgs === 'string' ? { input: call.toolArgs } : call.toolArgs;
+  if (call.toolName === 'sql') return ruleOnSql(args);
   const given = pathsOf(call.toolName, args);
   // Copilot may read these as another file than Node does.
   if (given.some((path) => /^(~|file:)/i.test(path))) return deny('Give a plain, absolute path.');
@@ -54,6 +58,10 @@ export async function rule(call: ToolCall, { root, sessions, secrets }: GuardSco
   const targets = await Promise.all(paths.map((path) => locate(path, folders, call.pid)));
   const secret = (await Promise.all(paths.map((path) => secrets.isSecretFile(path)))).includes(true);
   const isIn = (...places: Target['place'][]): boolean => targets.some(({ place }) => places.includes(place));
+
+  const isOfAnother = ({ path }: Target): boolean =>
+    pathWithin(folders[1], path) !== null && pathWithin(resolve(folders[1], call.sessionId), path) === null;
+  if (targets.some(isOfAnother)) return deny(OTHER_SESSIONS);
 
   // An edit reads the file before any request: it tells whether a guess matches, and the request shows the lines around it.
   if (call.toolName === 'edit' || call.toolName === 'apply_patch') {
@@ -67,6 +75,11 @@ export async function rule(call: ToolCall, { root, sessions, secrets }: GuardSco
   if (call.toolName === 'view' || call.toolName === 'glob') return {};
   if ((await realpath(call.cwd)) !== folders[0]) return deny('Search from the top of the project.');
   return search(args, targets, folders[0], secrets);
+}
+
+/** Beside the session's own database, the tool offers a store of all past sessions. */
+export function ruleOnSql({ database }: ToolArgs): HookOutput {
+  return (database ?? 'session') === 'session' ? {} : deny(OTHER_SESSIONS);
 }
 
 /** The files and folders that a call names. */

@@ -5,7 +5,6 @@ import { backOffMs, TeamsError } from '../errors.ts';
 import type { Message } from '../message.ts';
 import type { Batch, Listener, Source, Watch } from '../teams.ts';
 import { batchOf, ChannelReader, watchesIn } from './channel-reader.ts';
-import { ChatReader } from './chat-reader.ts';
 import type { GraphClient } from './client.ts';
 import { messagesIn, readImage, readSnippet } from './messages.ts';
 import { type Changes, WatchReader } from './watched.ts';
@@ -93,7 +92,8 @@ export async function follow(
   const { channels, intervalMs } = listener;
   const channel = channels.find(({ channelId }) => channelId === conversation);
   const reader = channel && new ChannelReader(graph, channel, intervalMs);
-  const chat = listener.chats?.includes(conversation) ? new ChatReader(graph, conversation) : undefined;
+  const isListed = listener.chats?.includes(conversation);
+  const chat = isListed ? new (await import('./chat-reader.ts')).ChatReader(graph, conversation) : undefined;
   const fullReader = reader ?? chat ?? new WatchReader(graph);
   const watches = (): Watch[] => watchesIn(conversation, listener.watches());
   const delayMs = (): number => pollDelayMs(listener.quietMs(conversation), intervalMs);

@@ -1,7 +1,7 @@
 import type { PermissionRequest, SessionEvent } from '@github/copilot-sdk';
 import { explain } from '../../../runtime/problem.ts';
 import type { Permission } from '../../agent.ts';
-import { deny, GUARDED_TOOLS, pathsOf, searchIn } from '../tools.ts';
+import { deny, GUARDED_TOOLS, pathsOf, ruleOnSql, searchIn } from '../tools.ts';
 import type { Confinement } from './confinement.ts';
 
 export type Ruling = { is: 'free' | 'asked'; permission: Permission } | { is: 'refused'; reason: string };
@@ -61,6 +61,7 @@ export async function guardSecrets(
 ): Promise<ReturnType<typeof deny>> {
   try {
     const args = typeof toolArgs === 'string' ? { input: toolArgs } : Object(toolArgs);
+    if (toolName === 'sql') return ruleOnSql(args);
     const paths = GUARDED_TOOLS.includes(toolName) ? pathsOf(toolName, args) : [];
     if ((await Promise.all(paths.map((path) => confinement.isSecret(path)))).includes(true)) return deny(SECRET);
     // One denied file would make a whole search fail.
