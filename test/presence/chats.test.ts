@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parseChatLink } from '../../src/config/channel-link.ts';
+import { quoteOf } from '../../src/simulator/graph/payload.ts';
 import { createBotWorld } from '../bot/world.ts';
 import { APP_SCOPES } from '../gateway/client.ts';
 import { gatewayWorld, settled } from '../gateway/setup.ts';
@@ -275,6 +276,19 @@ describe('a bot', () => {
     await until(() => world.journal('permission')[0]?.allowed);
     world.quote(message, 'stop');
     await world.posted('Cancelled by Ravi');
+  });
+
+  test('with no leave to hear a group chat, a quote with the mention still steers', async () => {
+    const world = await inGroup();
+    const { bot, sim, chat } = world;
+    bot.app.hearsChats = false;
+    const message = bot.mention(held(world).replace('@artemis', ''), { chat });
+    await until(() => world.prompts().length);
+    sim.quote(message, 'stop');
+    bot.mention('use production', { chat, attachments: [quoteOf(message).attachment] });
+    await world.posted('Heard');
+    sim.remove(message);
+    await world.posted('the instruction was deleted');
   });
 
   test('asks for no approval in the personal chat of someone who cannot give it', async () => {
