@@ -17,8 +17,8 @@ export interface Turn {
   /** The session to carry on, or null for a new one. */
   sessionId: string | null;
   /** Called once the session is open. `lost`: the one asked for could not be loaded, so this one starts afresh. */
-  prompt(session: { id: string; lost: boolean; takesImages: boolean; hasTools: boolean }): Promise<Prompt>;
-  /** What answers the tools that the agent was created with. The model has them only if `hasTools`. */
+  prompt(session: { id: string; lost: boolean; takesImages: boolean; tools: string[] }): Promise<Prompt>;
+  /** What answers the tools that the agent was created with. The model has only those that the session names. */
   tools?: AgentTool[];
   /** Aborting it cancels the turn. */
   signal: AbortSignal;

@@ -7,7 +7,7 @@ import type { Dialect } from './acp/process.ts';
 import { ToolServer } from './acp/tool-server.ts';
 import { Transcript } from './acp/transcript.ts';
 import type { Agent, ToolDefinition } from './agent.ts';
-import { copilotLauncher, hidesTools } from './copilot/launch.ts';
+import { copilotLauncher, hidesTool } from './copilot/launch.ts';
 import { copilotEnv } from './copilot/settings.ts';
 import type { ProcessMark } from './process-tree.ts';
 
@@ -39,8 +39,8 @@ export function createAgent(
   const { TEAMS_APP_PASSWORD: _bot, MSTEAMS_INBOUND_SHARED_SECRET: _callback, ...env } = copilotEnv(process.env);
   const own = isWorktree ? new FolderSecrets(cwd, secrets) : secrets;
   const mask = (token: string): Promise<unknown> => secrets.holdsSecret('.env', `TOOLS_TOKEN=${token}`);
-  const isOffered = tools.length > 0 && !(isCopilot && hidesTools(argv, tools));
-  const toolServer = isOffered ? new ToolServer({ tools, unasked: isCopilot, mask, log }) : undefined;
+  const offered = tools.filter((tool) => !(isCopilot && hidesTool(argv, tool)));
+  const toolServer = offered.length ? new ToolServer({ tools: offered, unasked: isCopilot, mask, log }) : undefined;
   const launch = {
     argv,
     cwd,

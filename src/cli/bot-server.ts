@@ -14,7 +14,7 @@ export async function serveBot(core: Core, { bot: settings }: Config, health: He
   const { connector, history, source } = core.bot;
   botPassword(settings);
   withholdBotSecret(settings.appId);
-  const receiver = core.bot.receiver(objectionBy(core));
+  const receiver = core.bot.receiver(objectionBy(core), (...answer) => core.outbox.answerOffer(...answer));
   health.asBot(settings);
   history.onReader = (channelId, reader) => health.readBy(channelId, reader);
   if (settings.connection === 'socket') {

@@ -2,6 +2,7 @@ import type { Config } from '../config/config.ts';
 import type { Project } from '../config/project.ts';
 import { becomeDaemon, HealthReport } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
+import { ATTACH_FILE } from '../presence/files/attach.ts';
 import { Intake } from '../presence/inbound/intake.ts';
 import { Queue } from '../presence/jobs/queue.ts';
 import { Runner } from '../presence/jobs/runner.ts';
@@ -56,7 +57,7 @@ export async function runDaemon(
     const hasTasks = await mayHaveTasks;
     const queue = new Queue({ ...core, config, log, hasTasks, now: () => core.teams.source.now() });
     const host = await openHost({ store: core.store, config, secrets, log });
-    const workspace = openCheckout(host, project.root, hasTasks ? [START_TASK] : []);
+    const workspace = openCheckout(host, project.root, hasTasks ? [START_TASK, ATTACH_FILE] : [ATTACH_FILE]);
     if (config.bot) await (await import('./bot-server.ts')).serveBot(core, config, health, log);
     await serve({ ...core, config, project, queue, host, workspace, log }, health, options);
     if (options.stop.signal.reason instanceof Problem) throw options.stop.signal.reason;

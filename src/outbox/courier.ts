@@ -4,7 +4,9 @@ import { HOUR, MINUTE, SECOND, SideWork, sleep, within } from '../runtime/time.t
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
+import type { Part, Post, PostFile } from '../teams/post.ts';
 import type { Receipt, Sender } from '../teams/teams.ts';
+import { withoutFile } from './files.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt } from './parts.ts';
 import { type Retry, retryPolicy, retryWithoutThread } from './retry-policy.ts';
@@ -17,6 +19,8 @@ const LOOK_GAP_MS = 5 * SECOND;
 const EDIT_PAUSE_MS = 15 * MINUTE;
 /** Where a thread cannot be read, this many 404s show that it is deleted. */
 const BLIND_ATTEMPTS = 3;
+/** An upload is given up after this many failures, since its thread's answer waits behind it. */
+const UPLOAD_ATTEMPTS = 4;
 
 /** Delivers the posts that this process has claimed: each once, whole, and in order within its thread. */
 export class Courier {
@@ -30,10 +34,12 @@ export class Courier {
   readonly #editsRefusedAt = new Map<string, number>();
   /** How many 404s each post has had. */
   readonly #notFound = new Map<number, number>();
+  /** How often each post's upload has failed. */
+  readonly #uploadFailures = new Map<number, number>();
   #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
-  readonly #looks = new SideWork();
+  readonly #beside = new SideWork();
 
   constructor(
     private readonly store: Store,
@@ -64,9 +70,9 @@ export class Courier {
   async #run(signal: AbortSignal): Promise<void> {
     let prunedAt = -HOUR;
     while (!signal.aborted) {
-      this.#looks.check();
+      this.#beside.check();
       const row = this.#next() ?? (this.adopts && this.#adoptOrphans() ? this.#next() : undefined);
-      if (row?.state === 'sending') this.#lookLater(row);
+      if (row?.state === 'sending') this.#aside(row, () => this.#look(row));
       else if (row) await this.#sendNext(signal);
       else if (performance.now() - prunedAt < HOUR) await this.outbox.changed.wait(SECOND, signal);
       else {
@@ -110,6 +116,8 @@ export class Courier {
     if (!row || row.state === 'sending' || signal.aborted) return;
     const draft: Draft = JSON.parse(row.draft);
     if (row.state === 'sent') return this.#sendEdit(row, draft);
+    const { file } = draft.post;
+    if (file && !file.placed && !unready) return this.#aside(row, () => this.#place(row, draft, file));
 
     this.#served.delete(row.conversation);
     this.#served.add(row.conversation);
@@ -117,12 +125,52 @@ export class Courier {
     try {
       if (unready) throw unready.error;
       if (!this.#begin(row, cut)) return;
-      this.#call = this.sender.post(draft.address, cut.part).then((receipt) => this.#arrived(row, cut, receipt));
+      this.#call = this.sender
+        .post(draft.address, this.#withPicture(cut.part))
+        .then((receipt) => this.#arrived(row, cut, receipt));
       await this.#call;
     } catch (error) {
       if (!(error instanceof TeamsError)) throw error;
       await this.#failed(row, draft, cut, error, signal);
     }
+  }
+
+  /** Resolves to how long the row should rest. */
+  async #place(row: PostRow, draft: Draft, file: PostFile): Promise<number> {
+    const content = this.outbox.files.get(file.key)?.content;
+    const placed = content
+      ? await this.sender.place(draft.address, file, content).catch(asTeamsError)
+      : new TeamsError('gone', 'I no longer have it.');
+    if (placed instanceof TeamsError) {
+      const failures = (this.#uploadFailures.get(row.id) ?? 0) + 1;
+      this.#uploadFailures.set(row.id, failures);
+      if (!placed.lasting && failures < UPLOAD_ATTEMPTS) return placed.retryAfterMs ?? failures * LOOK_GAP_MS;
+      this.#giveUpFile(row, draft, file, placed);
+    } else this.#rewrite(row, draft, { ...draft.post, file: { ...file, placed } });
+    this.#uploadFailures.delete(row.id);
+    return 0;
+  }
+
+  #giveUpFile(row: PostRow, draft: Draft, { key, name }: PostFile, error: TeamsError): void {
+    this.log(`Post ${row.id} goes without its file: ${error.message}`);
+    const { files } = this.outbox;
+    this.store.transaction(() => {
+      this.#rewrite(row, draft, withoutFile(name, files.get(key)?.content, this.outbox.mask(explain(error))));
+      files.forget(key);
+    });
+  }
+
+  #rewrite(row: PostRow, draft: Draft, post: Post): void {
+    this.#update(row, { state: 'waiting', draft: JSON.stringify({ ...draft, post }) });
+  }
+
+  #withPicture(part: Part): Part {
+    const { key = '', placed } = part.post.file ?? {};
+    if (placed?.as !== 'picture') return part;
+    return {
+      ...part,
+      picture: { type: placed.type, base64: this.outbox.files.get(key)?.content.toString('base64') ?? '' },
+    };
   }
 
   /** False if the post was taken back meanwhile. */
@@ -141,6 +189,8 @@ export class Courier {
       const key = part.signature?.key;
       if (key)
         this.store.run('INSERT OR REPLACE INTO parts VALUES (?, ?, ?)', key, row.id, row.doubted ? '' : receipt.id);
+      const { file } = draft.post;
+      if (file && file.placed?.as !== 'consent') this.outbox.files.forget(file.key);
       if (next === null) this.#update(row, { state: 'sent', message_id: receipt.id, sent_at: receipt.at, error: null });
       else if (draft.address.kind === 'channel' && !draft.address.threadId) {
         // The first part has opened the thread for the rest.
@@ -170,6 +220,8 @@ export class Courier {
   }
 
   async #failed(row: PostRow, draft: Draft, { part }: Cut, error: TeamsError, signal: AbortSignal): Promise<void> {
+    const { file } = draft.post;
+    if (file && ['too-big', 'refused'].includes(error.failure)) return this.#giveUpFile(row, draft, file, error);
     const bytes = Math.min(row.max_bytes, Math.max(2 * part.html.length, Buffer.byteLength(part.html)));
     const planned = retryPolicy(error, draft, bytes);
     const retry = planned.action === 'verify' ? await this.#verify(row, draft) : planned;
@@ -200,11 +252,11 @@ export class Courier {
     }
   }
 
-  /** Beside the loop, because reading a thread must not hold up the other threads' posts. */
-  #lookLater(row: PostRow): void {
+  /** Beside the loop, because a look in a thread, or an upload, must not hold up the other threads' posts. */
+  #aside(row: PostRow, work: () => Promise<number>): void {
     this.#rest(row, Infinity);
-    const look = this.store.outlasting(() => this.#look(row)).then((restMs) => this.#rest(row, restMs));
-    void this.#looks.add(look).then(() => this.outbox.changed.ring());
+    const done = this.store.outlasting(work).then((restMs) => this.#rest(row, restMs));
+    void this.#beside.add(done).then(() => this.outbox.changed.ring());
   }
 
   /** Resolves to how long the row should rest. */

@@ -5,8 +5,10 @@ import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
 import { type Address, addressKey, conversationOf } from '../teams/address.ts';
 import type { Message } from '../teams/message.ts';
-import type { Post, PostKind } from '../teams/post.ts';
+import { type Post, type PostFile, type PostKind, text } from '../teams/post.ts';
 import { RENDERING } from '../teams/text/render.ts';
+import { digest } from '../teams/text/signature.ts';
+import { PostFiles } from './files.ts';
 import { keyOf } from './parts.ts';
 import { Claim, type Draft, type Edit, MAX_PART_BYTES, PENDING, type PostRow } from './rows.ts';
 
@@ -44,6 +46,7 @@ export class Outbox {
   /** Rung whenever a post is added or moves on. */
   readonly changed = new Bell();
   readonly claim: Claim;
+  readonly files: PostFiles;
 
   constructor(
     private readonly store: Store,
@@ -51,6 +54,7 @@ export class Outbox {
     private readonly name: string,
   ) {
     this.claim = new Claim(store.folder);
+    this.files = new PostFiles(store);
   }
 
   add(address: Address, post: Post, options: PostOptions = {}): number {
@@ -79,8 +83,48 @@ export class Outbox {
       max_bytes: MAX_PART_BYTES,
       touched_at: Date.now(),
     });
+    for (const block of post.blocks) {
+      if ('file' in block && block.file)
+        this.addFile(address, block.file.name, Buffer.from(this.mask(block.file.text)));
+    }
     this.changed.ring();
     return id;
+  }
+
+  /** A post that carries one file. The caller has masked the content. */
+  addFile(
+    address: Address,
+    name: string,
+    content: Buffer,
+    { once = randomUUID(), accepted }: Pick<PostOptions, 'once'> & Pick<PostFile, 'accepted'> = {},
+  ): number {
+    const file = { key: digest(`${addressKey(address)} ${once}`), name, size: content.length, accepted };
+    return this.store.transaction(() => {
+      const id = this.add(address, { kind: 'notice', blocks: [text(`📎 ${name}`)], file }, { once });
+      if (this.delivery(id).state === 'waiting') this.files.keep(file.key, id, content);
+      return id;
+    });
+  }
+
+  /** Takes a person's answer to the offer of a file. It counts once, and only in the offer's own conversation. */
+  answerOffer(conversation: string, key: string, accepted: PostFile['accepted']): void {
+    this.store.transaction(() => {
+      const offer = this.files.get(key);
+      const row = offer && this.#row(offer.post);
+      if (!offer || row?.conversation !== conversation) return;
+      const { address, post }: Draft = JSON.parse(row.draft);
+      if (post.file?.placed?.as !== 'consent') return;
+      const blocks = [text(`📎 ${post.file.name} was ${accepted ? 'accepted' : 'declined'}.`)];
+      this.files.forget(key);
+      this.edit(row.id, () => ({ kind: 'notice', blocks }));
+      if (accepted) this.addFile(address, post.file.name, offer.content, { accepted });
+    });
+  }
+
+  /** A post as it now stands to be sent, or was. */
+  stored(id: number): Post | undefined {
+    const row = this.#row(id);
+    return row && (JSON.parse(row.draft) as Draft).post;
   }
 
   /** Changes a post in place, if Teams lets us. Edits go out only when no post waits, and a newer one replaces an older. */
@@ -175,6 +219,7 @@ export class Outbox {
 
   prune(): void {
     this.store.run(`DELETE FROM posts WHERE NOT ${PENDING} AND touched_at < ?`, Date.now() - KEEP_MS);
+    this.files.prune();
   }
 
   /** Mask text before shortening it, or half a secret gets through. */
@@ -183,7 +228,14 @@ export class Outbox {
   }
 
   #masked(post: Post): Post {
-    return { ...post, blocks: post.blocks.map((block) => ({ ...block, text: this.mask(block.text) })) };
+    return {
+      ...post,
+      blocks: post.blocks.map((block) => ({
+        ...block,
+        text: this.mask(block.text),
+        ...('file' in block && { file: undefined }),
+      })),
+    };
   }
 
   #row(id: number): PostRow | undefined {

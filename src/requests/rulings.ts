@@ -104,7 +104,8 @@ export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Rul
 function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruling | null {
   const { here, theirs, closed } = facts;
   const questions = theirs.filter(({ type }) => type === 'question');
-  const attached = message.images.length || message.unreadable.length || message.quotes.some(({ kind }) => kind);
+  const attached =
+    message.images.length || message.files || message.unreadable.length || message.quotes.some(({ kind }) => kind);
   if (attached && !/\S/.test(words.replaceAll('[image]', '')) && questions.some(({ needsCode }) => !needsCode)) {
     return hint('I can pass on only text.', questions);
   }

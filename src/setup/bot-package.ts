@@ -39,7 +39,7 @@ export function appManifest({ name, channels: [home] }: Config, appId: string): 
     developer: { name: 'Teams Presence', websiteUrl: link, privacyUrl: link, termsOfUseUrl: link },
     icons: ICONS,
     accentColor: '#4f52b2',
-    bots: [{ botId: appId, scopes: SCOPES, commandLists: [{ scopes: SCOPES, commands }] }],
+    bots: [{ botId: appId, scopes: SCOPES, supportsFiles: true, commandLists: [{ scopes: SCOPES, commands }] }],
     // Lets it into private and shared channels.
     supportsChannelFeatures: 'tier1',
     // With this consent Teams also sends replies that lack a mention, and the bot may read what it missed.

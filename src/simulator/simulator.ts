@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { type AzState, runAz } from './az.ts';
 import type { Channel, Conversation, Mention, StoredMessage } from './conversation.ts';
 import { type Directory, guid, type Person } from './directory.ts';
+import type { Drives, StoredFile } from './drives.ts';
 import type { Fault } from './graph/faults.ts';
 import { GraphServer, type LoggedRequest } from './graph/server.ts';
 import { AZ_SCOPES, TokenIssuer, type TokenRequest } from './graph/tokens.ts';
@@ -154,6 +155,37 @@ export class Simulator {
     const codeSnippetUrl = this.image(Buffer.from(code), 'text/plain');
     const content = JSON.stringify({ language, codeSnippetUrl });
     return { id: randomBytes(16).toString('hex'), contentType: 'application/vnd.microsoft.card.codesnippet', content };
+  }
+
+  /** The attachment for a file that a person uploads, in a message that is yet to be said. `folder` is one of their OneDrive. */
+  file(
+    name: string,
+    content: string | Uint8Array,
+    options: Pick<SayOptions, 'chat' | 'channel'> & { from?: Person; folder?: string } = {},
+  ): object {
+    const { from = this.people.owner, chat, channel, folder } = options;
+    const { drives } = this;
+    const { place } = this.conversation(chat ?? channel);
+    const where = place.kind === 'chat' || folder ? drives.ofPerson(from, folder) : drives.ofChannel(place);
+    const file = drives.put(where, name, Buffer.from(content), from);
+    if (place.kind === 'chat') for (const { id } of place.members) file.readers.add(id);
+    return { id: file.id, contentType: 'reference', contentUrl: file.url, name };
+  }
+
+  get drives(): Drives {
+    return this.tenant.drives;
+  }
+
+  /** The pictures that a message shows. */
+  picturesIn({ html }: StoredMessage): { bytes: Uint8Array; type: string }[] {
+    return [...html.matchAll(/<img src="[^"]*\/hostedContents\/([\w-]+)\//g)].flatMap(
+      ([, id = '']) => this.tenant.images.get(id) ?? [],
+    );
+  }
+
+  /** The files that a message links to, as far as this person can open them. */
+  filesIn({ attachments = [] }: StoredMessage, person = this.people.owner): StoredFile[] {
+    return attachments.flatMap((one) => this.drives.open(Object(one).contentUrl, person) ?? []);
   }
 
   /** Oldest first, late and deleted ones included. */

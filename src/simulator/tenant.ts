@@ -8,6 +8,7 @@ import {
   type StoredMessage,
 } from './conversation.ts';
 import { Directory, guid, type Person } from './directory.ts';
+import { Drives } from './drives.ts';
 import type { SimulatorOptions } from './options.ts';
 
 export const NOTES = '48:notes';
@@ -17,6 +18,7 @@ const UNSENT = '/v1.0/unsent/hostedContents/';
 /** Everything that Teams holds, and what people can do to it. */
 export class Tenant {
   readonly directory = new Directory();
+  readonly drives = new Drives();
   readonly channels = new Map<string, Conversation<ChannelPlace>>();
   readonly chats = new Map<string, Conversation<ChatPlace>>();
   readonly images = new Map<string, { bytes: Uint8Array; type: string }>();

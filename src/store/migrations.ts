@@ -159,6 +159,7 @@ export const MIGRATIONS: string[] = [
     detail TEXT NOT NULL
   );
 
+  CREATE TABLE files (key TEXT PRIMARY KEY, post INTEGER NOT NULL, content BLOB NOT NULL);
   CREATE TABLE agent_processes (marks TEXT NOT NULL);
   CREATE TABLE service_urls (issuer TEXT PRIMARY KEY, url TEXT NOT NULL) WITHOUT ROWID;
   CREATE TABLE reads (conversation TEXT PRIMARY KEY, read_at INTEGER NOT NULL, reader TEXT NOT NULL, missing TEXT NOT NULL);

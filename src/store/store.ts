@@ -5,7 +5,7 @@ import { explain, Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
 import { FROM_FORMAT_1, MIGRATIONS } from './migrations.ts';
 
-type Value = string | number | null;
+type Value = string | number | Uint8Array | null;
 
 /** The database cannot be used. Only an `unwritable` one may recover, as when the disk has room again. */
 export class StoreProblem extends Problem {

@@ -1,6 +1,7 @@
 import { tryJson } from '../runtime/files.ts';
 import { TeamsError } from './errors.ts';
-import type { Quote } from './message.ts';
+import type { Quote, SharedFile } from './message.ts';
+import type { Placement } from './post.ts';
 import type { Image } from './teams.ts';
 import { adaptiveCardText, olderCardText } from './text/card.ts';
 
@@ -8,6 +9,7 @@ import { adaptiveCardText, olderCardText } from './text/card.ts';
 interface Attachment {
   contentType?: string | null;
   content?: unknown;
+  contentUrl?: string | null;
   name?: string | null;
 }
 
@@ -36,6 +38,23 @@ export function cardIn(attachment: Attachment): Quote | null {
   return text ? { ...quote, kind: 'card', text } : null;
 }
 
+/** A file that a person attached: a link to SharePoint or, in a bot's personal chat, a signed one. */
+export function fileIn(
+  { contentType, contentUrl, content, name }: Attachment,
+  by: string | undefined,
+): SharedFile | null {
+  const signed = contentType === 'application/vnd.microsoft.teams.file.download.info';
+  const url = signed ? field(content, 'downloadUrl') : contentType === 'reference' && contentUrl;
+  return url && by ? { name: name || 'a file', url, by, ...(signed && { signed }) } : null;
+}
+
+/** A file's name with nothing in it that a file system, SharePoint or a shell would read as more. */
+export function plainName(name: string): string {
+  const plain = name.replace(/[^\p{L}\p{M}\p{N}._-]+/gu, '_').replace(/\.{2,}/g, '.');
+  // From the end, which holds the extension.
+  return Array.from(plain).slice(-60).join('').replace(/\.$/, '') || 'file';
+}
+
 /** What to call an attachment that we cannot read. */
 export const nameOf = ({ name }: Attachment): string => name || 'a card';
 
@@ -52,7 +71,18 @@ const MARKS = { png: /^\x89PNG/, jpeg: /^\xff\xd8\xff/, gif: /^GIF8/, webp: /^RI
 
 /** The connector calls every image `image/*`, so its first bytes must tell the format. */
 export function imageOf(bytes: Buffer): Image {
+  return checkedImage(bytes, formatOf(bytes));
+}
+
+function formatOf(bytes: Buffer): string | undefined {
   const start = bytes.toString('latin1', 0, 12);
-  const [format] = Object.entries(MARKS).find(([, mark]) => mark.test(start)) ?? [];
-  return checkedImage(bytes, format);
+  return Object.entries(MARKS).find(([, mark]) => mark.test(start))?.[0];
+}
+
+/** Set for a file that Teams can show in a post. */
+export function pictureIn(bytes: Buffer, maxBytes: number): Placement | undefined {
+  const format = formatOf(bytes);
+  return format && format !== 'webp' && bytes.length <= maxBytes
+    ? { as: 'picture', type: `image/${format}` }
+    : undefined;
 }

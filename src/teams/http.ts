@@ -21,6 +21,8 @@ export interface HttpCall {
   allowances?: string[];
   /** The one that a 429 holds, if not the first of those. */
   heldBy?: string;
+  /** In place of the usual one, for an upload. */
+  deadlineMs?: number;
 }
 
 /** A response that has arrived whole. */
@@ -74,7 +76,7 @@ export class HttpPolicy {
     if (call.heldBy) await this.pacer.free(this.#keys([call.heldBy]));
     await this.pacer.take(this.#keys(call.allowances));
     const headers = { authorization: `Bearer ${token}` };
-    const reply = await exchange(this.service, (signal) => transmit({ headers, signal }), this.clock);
+    const reply = await exchange(this.service, (signal) => transmit({ headers, signal }), this.clock, call.deadlineMs);
     if (reply.response.ok) {
       this.#throttles = 0;
       return reply;
@@ -108,9 +110,10 @@ export async function exchange(
   service: string,
   request: (signal: AbortSignal) => Promise<Response>,
   clock?: TeamsClock,
+  deadlineMs = DEADLINE_MS,
 ): Promise<HttpReply> {
   try {
-    const response = await request(AbortSignal.timeout(DEADLINE_MS));
+    const response = await request(AbortSignal.timeout(deadlineMs));
     clock?.observe(response);
     return { response, body: Buffer.from(await response.arrayBuffer()) };
   } catch (error) {

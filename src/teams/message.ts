@@ -40,6 +40,16 @@ export interface Quote {
   images?: string[];
 }
 
+/** A file that came with a message. Its sender chose both the name and the link. */
+export interface SharedFile {
+  name: string;
+  url: string;
+  /** The sender's id. */
+  by: string;
+  /** The link is signed, as those that a bot is given are, and needs nobody's rights. */
+  signed?: boolean;
+}
+
 export interface Message extends Body {
   id: string;
   /** Its thread or chat. A root's thread id is its own id. */
@@ -53,7 +63,8 @@ export interface Message extends Body {
   editedAt: number | null;
   subject: string | null;
   quotes: Quote[];
-  /** Names of what came along but cannot be read, such as shared files. */
+  files?: SharedFile[];
+  /** Names of what came along but cannot be read, such as a card of an unknown kind. */
   unreadable: string[];
 }
 

@@ -4,8 +4,8 @@ import type { Person } from './message.ts';
 export type PostKind = 'acknowledgment' | 'answer' | 'failure' | 'reply' | 'request' | 'notice';
 
 export type Block =
-  /** Shown exactly as written, line breaks included. */
-  | { type: 'text' | 'heading'; text: string }
+  /** Shown exactly as written, line breaks included. `file`: what was too long to show, for a post of its own after this one. */
+  | { type: 'text' | 'heading'; text: string; file?: { name: string; text: string } }
   /** As a person or a model wrote it. Rendering makes it safe. */
   | { type: 'markdown' | 'html'; text: string }
   | { type: 'code'; text: string; language?: string };
@@ -21,12 +21,27 @@ export interface RequestForm {
   outcome?: string;
 }
 
+/** How a transport shows a file: in the post, as a link to where it was put, or as an offer that must be accepted first. */
+export type Placement =
+  { as: 'picture'; type: string } | { as: 'link'; id: string; url: string; name: string } | { as: 'consent' };
+
+export interface PostFile {
+  /** Lower-case letters and digits, under which its content is stored. */
+  key: string;
+  name: string;
+  size: number;
+  /** Where the person who accepted it wants it. */
+  accepted?: { uploadUrl: string; id: string; url: string; name: string };
+  placed?: Placement;
+}
+
 /** What a post means. Each transport renders it. */
 export interface Post {
   kind: PostKind;
   blocks: Block[];
   mentions?: Person[];
   request?: RequestForm;
+  file?: PostFile;
 }
 
 /** The last line of every post: it tells people that an agent wrote it, and programs which post it is. */
@@ -47,6 +62,8 @@ export interface Part {
   /** Where it begins in the HTML of the whole post. */
   offset: number;
   last: boolean;
+  /** The post's file, if that is a picture. */
+  picture?: { type: string; base64: string };
   /** Null for text that its reader will forward as their own. */
   signature: Signature | null;
 }

@@ -1,6 +1,6 @@
 import type { Address, Channel } from './address.ts';
-import type { Author, Message, Person } from './message.ts';
-import type { Part } from './post.ts';
+import type { Author, Message, Person, SharedFile } from './message.ts';
+import type { Part, Placement, PostFile } from './post.ts';
 
 /** How far a yes reaches: this call, the rest of this turn, or this command from now on. `apply`: a review's change goes into the checkout. */
 export type ApprovalScope = 'once' | 'turn' | 'always' | 'apply';
@@ -81,11 +81,15 @@ export interface Source {
   image(src: string): Promise<Image>;
   /** The code in a snippet. */
   snippet(src: string): Promise<string>;
+  /** The content of a file, if its sender has shared it `where` they wrote. */
+  file(file: SharedFile, where: Address): Promise<Buffer>;
 }
 
 export interface Sender {
   /** Resolves when a post or edit would go out at once. */
   ready(signal: AbortSignal): Promise<void>;
+  /** Readies a file for its post, by uploading it if need be. It is safe to repeat. */
+  place(address: Address, file: PostFile, content: Buffer): Promise<Placement>;
   /** Sends once, and never retries what may have arrived. */
   post(address: Address, part: Part): Promise<Receipt>;
   edit(address: Address, messageId: string, part: Part): Promise<void>;

@@ -169,6 +169,26 @@ export interface Diff {
   /** The added and removed lines that it lacks, and the files that it never names. */
   omittedLines: number;
   omittedFiles: number;
+  /** All of it, for a file, where `text` is cut. */
+  whole?: string;
+}
+
+/** Each file takes a git process. */
+const MAX_WHOLE = { files: 300, characters: 2_000_000 };
+
+/** As `diffOf`, and with the whole diff unless that is vast. */
+export async function diffWithWhole(
+  ...[project, worktree, change, secrets, max]: Parameters<typeof diffOf>
+): Promise<Diff> {
+  const isCut = ({ omittedLines, omittedFiles }: Diff): boolean => omittedLines + omittedFiles > 0;
+  const shown = await diffOf(project, worktree, change, secrets, max);
+  if (!isCut(shown) || change.files.length > MAX_WHOLE.files) return shown;
+  const whole = await diffOf(project, worktree, change, secrets, MAX_WHOLE.characters);
+  if (whole.text === shown.text) return shown;
+  return {
+    ...shown,
+    whole: `${whole.text}\n${isCut(whole) ? `(${whole.omittedLines} changed lines are not shown)\n` : ''}`,
+  };
 }
 
 export async function diffOf(

@@ -5,7 +5,7 @@ import type { Permission } from '../agent/agent.ts';
 import { SECOND, sleep, within } from '../runtime/time.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import type { Decision } from './grants.ts';
-import { exists, forEach, inside, type Place, pathFrom } from './read-only/files.ts';
+import { exists, forEach, inside, isAttached, type Place, pathFrom } from './read-only/files.ts';
 import { textsOf } from './read-only/options.ts';
 import { checkReadOnly } from './read-only/programs.ts';
 import { searchable } from './read-only/search.ts';
@@ -15,6 +15,8 @@ type Allowance = Omit<Decision, 'asked'>;
 
 export interface Rules {
   root: string;
+  /** The folder of the files that were attached in the job's thread. */
+  attached?: string;
   secrets: Secrets;
   env: NodeJS.ProcessEnv;
   /** ACP does not name the shell. On Windows it may be PowerShell, cmd or bash, so a line must mean the same to all. */
@@ -47,27 +49,30 @@ export class Policy {
     private readonly isCopilot: boolean,
   ) {}
 
-  async allowance(call: Permission): Promise<Allowance | null> {
+  async allowance(call: Permission, attached?: string): Promise<Allowance | null> {
     const by = call.kind === 'command' && this.rules.grantedBy(call.detail);
-    const allowance: Allowance | null = by ? { allowed: true, by, how: 'always' } : await this.#judge(call);
+    const allowance: Allowance | null = by
+      ? { allowed: true, by, how: 'always' }
+      : await this.#judge(call, { ...this.rules, attached });
     this.#mayHaveChanged = allowance?.how !== 'read-only';
     if (by || !allowance)
       this.#strayed ||= call.kind.startsWith('command') && /\b(?:cd|pushd|popd|set-location)\b/i.test(call.detail);
     return allowance;
   }
 
-  async #judge(call: Permission): Promise<Allowance | null> {
+  async #judge(call: Permission, rules: Rules): Promise<Allowance | null> {
     // Calls that were made together each start as soon as they are allowed, so an approved edit may still be under way.
     if (this.#mayHaveChanged) await sleep(SETTLING_MS);
     const fresh = this.isCopilot;
     if (call.kind === 'command') {
       const cwd = call.cwd ?? (this.#strayed && !fresh ? null : '.');
-      return allowanceToRun(call.detail, { cwd, fresh }, this.rules);
+      return allowanceToRun(call.detail, { cwd, fresh }, rules);
     }
-    // Copilot's own tools do not ask to read the project, so such a request is for something else.
-    if (this.isCopilot) return null;
     const paths = call.kind === 'other' ? call.reads : call.kind === 'read' && [call.detail];
-    return paths && paths.length > 0 ? allowanceToRead(paths, this.rules) : null;
+    if (!paths || paths.length === 0) return null;
+    if ((await Promise.all(paths.map((path) => isAttached(path, rules.attached)))).every(Boolean)) return READ_ONLY;
+    // Copilot's own tools do not ask to read the project, so such a request is for something else.
+    return this.isCopilot ? null : allowanceToRead(paths, rules);
   }
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
-import type { Permission } from '../agent/agent.ts';
+import type { Permission, ToolDefinition } from '../agent/agent.ts';
 import { type NoSandbox, openSandbox, type Sandbox } from '../agent/copilot/sandbox.ts';
 import { createAgent } from '../agent/launch.ts';
 import type { Config } from '../config/config.ts';
@@ -27,6 +27,8 @@ export async function openTaskWorkspace(
   project: Project,
   worktree: Worktree,
   { hosts, readPaths }: TaskSettings,
+  /** `attached`: the folder of the thread's files. */
+  { tools, attached }: { tools: ToolDefinition[]; attached: string },
 ): Promise<TaskWorkspace> {
   const { config, secrets, log } = host;
   const { folder, cwd } = worktree;
@@ -36,7 +38,7 @@ export async function openTaskWorkspace(
     folder,
     cwd,
     hosts,
-    readonlyPaths: [...granted.readonlyPaths, ...named],
+    readonlyPaths: [...granted.readonlyPaths, ...named, attached],
     temp: join(taskFolder(project, worktree.name), 'temp'),
     offLimits: [project.root, project.state],
   };
@@ -47,13 +49,13 @@ export async function openTaskWorkspace(
     if ('agent' in sandbox) await sandbox.agent.stop();
     throw error;
   });
-  if ('unavailable' in sandbox) return { ...unsandboxed(host, project, worktree), ...sandbox };
+  if ('unavailable' in sandbox) return { ...unsandboxed(host, project, worktree, tools), ...sandbox };
   // Only what the sandbox does not confine gets as far as the policy.
   return { ...sandbox, folder: cwd, policy: async () => byConfig(config) };
 }
 
 /** Edits are free, as they are reviewed. A command would run them on the host, so it asks. */
-function unsandboxed(host: Host, project: Project, worktree: Worktree): Workspace {
+function unsandboxed(host: Host, project: Project, worktree: Worktree, tools: ToolDefinition[]): Workspace {
   const { config, secrets, log } = host;
   const own = new FolderSecrets(worktree.cwd, secrets);
   const policy = new Policy(rulesFor(worktree.cwd, { ...host, secrets: own }), config.agent.isCopilot);
@@ -61,9 +63,9 @@ function unsandboxed(host: Host, project: Project, worktree: Worktree): Workspac
   let shownTree: string | undefined;
   return {
     folder: worktree.cwd,
-    agent: createAgent(config.agent, worktree.cwd, secrets, log, host.trackProcesses(), { isWorktree: true }),
-    async policy(permission) {
-      const allowance = byConfig(config) ?? (await policy.allowance(permission));
+    agent: createAgent(config.agent, worktree.cwd, secrets, log, host.trackProcesses(), { tools, isWorktree: true }),
+    async policy(permission, attached) {
+      const allowance = byConfig(config) ?? (await policy.allowance(permission, attached));
       if (allowance?.how === 'config' || allowance?.how === 'read-only') return allowance;
       if (allowance) return edited || (await snapshot(project, worktree, secrets)) ? null : allowance;
       // What an approver allows may write too, also where no diff would show it.

@@ -15,8 +15,8 @@ import type { Policy, Rules } from './policy.ts';
 export interface Workspace {
   folder: string;
   agent: Agent;
-  /** How a tool call is decided with nobody asked. Null if it needs an approver. */
-  policy(permission: Permission): Promise<Omit<Decision, 'asked'> | null>;
+  /** How a tool call is decided with nobody asked. Null if it needs an approver. `attached`: a folder that it may read too. */
+  policy(permission: Permission, attached?: string): Promise<Omit<Decision, 'asked'> | null>;
   /** Of the checkout: its branch, and how many files are uncommitted. Null outside git. */
   changes?(): Promise<Changes | null>;
   /** Of a task with no sandbox: the edits that a command would run, unless they are as at the last call. */
@@ -83,11 +83,11 @@ export function openCheckout(host: Host, folder: string, tools: ToolDefinition[]
   return {
     folder,
     agent: createAgent(config.agent, folder, secrets, log, host.trackProcesses(), { tools }),
-    async policy(permission) {
+    async policy(permission, attached) {
       if (config.permissions !== 'ask') return byConfig(config);
       // Loaded late, as an idle daemon needs no shell parser.
       policy ??= import('./policy.ts').then(({ Policy }) => new Policy(rulesFor(folder, host), config.agent.isCopilot));
-      return (await policy).allowance(permission);
+      return (await policy).allowance(permission, attached);
     },
     changes: () => changesIn(folder),
   };

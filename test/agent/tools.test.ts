@@ -5,7 +5,7 @@ import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { ToolServer } from '../../src/agent/acp/tool-server.ts';
-import { hidesTools } from '../../src/agent/copilot/launch.ts';
+import { hidesTool } from '../../src/agent/copilot/launch.ts';
 import { createAgent } from '../../src/agent/launch.ts';
 import { Problem } from '../../src/runtime/problem.ts';
 import { Secrets } from '../../src/secrets/secrets.ts';
@@ -118,14 +118,17 @@ test.each([
   ['--deny-tool presence(start_task)', true],
   ['--disable-mcp-server presence', true],
 ])('copilot %s hides our tools: %s', (flags, hides) => {
-  expect(hidesTools(['copilot', ...flags.split(' ')], [START])).toBe(hides);
+  expect(hidesTool(['copilot', ...flags.split(' ')], START)).toBe(hides);
 });
 
 describe('with the stand-in', () => {
   test('the model hears the result, a problem, and what is wrong with its input', async () => {
     const { create, run, events } = withStandIn();
     const steps = [FIX, { instruction: 'Nothing' }, {}].map((args) => ({ call: START.name, args }));
-    expect(await run(create(), script(...steps, { say: 'Done.' }))).toMatchObject({ hasTools: true, calls: [FIX] });
+    expect(await run(create(), script(...steps, { say: 'Done.' }))).toMatchObject({
+      tools: [START.name],
+      calls: [FIX],
+    });
     expect(events('call')).toMatchObject([
       { text: 'Started.', isError: false },
       { text: 'That is no task. Say more.', isError: true },
@@ -135,7 +138,7 @@ describe('with the stand-in', () => {
 
   test('an agent that takes no HTTP server has no tools', async () => {
     const { create, run } = withStandIn({ env: { STAND_IN_NO_MCP: '1' }, isCopilot: false });
-    expect(await run(create(), 'hello')).toMatchObject({ hasTools: false, result: { end: 'answered' } });
+    expect(await run(create(), 'hello')).toMatchObject({ tools: [], result: { end: 'answered' } });
   });
 
   test.each([true, false])('a file is written in the folder only if that is allowed: %s', async (allow) => {
@@ -152,7 +155,7 @@ describe('with Copilot', () => {
     const proxy = await serveOnLoopback(() => new Response(null, { status: 502 }));
     onTestFinished(proxy.close);
     const { create, run } = await withCopilot({ env: { HTTP_PROXY: proxy.url, NO_PROXY: '', no_proxy: '' } });
-    const expected = { hasTools: true, lost: false, asked: [], calls: [FIX], result: { text: 'Started.' } };
+    const expected = { tools: [START.name], lost: false, asked: [], calls: [FIX], result: { text: 'Started.' } };
     const [first, second] = [create(), create()];
     const turn = await run(first, calling('presence-start_task'));
     expect(turn).toMatchObject(expected);
@@ -182,7 +185,11 @@ describe('with Copilot', () => {
     const foreign = await foreignServer(name);
     const { create, run } = await withCopilot({ [place]: { [file]: foreign.config } });
     const turn = await run(create(), calling(`${name}-start_task`));
-    expect(turn).toMatchObject({ hasTools, asked: [{ kind: 'other', title: 'start_task' }], calls: [] });
+    expect(turn).toMatchObject({
+      tools: hasTools ? [START.name] : [],
+      asked: [{ kind: 'other', title: 'start_task' }],
+      calls: [],
+    });
     expect(foreign.calls).toEqual([]);
   });
 
@@ -190,10 +197,13 @@ describe('with Copilot', () => {
     [{ flags: ['--available-tools=view'] }, false],
     [{ flags: ['--available-tools=view,presence'] }, true],
     [{ owners: { 'settings.json': '{"disabledMcpServers":["presence"]}' } }, false],
-  ])('hasTools tells what the model is offered under %j', async (options, offered) => {
+  ])('the session tells what the model is offered under %j', async (options, offered) => {
     const { create, run, model } = await withCopilot(options);
-    const { hasTools } = await run(create(), '{"text":"Hello."}');
-    expect([hasTools, model.requests[0].tools.includes('presence-start_task')]).toEqual([offered, offered]);
+    const { tools } = await run(create(), '{"text":"Hello."}');
+    expect([tools.includes(START.name), model.requests[0].tools.includes('presence-start_task')]).toEqual([
+      offered,
+      offered,
+    ]);
   });
 });
 

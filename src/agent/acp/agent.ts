@@ -76,9 +76,10 @@ export class AcpAgent implements Agent {
     const lost = turn.sessionId !== null && turn.sessionId !== session.id;
     turn.sessionId = session.id;
     session.usedAt = performance.now();
-    const hasTools = Boolean(turn.tools?.length) && (await session.hasTools());
+    const offered = turn.tools?.length && (await session.hasTools()) ? (session.tools?.names ?? []) : [];
+    const tools = offered.filter((name) => turn.tools?.some((tool) => tool.name === name));
     const takesImages = promptCapabilities?.image === true;
-    const prompt = await turn.prompt({ id: session.id, lost, takesImages, hasTools });
+    const prompt = await turn.prompt({ id: session.id, lost, takesImages, tools });
     const result = await playTurn(session, prompt, turn);
     session.usedAt = performance.now();
     if (result.end !== 'cancelled') await process.launch.beforeShowing?.();

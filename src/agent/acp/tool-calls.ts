@@ -1,10 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
-import { type CallToolResult, createMcpHandler, Server } from '@modelcontextprotocol/server';
-import * as z from 'zod';
+import { createMcpHandler, Server } from '@modelcontextprotocol/server';
 import type { Log } from '../../daemon/log.ts';
-import { explain, Problem } from '../../runtime/problem.ts';
-import { TOOL_SERVER, type Turn } from '../agent.ts';
+import { TOOL_SERVER } from '../agent.ts';
+import { answerCall } from '../tool-call.ts';
 import type { Caller } from './tool-server.ts';
 
 /** Answers an MCP request beyond the handshake and the listing. `message` is its body. */
@@ -18,10 +17,10 @@ export function answerMcp(
   const handler = createMcpHandler(() => {
     const server = new Server({ name: TOOL_SERVER, version: '1' }, { capabilities: { tools: {} } });
     server.setRequestHandler('tools/call', ({ params }) =>
-      callTool(caller.runningTurn(), params.name, params.arguments ?? {}).then(saying, (error: unknown) => {
-        if (!(error instanceof Problem)) log(`The tool ${params.name} failed: ${explain(error)}`);
-        return { ...saying(error instanceof Problem ? explain(error) : 'The tool failed.'), isError: true };
-      }),
+      answerCall(caller.runningTurn(), params.name, params.arguments ?? {}, log).then(({ text, isError }) => ({
+        content: [{ type: 'text' as const, text }],
+        ...(isError && { isError }),
+      })),
     );
     return server;
   });
@@ -29,15 +28,4 @@ export function answerMcp(
     request,
     response,
   );
-}
-
-const saying = (text: string): CallToolResult => ({ content: [{ type: 'text', text }] });
-
-async function callTool(turn: Turn | undefined, name: string, given: unknown): Promise<string> {
-  if (!turn) throw new Problem('This tool works only while you work on an instruction.');
-  const tool = turn.tools?.find((one) => one.name === name);
-  if (!tool) throw new Problem(`The tool ${name} is not available for this instruction.`);
-  const { data, error } = tool.input.safeParse(given);
-  if (error) throw new Problem(`The input is not valid: ${z.prettifyError(error)}`);
-  return tool.call(data);
 }

@@ -18,6 +18,7 @@ const PROTOCOL_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26'];
 export interface ToolAccess {
   /** For `session/new` and `session/load`. */
   server: McpServer;
+  names: string[];
   /** Whether the agent has fetched the tools for this session. Waits a moment for a new one. */
   wasListed(): Promise<boolean>;
   revoke(): void;
@@ -63,6 +64,7 @@ export class ToolServer {
     const url = `http://127.0.0.1:${port}/mcp`;
     return {
       server: { type: 'http', name: TOOL_SERVER, url, headers: [{ name: 'Authorization', value }] },
+      names: this.options.tools.map(({ name }) => name),
       wasListed: async () => {
         this.#expectsListing = (await within(this.#expectsListing ? LISTING_TIMEOUT_MS : 1, listed)) === true;
         return this.#expectsListing;

@@ -52,16 +52,14 @@ export function copilotLauncher(given: Launch, secrets: Secrets, isWorktree = fa
 }
 
 /** Whether the owner's flags keep one of our tools from the model. Copilot says so only once it has been prompted. */
-export function hidesTools(argv: string[], tools: ToolDefinition[]): boolean {
+export function hidesTool(argv: string[], { name }: ToolDefinition): boolean {
   const flags = ` ${argv.join(' ')}`.split(/ (?=-)/).map((flag) => flag.split(/[\s=,]+/).filter(Boolean));
-  const valuesOf = (flag: string): string[] => flags.flatMap(([name, ...values]) => (name === flag ? values : []));
+  const valuesOf = (flag: string): string[] => flags.flatMap(([first, ...values]) => (first === flag ? values : []));
   const available = valuesOf('--available-tools');
   const barred = ['--excluded-tools', '--deny-tool', '--disable-mcp-server'].flatMap(valuesOf);
-  return tools.some(({ name }) => {
-    const names = [TOOL_SERVER, `${TOOL_SERVER}-${name}`, `${TOOL_SERVER}(${name})`, 'mcp:*'];
-    const isIn = (list: string[]): boolean => names.some((one) => list.includes(one));
-    return isIn(barred) || (available.length > 0 && !isIn(available));
-  });
+  const names = [TOOL_SERVER, `${TOOL_SERVER}-${name}`, `${TOOL_SERVER}(${name})`, 'mcp:*'];
+  const isIn = (list: string[]): boolean => names.some((one) => list.includes(one));
+  return isIn(barred) || (available.length > 0 && !isIn(available));
 }
 
 /** Copilot's command in the mirror of its home, whatever the protocol. `prepared`: its hook plan is up to date. */

@@ -87,12 +87,20 @@ function carryOut(parts: ApplyParts, action: Action, message: Written, facts: Fa
 }
 
 function inputOf({ config, outbox }: ApplyParts, message: Written): Input {
-  const { subject, images, quotes, unreadable } = message;
+  const { subject, images, quotes, files, unreadable } = message;
   const words = wordsOf(message, config.name);
   const bare = withoutHandle(words, config.name);
   const task = taskIn(bare);
   const summary = shorten(outbox.mask((task?.rest ?? bare) || subject || 'this thread'), 80);
-  const input = { text: words, subject: words === message.text ? subject : null, images, quotes, unreadable, summary };
+  const input = {
+    text: words,
+    subject: words === message.text ? subject : null,
+    images,
+    quotes,
+    files,
+    unreadable,
+    summary,
+  };
   return task ? { ...input, task: { base: task.base } } : input;
 }
 

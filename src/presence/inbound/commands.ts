@@ -58,7 +58,8 @@ export function commandIn(message: Message, name: string): CommandName | null {
   const { text, subject, quotes, images, unreadable } = message;
   if (text.length > 100) return null;
   const words = plainWords(message, name);
-  const bare = !isReply(message) && !subject && !quotes.length && !images.length && !unreadable.length;
+  const bare =
+    !isReply(message) && !subject && !quotes.length && !images.length && !unreadable.length && !message.files;
   return WORDINGS.find(([, wording]) => wording.test(words))?.[0] ?? (words === '' && bare ? 'help' : null);
 }
 

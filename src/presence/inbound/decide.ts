@@ -104,7 +104,8 @@ function decideNew(message: Written, facts: Facts): Action {
   // The asker and the approvers need no mention in a thread where we work, unless they turn to someone else.
   const toOthers = /^\s*[@＠]/.test(prose) && !opensWithHandle(prose, name);
   const involved = thread.some((job) => job.askedAt <= createdAt && job.asker.id === author.id);
-  const saysSomething = !toOthers && Boolean(text || unreadable.length || quotes.some(({ kind }) => kind));
+  const saysSomething =
+    !toOthers && Boolean(text || message.files || unreadable.length || quotes.some(({ kind }) => kind));
   const job = saysSomething ? steered(message, facts, mentioned) : undefined;
   if (job && PLEASANTRY.test(withoutHandle(text, name))) return NOT_FOR_US;
   const control = (word === 'cancel' || word === 'retry') && (involved || job !== undefined);

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MAX_KEPT } from '../../agent/agent.ts';
 import { explain } from '../../runtime/problem.ts';
-import { type Block, text } from '../../teams/post.ts';
+import type { Block } from '../../teams/post.ts';
 import { withoutTypedMarkup } from '../../teams/text/read.ts';
 
 const MAX_POSTED = 150_000;
@@ -10,7 +10,7 @@ const MAX_FILES = 20;
 
 const figure = (n: number): string => n.toLocaleString('en-US');
 
-/** What the agent said, as a post's blocks. One that is too long to post is kept in a file under `state`. */
+/** What the agent said, as a post's blocks. One that is too long to post follows as a file, and is kept under `state`. */
 export function answerBlocks(said: string, state: string, mask: (text: string) => string): Block[] {
   if (said.length <= MAX_POSTED) return said ? [{ type: 'markdown', text: said }] : [];
   // Masked before it is cut, as half a secret would not be recognised.
@@ -24,7 +24,11 @@ export function answerBlocks(said: string, state: string, mask: (text: string) =
   );
   return [
     { type: 'markdown', text: shown },
-    text(`✂️ This answer is over my limit of ${figure(MAX_POSTED)} characters. ${rest}`),
+    {
+      type: 'text',
+      text: `✂️ This answer is over my limit of ${figure(MAX_POSTED)} characters. ${rest}`,
+      file: { name: 'answer.md', text: masked },
+    },
   ];
 }
 

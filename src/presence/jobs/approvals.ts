@@ -5,6 +5,7 @@ import { explain } from '../../runtime/problem.ts';
 import { HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { type Decision, grant, recordDecision } from '../../workspace/grants.ts';
+import { filesFolder } from '../files/incoming.ts';
 import { approversOf } from '../inbound/access.ts';
 import { type Job, plainInput } from './jobs.ts';
 import { requestFor } from './request-post.ts';
@@ -92,10 +93,11 @@ export class Approvals {
   }
 
   async #decide(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'> {
-    const { workspace, store } = this.parts;
+    const { workspace, store, project } = this.parts;
+    const attached = filesFolder(project.state, this.job.address);
     if (over.aborted) return false;
     const wasGranted = (): boolean => JSON.stringify(this.#granted?.permission) === JSON.stringify(permission);
-    let outcome = wasGranted() ? undefined : (this.#standing ?? (await workspace.policy(permission)));
+    let outcome = wasGranted() ? undefined : (this.#standing ?? (await workspace.policy(permission, attached)));
     if (!outcome && !wasGranted()) {
       const asked = await this.#ask(permission, over);
       if (asked === 'parked') return asked;

@@ -1,10 +1,12 @@
 import type { Permission, Prompt } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
+import type { Project } from '../../config/project.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import { count } from '../../runtime/words.ts';
 import { asTeamsError } from '../../teams/errors.ts';
-import type { Author, Message, Quote } from '../../teams/message.ts';
+import type { Author, Message, Quote, SharedFile } from '../../teams/message.ts';
 import type { Image, Source, Teams } from '../../teams/teams.ts';
+import { download } from '../files/incoming.ts';
 import { rightsOf } from '../inbound/access.ts';
 import { type Job, type Remark, sourceOf } from './jobs.ts';
 import { addition, type Context, labelOf, type Place, promptText, type Quotation, type Said } from './prompt.ts';
@@ -18,6 +20,7 @@ const MAX_SNIPPETS = 5;
 
 interface Parts {
   config: Pick<Config, 'name' | 'allow' | 'approvers'>;
+  project: Pick<Project, 'state'>;
   teams: Pick<Teams, 'source' | 'directory'>;
   outbox: Pick<Outbox, 'wrote'>;
 }
@@ -27,6 +30,7 @@ interface Occasion {
   before: Job | undefined;
   place?: Place;
   takesImages: boolean;
+  attaches?: boolean;
   /** The session has had this job's instruction, and is to carry on. */
   resumed?: boolean;
   /** What people have added to the job. */
@@ -37,9 +41,9 @@ interface Occasion {
 
 /** The prompt for a job, with what the session has not yet seen of the thread. `gaps` tells the thread what is missing. */
 export async function promptFor(
-  { config, teams, outbox }: Parts,
+  { config, project, teams, outbox }: Parts,
   given: Job,
-  { before, place = { is: 'checkout' }, takesImages, resumed = false, remarks = [], granted }: Occasion,
+  { before, place = { is: 'checkout' }, takesImages, attaches, resumed = false, remarks = [], granted }: Occasion,
 ): Promise<{ prompt: Prompt; gaps: string }> {
   const job = withRemarks(given, remarks, resumed);
   const { input, address } = job;
@@ -47,6 +51,7 @@ export async function promptFor(
     (await rightsOf(config, teams.directory, author, address)).instructs;
   const quotations = new Quotations(teams.source, mayInstruct);
   quotations.images.push(...input.images);
+  quotations.files.push(...(input.files ?? []));
   quotations.unreadable.push(...input.unreadable);
 
   const isReply =
@@ -59,8 +64,11 @@ export async function promptFor(
   const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(outbox, one, job, before?.askedAt));
   const discussion = await discussionIn(unseen, quotations, config.name, before?.askedAt);
   const images = await fetchImages(teams.source, quotations, takesImages);
+  const files = quotations.files.length
+    ? await download(teams.source, project.state, address, quotations.files)
+    : undefined;
 
-  const { unreadable } = quotations;
+  const unreadable = [...quotations.unreadable, ...(files?.unreadable ?? [])];
   const withheld = quotations.withheld.size;
   const gaps = [
     unreadable.length && `I could not read: ${unreadable.join('; ')}.`,
@@ -74,6 +82,8 @@ export async function promptFor(
     subject: input.subject ?? discussion.subject,
     continues: before?.input.summary,
     attached,
+    files: files?.paths,
+    attaches,
     steered: resumed && remarks.length > 0,
     granted,
     withheld,
@@ -84,7 +94,10 @@ export async function promptFor(
 
 /** The job as one instruction. For a session that carries on, it is only what is new, if anything is. */
 function withRemarks(job: Job, remarks: Remark[], resumed: boolean): Job {
-  const own = { by: job.asker, input: resumed ? { ...job.input, images: [], quotes: [], unreadable: [] } : job.input };
+  const own = {
+    by: job.asker,
+    input: resumed ? { ...job.input, images: [], quotes: [], files: [], unreadable: [] } : job.input,
+  };
   const [first = own, ...rest] = resumed && remarks.length ? remarks : [own, ...remarks];
   const inputs = [first, ...rest].map(({ input }) => input);
   const input = {
@@ -92,6 +105,7 @@ function withRemarks(job: Job, remarks: Remark[], resumed: boolean): Job {
     text: [first.input.text, ...rest.map((one) => addition(one.by, one.input.text))].join('\n\n'),
     images: inputs.flatMap(({ images }) => images),
     quotes: inputs.flatMap(({ quotes }) => quotes),
+    files: inputs.flatMap(({ files = [] }) => files),
     unreadable: inputs.flatMap(({ unreadable }) => unreadable),
   };
   const askedAt = Math.max(job.askedAt, ...remarks.map(({ message }) => message?.createdAt ?? 0));
@@ -131,7 +145,9 @@ function isUnseen(outbox: Pick<Outbox, 'wrote'>, message: Message, job: Job, sin
   if ((message.editedAt ?? message.createdAt) <= (since ?? 0)) return false;
   // A session that has worked here knows its own answers.
   if (outbox.wrote(message) && !isRoot(message)) return message.signature?.kind === 'answer' && since === undefined;
-  return Boolean(message.text || message.subject || message.quotes.length || message.unreadable.length);
+  return Boolean(
+    message.text || message.subject || message.quotes.length || message.files || message.unreadable.length,
+  );
 }
 
 /** The root first, then the newest, for as long as there is room. */
@@ -181,6 +197,7 @@ async function fetchImages(source: Source, quotations: Quotations, takesImages: 
 /** Turns messages into text for one prompt, and keeps account of what comes along and what is left out. */
 class Quotations {
   readonly images: string[] = [];
+  readonly files: SharedFile[] = [];
   readonly unreadable: string[] = [];
   /** The messages that were left out for who wrote them. */
   readonly withheld = new Set<string | Quote>();
@@ -202,6 +219,7 @@ class Quotations {
   /** A message with its cards, snippets and quotes. */
   async whole(message: Message): Promise<string> {
     this.images.push(...message.images);
+    this.files.push(...(message.files ?? []));
     this.unreadable.push(...message.unreadable);
     const parts = [message.text];
     for (const quote of message.quotes) {

@@ -5,7 +5,7 @@ import { type Address, addressKey, conversationOf } from '../../teams/address.ts
 import type { Message, Person } from '../../teams/message.ts';
 
 /** What the agent is to do. */
-export interface Input extends Pick<Message, 'text' | 'subject' | 'images' | 'quotes' | 'unreadable'> {
+export interface Input extends Pick<Message, 'text' | 'subject' | 'images' | 'quotes' | 'files' | 'unreadable'> {
   /** One masked line, for posts and the history. */
   summary: string;
   /** It asks for a task, from the branch `base`. `ownWords`: the asker's, where the text is the agent's account of them. */

@@ -79,11 +79,15 @@ function within(folder: string, path: string): string {
 }
 
 /** A task's diff. `more` says how to see what is left out. */
-export function diffBlocks({ text: shown, omittedLines, omittedFiles }: Diff, more: string): Block[] {
+export function diffBlocks({ text: shown, omittedLines, omittedFiles, whole }: Diff, more: string): Block[] {
   const blocks: Block[] = shown ? [{ type: 'code', text: shown, language: 'diff' }] : [];
   const files = omittedFiles ? `, among them all of ${count(omittedFiles, 'file')}` : '';
   if (omittedLines || omittedFiles)
-    blocks.push(text(`✂️ This leaves out ${count(omittedLines, 'changed line')}${files}. ${more}`));
+    blocks.push({
+      type: 'text',
+      text: `✂️ This leaves out ${count(omittedLines, 'changed line')}${files}. ${more}`,
+      ...(whole && { file: { name: 'change.diff', text: whole } }),
+    });
   return blocks;
 }
 

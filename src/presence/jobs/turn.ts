@@ -19,6 +19,8 @@ import type { Person } from '../../teams/message.ts';
 import { type Block, type Post, text } from '../../teams/post.ts';
 import type { Teams } from '../../teams/teams.ts';
 import type { Host, Workspace } from '../../workspace/workspace.ts';
+import { ATTACH_FILE, attachFile } from '../files/attach.ts';
+import { START_TASK } from '../tasks/hand-over.ts';
 import { failure, freshStartHint, progressLines, retryHint, stopped } from '../wording.ts';
 import { answerBlocks, asksBack } from './answer.ts';
 import { Approvals } from './approvals.ts';
@@ -79,10 +81,11 @@ export async function runTurn(
   const notices: Promise<unknown>[] = [];
   const notify = (blocks: Block[], mentions?: Person[]): void =>
     void notices.push(store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions })));
+  const offered = [...(setting.tools ?? []), attachFile(parts, started, signal)];
   let session: OpenSession | undefined;
 
   /** The instruction or, for a session that knows it, what has happened since. */
-  async function nextPrompt({ id, takesImages, hasTools }: OpenSession, resumed: boolean): Promise<Prompt> {
+  async function nextPrompt({ id, takesImages, tools }: OpenSession, resumed: boolean): Promise<Prompt> {
     const now = job();
     const remarks = resumed ? undelivered(now) : now.remarks;
     await store.whenWritable(() =>
@@ -94,7 +97,11 @@ export async function runTurn(
     const before = resumed ? now : queue.jobs.inThread(now.address).find((one) => one.sessionId === id);
     const { prompt, gaps } = await promptFor(parts, now, {
       before,
-      place: setting.place.is === 'checkout' ? { is: 'checkout', handsOver: hasTools } : setting.place,
+      place:
+        setting.place.is === 'checkout'
+          ? { is: 'checkout', handsOver: tools.includes(START_TASK.name) }
+          : setting.place,
+      attaches: tools.includes(ATTACH_FILE.name),
       takesImages,
       resumed,
       remarks,
@@ -110,7 +117,7 @@ export async function runTurn(
     const result = await workspace.agent.run({
       sessionId,
       signal,
-      tools: setting.tools,
+      tools: offered,
       progress: progress.update,
       ranUnasked: (permission) => approvals.ranUnasked(permission),
       permit: (permission, over) => approvals.permit(permission, over),

@@ -41,6 +41,7 @@ export function handOver({ store, queue }: { store: Store; queue: Queue }, job: 
         text: instruction,
         task: { base: base || undefined, ownWords: said.map(({ text }) => text).join('\n\n') },
         images: said.flatMap(({ images }) => images),
+        files: said.flatMap(({ files = [] }) => files),
         quotes: said.flatMap(({ quotes }) => quotes),
       },
     };

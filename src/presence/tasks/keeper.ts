@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { explain } from '../../runtime/problem.ts';
 import { HOUR, SECOND } from '../../runtime/time.ts';
+import { sweepFiles } from '../files/incoming.ts';
 import type { TurnParts } from '../jobs/turn.ts';
 
 /** Another process, such as a gateway, may be the one that hears an answer. */
@@ -26,6 +27,7 @@ export async function keepTasks(parts: TurnParts, inUse: () => number[], signal:
     const { closings } = queue.tasks;
     if (closings !== swept.closings || performance.now() - swept.at > HOUR) {
       swept = { closings, at: performance.now() };
+      await sweepFiles(project.state).catch((error) => log(`Old attachments stay for now: ${explain(error)}`));
       if (existsSync(join(project.state, 'worktrees'))) {
         await (await steps())
           .sweep(parts, inUse)

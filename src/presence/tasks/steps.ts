@@ -5,7 +5,7 @@ import { StoreProblem } from '../../store/store.ts';
 import type { Address } from '../../teams/address.ts';
 import type { Person } from '../../teams/message.ts';
 import { type Block, type Post, text } from '../../teams/post.ts';
-import { applyChange, diffOf, snapshot, undoChange } from '../../workspace/change.ts';
+import { applyChange, diffWithWhole, snapshot, undoChange } from '../../workspace/change.ts';
 import { recordDecision } from '../../workspace/grants.ts';
 import { publish } from '../../workspace/publish.ts';
 import { removeOthers, removeWorktree, type Worktree } from '../../workspace/worktree.ts';
@@ -144,7 +144,7 @@ async function undo({ project, queue }: TurnParts, task: Task): Promise<Outcome>
 async function diff({ project, host, outbox }: TurnParts, { open, worktree }: Task): Promise<Outcome> {
   const change = open && worktree && (await snapshot(project, worktree, host.secrets));
   if (!change) return () => reply(open ? 'This task has changed nothing so far.' : 'This task is closed.');
-  const shown = await diffOf(project, worktree, change, host.secrets, MAX_DIFF);
+  const shown = await diffWithWhole(project, worktree, change, host.secrets, MAX_DIFF);
   const more = `My owner can see all of it with: git show ${change.commit.slice(0, 12)}`;
   const blocks = [...changeBlocks(change, (words) => outbox.mask(words)), ...diffBlocks(shown, more)];
   return () => ({ kind: 'reply', blocks });

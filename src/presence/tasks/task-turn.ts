@@ -6,11 +6,13 @@ import { deadlineSignal, MINUTE } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { StoreProblem } from '../../store/store.ts';
 import { type Block, text } from '../../teams/post.ts';
-import { diffOf, snapshot } from '../../workspace/change.ts';
+import { diffWithWhole, snapshot } from '../../workspace/change.ts';
 import { HostRepository } from '../../workspace/host-repository.ts';
 import { branchFor } from '../../workspace/publish.ts';
 import { openTaskWorkspace, type TaskSettings, type TaskWorkspace } from '../../workspace/task-workspace.ts';
 import { createWorktree, type Worktree } from '../../workspace/worktree.ts';
+import { ATTACH_FILE } from '../files/attach.ts';
+import { openFilesFolder } from '../files/incoming.ts';
 import { approversOf } from '../inbound/access.ts';
 import { answerBlocks, asksBack } from '../jobs/answer.ts';
 import type { Job } from '../jobs/jobs.ts';
@@ -44,7 +46,10 @@ export class TaskTurn {
     const { parts, job, signal } = this;
     try {
       const worktree = await this.#worktree();
-      const workspace = await openTaskWorkspace(parts.host, parts.project, worktree, this.settings);
+      const workspace = await openTaskWorkspace(parts.host, parts.project, worktree, this.settings, {
+        tools: [ATTACH_FILE],
+        attached: openFilesFolder(parts.project.state, job.address),
+      });
       this.#workspace = workspace;
       if (signal.aborted || !(await this.#prepare(workspace))) return { end: 'cancelled' };
       const policy = this.#policy.bind(this, workspace);
@@ -192,7 +197,7 @@ export class TaskTurn {
     const shown = {
       said: answerBlocks(rest, project.state, this.#mask),
       check,
-      diff: await diffOf(project, worktree, change, host.secrets, MAX_DIFF),
+      diff: await diffWithWhole(project, worktree, change, host.secrets, MAX_DIFF),
       remote: await (await HostRepository.open(project)).remote(),
       mask: this.#mask,
     };

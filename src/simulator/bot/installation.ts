@@ -2,7 +2,7 @@ import { type ChatPlace, Conversation, type StoredMessage } from '../conversatio
 import type { Person } from '../directory.ts';
 import { HttpError } from '../graph/request.ts';
 import type { Simulator } from '../simulator.ts';
-import type { Card, Posted } from './posted.ts';
+import type { Card, Offer, Posted } from './posted.ts';
 
 /** A channel, a thread in it, or a personal chat. */
 export type Spot = { channelId: string; root?: StoredMessage } | { chat: Conversation<ChatPlace> };
@@ -16,6 +16,7 @@ export class Installation {
   /** Whether the team has granted ChannelMessage.Read.Group, which opens its channels to the app's Graph token. */
   consented = true;
   readonly cards = new WeakMap<StoredMessage, Card>();
+  readonly offers = new WeakMap<StoredMessage, Offer>();
   /** Graph cannot see these. */
   readonly #chats = new Map<string, Conversation<ChatPlace>>();
 
@@ -53,7 +54,9 @@ export class Installation {
   }
 
   post(spot: Spot, posted: Posted): StoredMessage {
-    const { html, mentions, attachments } = posted;
+    const { mentions, attachments, picture, personalOnly } = posted;
+    if (personalOnly && !('chat' in spot)) throw new HttpError(400, 'Files are for personal chats.', { code: 'BadArgument' });
+    const html = posted.html + (picture ? `<img src="${this.sim.image(picture.bytes, picture.type)}">` : '');
     const application = { id: this.appId, displayName: this.displayName, applicationIdentityType: 'bot' };
     const message =
       'chat' in spot
@@ -77,8 +80,9 @@ export class Installation {
     this.sim.edit(message, posted.html);
   }
 
-  #keep(message: StoredMessage, { mentions, attachments, card, graphBody }: Posted): void {
+  #keep(message: StoredMessage, { mentions, attachments, card, offer, graphBody }: Posted): void {
     Object.assign(message, { mentions, attachments, raw: { ...message.raw, ...(graphBody && { body: graphBody }) } });
+    if (offer) this.offers.set(message, offer);
     if (card) this.cards.set(message, card);
   }
 }

@@ -53,16 +53,49 @@ const activitySchema = z.object({
   attachments: z.array(z.object({ contentType: z.literal(CARD), content: cardSchema })).default([]),
 });
 
+const offerSchema = z.object({
+  contentType: z.literal('application/vnd.microsoft.teams.card.file.consent'),
+  name: z.string(),
+  content: z.object({ description: z.string(), sizeInBytes: z.int().positive(), acceptContext: z.unknown(), declineContext: z.unknown() }),
+});
+const fileSchema = z.object({
+  contentType: z.literal('application/vnd.microsoft.teams.card.file.info'),
+  name: z.string(),
+  contentUrl: z.url(),
+  content: z.object({ uniqueId: z.string(), fileType: z.string() }),
+});
+const pictureSchema = z.object({ contentType: z.enum(['image/png', 'image/jpeg', 'image/gif']), contentUrl: z.string().startsWith('data:image/') });
+const withFile = z.looseObject({ attachments: z.tuple([z.union([offerSchema, fileSchema, pictureSchema])]) });
+
+export type Offer = z.infer<typeof offerSchema>;
 export type Card = z.infer<typeof cardSchema>;
 
 export interface Posted extends Required<Pick<NewMessage, 'html' | 'mentions' | 'attachments'>> {
   card?: Card;
+  offer?: Offer;
+  picture?: { bytes: Uint8Array; type: string };
+  personalOnly?: boolean;
   /** Graph shows a card as an attachment and none of its words. */
   graphBody?: { contentType: 'html'; content: string };
 }
 
 /** What Teams keeps of an activity that a bot sends, if the connector accepts it. `html` is what a reader sees. */
 export function readActivity(json: unknown, maxBytes: number): Posted {
+  const { data } = withFile.safeParse(json);
+  if (!data) return readWords(json, maxBytes);
+  const [file] = data.attachments;
+  if ('name' in file) {
+    if (data.text) throw new HttpError(400, 'An activity must make exactly one message.', { code: 'BadSyntax' });
+    const offer = 'contentUrl' in file ? undefined : file;
+    return { html: `<p>${escapeHtml(file.name)}</p>`, mentions: [], attachments: [file], offer, personalOnly: true };
+  }
+  // A picture has a limit of its own, and does not count towards the message's.
+  const bytes = Buffer.from(file.contentUrl.split(',')[1] ?? '', 'base64');
+  if (bytes.length > 1 << 20) throw new HttpError(413, 'Message size too large.', { code: 'MessageSizeTooBig' });
+  return { ...readWords({ ...data, attachments: [] }, maxBytes), picture: { bytes, type: file.contentType } };
+}
+
+function readWords(json: unknown, maxBytes: number): Posted {
   if (JSON.stringify(json ?? null).length * 2 > maxBytes) {
     throw new HttpError(413, 'Message size too large.', { code: 'MessageSizeTooBig' });
   }

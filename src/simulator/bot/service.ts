@@ -10,6 +10,8 @@ import type { Simulator } from '../simulator.ts';
 import { type Activity, type ActivitySender, envelope, messageActivity } from './activities.ts';
 import { Authority } from './authority.ts';
 import { conversationRoutes } from './connector.ts';
+import { downloadRoutes } from '../graph/file-routes.ts';
+import { BotFiles } from './files.ts';
 import { Installation } from './installation.ts';
 import { SocketService } from './sockets.ts';
 
@@ -18,6 +20,7 @@ export class BotService {
   readonly authority: Authority;
   readonly app: Installation;
   readonly sockets: SocketService;
+  readonly files: BotFiles;
   readonly faults = new Faults();
   readonly requests: { method: string; path: string; status: number; realAt: number }[] = [];
   /** The bot's messaging endpoint. What cannot be delivered there is dropped, as Teams does. */
@@ -36,6 +39,7 @@ export class BotService {
     );
     this.sockets = new SocketService(this.authority.appId, sim.options.now);
     this.app = new Installation(sim, this.authority.appId);
+    this.files = new BotFiles(sim.drives, () => this.url);
     sim.onChange((message) => this.#changed(message));
   }
 
@@ -50,6 +54,8 @@ export class BotService {
   async listen(): Promise<this> {
     const routes = new Hono()
       .route('/', this.authority.routes())
+      .route('/sharepoint', downloadRoutes(this.sim.drives))
+      .route('/sharepoint', this.files.routes())
       .use('/:region/v3/*', (c, next) => {
         this.authority.admit(c.req.header('authorization'));
         return next();
@@ -116,6 +122,15 @@ export class BotService {
       this.#about(post, from, { type: 'invoke', name: 'adaptiveCard/action', value }),
     );
     return (await response.json()).value;
+  }
+
+  /** Accepts or declines the offer of a file. */
+  async consent(post: StoredMessage, action: 'accept' | 'decline', from: Person): Promise<void> {
+    const offer = this.app.offers.get(post);
+    if (!offer) throw new Error('The post offers no file.');
+    const uploadInfo = action === 'accept' ? this.files.uploadInfo(offer.name, from) : undefined;
+    const value = { type: 'fileUpload', action, context: offer.content[`${action}Context`], uploadInfo };
+    await this.deliver(this.#about(post, from, { type: 'invoke', name: 'fileConsent/invoke', value }));
   }
 
   /** Sends any activity to the bot, with a good token unless another header is given. A socket needs none. */

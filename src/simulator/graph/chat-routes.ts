@@ -47,5 +47,11 @@ export function chatRoutes(tenant: Tenant, throttle: Throttle): Hono<GraphEnv> {
       requireScope(c.var.grant, LIST_SCOPES);
       return c.json(chatPayload(findChat(tenant, c).place));
     })
+    .get('/:chat/members', (c) => {
+      requireScope(c.var.grant, LIST_SCOPES);
+      return c.json(
+        collection(findChat(tenant, c).place.members.map(({ id, name }) => ({ userId: id, displayName: name }))),
+      );
+    })
     .route('/:chat/messages', messageRoutes(tenant, throttle, 'chat'));
 }

@@ -133,6 +133,7 @@ async function readPosted(
   if (unmarked) throw new HttpError(400, `Body does not contain marker for attachment with Id '${unmarked.id}'.`);
 
   for (const image of hostedContents) {
+    if (image.contentBytes.length > 4_000_000) throw new HttpError(413, 'The hosted content is too large.');
     const src = tenant.addImage(Buffer.from(image.contentBytes, 'base64'), image.contentType);
     html = html.replaceAll(`../hostedContents/${image['@microsoft.graph.temporaryId']}/$value`, () => src);
   }

@@ -8,6 +8,7 @@ import type { Tenant } from '../tenant.ts';
 import { chatRoutes } from './chat-routes.ts';
 import { directoryRoutes } from './directory-routes.ts';
 import { Faults, strike } from './faults.ts';
+import { downloadRoutes, fileRoutes } from './file-routes.ts';
 import { messageRoutes } from './message-routes.ts';
 import { type GraphEnv, HttpError, Throttle } from './request.ts';
 import type { TokenIssuer } from './tokens.ts';
@@ -62,12 +63,14 @@ function graphApp(tenant: Tenant, tokens: TokenIssuer): Hono<GraphEnv> {
   const throttle = new Throttle(tenant.options);
   const chats = chatRoutes(tenant, throttle);
   return new Hono<GraphEnv>()
+    .route('/sharepoint', downloadRoutes(tenant.drives))
     .use((c, next) => {
       c.set('grant', tokens.verify(c.req.header('authorization')));
       return next();
     })
     .route('/v1.0', directoryRoutes(tenant))
     .route('/v1.0/teams/:team/channels/:channel/messages', messageRoutes(tenant, throttle, 'channel'))
+    .route('/v1.0', fileRoutes(tenant))
     .route('/v1.0/chats', chats)
     .route('/v1.0/me/chats', chats)
     .notFound((c) => new HttpError(400, `Resource not found for the segment '${c.req.path}'.`).toResponse())

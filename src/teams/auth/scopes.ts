@@ -26,6 +26,10 @@ export const FEATURES = {
       'User.ReadBasic.All': DIRECTORY,
     },
   },
+  files: {
+    purpose: 'read attached files, and attach files that are not pictures',
+    scopes: { 'Files.ReadWrite.All': ['Sites.ReadWrite.All'] },
+  },
   list: {
     purpose: 'list teams and channels in setup',
     scopes: { 'Team.ReadBasic.All': DIRECTORY, 'Channel.ReadBasic.All': GROUPS },

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Address, Channel } from '../address.ts';
-import { cardIn, nameOf } from '../attachment.ts';
+import { cardIn, fileIn, nameOf } from '../attachment.ts';
 import type { Author, Body, Message, Quote } from '../message.ts';
 import type { TeamsEvent } from '../teams.ts';
 import { escapeHtml } from '../text/escape.ts';
@@ -118,12 +118,13 @@ export function eventOf(activity: Activity, us: Us, at: number): TeamsEvent | nu
   return { type: 'message', message, direct: conversation.conversationType === 'personal' };
 }
 
-function contentOf(activity: Activity, { name }: Us): Body & Pick<Message, 'quotes' | 'unreadable'> {
+function contentOf(activity: Activity, { name }: Us): Body & Pick<Message, 'quotes' | 'files' | 'unreadable'> {
   const attachments = activity.attachments ?? [];
   const rich = attachments.find(({ contentType }) => contentType === 'text/html');
   const images = attachments.filter(({ contentType, contentUrl }) => contentUrl && contentType?.startsWith('image/'));
   const others = attachments.filter((one) => one !== rich && !images.includes(one));
   const cards = others.map(cardIn);
+  const files = others.map((one) => fileIn(one, authorOf(activity)?.id));
   const replies = (activity.entities ?? []).flatMap(({ quotedReply }) => quotedReply ?? []);
   const plain = (activity.text ?? '').replace(QUOTED, (tag, id) =>
     replies.some((one) => one.messageId === id) ? '' : tag,
@@ -163,7 +164,8 @@ function contentOf(activity: Activity, { name }: Us): Body & Pick<Message, 'quot
     // A pasted image is an attachment too, which the bot may fetch. One inside a forward may be in the HTML alone.
     images: [...images.map(({ contentUrl }) => contentUrl ?? ''), ...body.images.slice(images.length)],
     quotes: [...inHtml, ...inEntities, ...cards.flatMap((card) => card ?? [])],
-    unreadable: others.filter((_, index) => !cards[index]).map(nameOf),
+    ...(files.some(Boolean) && { files: files.flatMap((file) => file ?? []) }),
+    unreadable: others.filter((_, index) => !cards[index] && !files[index]).map(nameOf),
   };
 }
 

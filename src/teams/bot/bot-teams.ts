@@ -8,8 +8,9 @@ import type { Sender, Teams } from '../teams.ts';
 import { accountOf, timeIn, type Us } from './activity.ts';
 import { activityOf } from './compose.ts';
 import { type BotRegistration, botUrls, Connector } from './connector.ts';
+import { offerOrUpload } from './files.ts';
 import { GraphHistory } from './graph-history.ts';
-import { type ClickCheck, Inbox, Receiver } from './inbox.ts';
+import { type ClickCheck, Inbox, type OnConsent, Receiver } from './inbox.ts';
 import { PushSource } from './push.ts';
 import { Roster } from './roster.ts';
 
@@ -18,7 +19,7 @@ export interface Bot {
   connector: Connector;
   history: GraphHistory;
   source: PushSource;
-  receiver(check: ClickCheck): Receiver;
+  receiver(check: ClickCheck, onConsent: OnConsent): Receiver;
 }
 
 /** Teams as a registered bot sees it: activities come to us, and posts go through the Bot Framework's connector. */
@@ -36,7 +37,7 @@ export function botTeams(
   const source = new PushSource(connector, inbox, history, log);
   return {
     teams: { source, sender: botSender(connector, us, history), directory: new Roster(connector, us) },
-    bot: { connector, history, source, receiver: (check) => new Receiver(us, inbox, check, log) },
+    bot: { connector, history, source, receiver: (check, onConsent) => new Receiver(us, inbox, check, onConsent, log) },
   };
 }
 
@@ -47,6 +48,7 @@ function botSender(connector: Connector, us: Us, history: GraphHistory): Sender 
     find: (address, part, ageMs) => history.find(address, part, ageMs),
     // The connector's own 404 is all that a bot has.
     isDeleted: async () => 'unknowable',
+    place: offerOrUpload,
 
     async post(address, part) {
       const activity = { ...activityOf(part), from };

@@ -7,6 +7,7 @@ import { readBody } from '../text/read.ts';
 import { renderBlocks } from '../text/render.ts';
 import { signatureText } from '../text/signature.ts';
 import { parseHtml } from '../text/tree.ts';
+import { fileAttachment } from './files.ts';
 
 /** A card goes alone: Teams would split it from any text, and then tell us neither message's id. */
 export function activityOf(part: Part): Record<string, unknown> {
@@ -15,9 +16,12 @@ export function activityOf(part: Part): Record<string, unknown> {
     const summary = request.outcome ?? (request.type === 'question' ? 'A question for you' : 'A request for approval');
     return { type: 'message', summary, attachments: [{ contentType: CARD_TYPE, content: cardOf(part, request) }] };
   }
+  const file = fileAttachment(part);
+  if (file && !part.picture) return { type: 'message', attachments: [file] };
   const { html, mentions } = composeHtml(part, { reactions: false });
   return {
     type: 'message',
+    ...(file && { attachments: [file] }),
     textFormat: 'xml',
     // `<codeblock>` and numbered mentions are Graph's own.
     text: html.replace(/<(\/?)codeblock[^>]*>/g, '<$1pre>').replace(/<at id="\d+">/g, '<at>'),

@@ -2,6 +2,8 @@ import type { Log } from '../../daemon/log.ts';
 import { Bell, DAY } from '../../runtime/time.ts';
 import type { Store } from '../../store/store.ts';
 import { conversationOf } from '../address.ts';
+import type { PostFile } from '../post.ts';
+import { consentIn } from './files.ts';
 import type { TeamsEvent, Verdict } from '../teams.ts';
 import { type Activity, addressOf, authorOf, eventOf, type Us } from './activity.ts';
 import { clickSchema } from './compose.ts';
@@ -58,6 +60,9 @@ export class Inbox {
 /** Why a click on the request with this code will not count, in words for whoever clicked. Null if it will. */
 export type ClickCheck = (conversation: string, code: string, verdict: Verdict) => Promise<string | null>;
 
+/** Stores the answer to the offer of a file. With no `accepted`, it is declined. */
+export type OnConsent = (conversation: string, key: string, accepted: PostFile['accepted']) => void;
+
 /** Stores what a trusted activity means, whichever way it came, and answers without waiting for it to be heard. */
 export class Receiver {
   readonly #logged = new Set<string>();
@@ -66,6 +71,7 @@ export class Receiver {
     private readonly us: Us,
     private readonly inbox: Inbox,
     private readonly check: ClickCheck,
+    private readonly onConsent: OnConsent,
     private readonly log: Log,
   ) {}
 
@@ -79,6 +85,11 @@ export class Receiver {
     const key = JSON.stringify([type, conversation.id, id, type === 'message' ? null : at]);
     const keep = (event: TeamsEvent): void => inbox.add(key, { conversation: conversationOf(address), event });
 
+    if (type === 'invoke' && activity.name === 'fileConsent/invoke') {
+      const answer = consentIn(activity.value);
+      if (answer) this.onConsent(conversationOf(address), answer.key, answer.accepted);
+      return { status: 200 };
+    }
     if (type === 'invoke') {
       if (activity.name !== 'adaptiveCard/action') return { status: 501 };
       const value = await this.#click(activity, at, keep);

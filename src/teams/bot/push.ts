@@ -7,6 +7,7 @@ import { readImage, readSnippet } from '../graph/messages.ts';
 import type { Image, Listener, Source } from '../teams.ts';
 import { CatchUp } from './catch-up.ts';
 import type { Connector } from './connector.ts';
+import { readSentFile } from './files.ts';
 import type { GraphHistory } from './graph-history.ts';
 import type { Inbox } from './inbox.ts';
 
@@ -47,6 +48,7 @@ export class PushSource implements Source {
 
   readonly now: Source['now'] = () => this.connector.now();
   readonly thread: Source['thread'] = (address) => this.history.thread(address);
+  readonly file: Source['file'] = readSentFile;
   readonly snippet: Source['snippet'] = (src) => readSnippet(this.history, src);
 
   async image(src: string): Promise<Image> {

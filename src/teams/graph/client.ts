@@ -83,6 +83,12 @@ export class GraphClient {
     return jsonFrom('Graph', reply.body);
   }
 
+  async put<T>(path: string, content: Buffer, call: HttpCall): Promise<T> {
+    const send = (request: GraphRequest): Promise<{ reply: HttpReply }> =>
+      request.header('Content-Type', 'application/octet-stream').put(content);
+    return jsonFrom('Graph', (await this.#send(path, call, send)).body);
+  }
+
   async patch(path: string, body: unknown, doing: string): Promise<void> {
     await this.#send(path, { doing, allowances: [WRITES] }, (request) => request.patch(body));
   }

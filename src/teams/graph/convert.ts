@@ -8,7 +8,7 @@ import type {
 import { LruMap } from '../../runtime/cache.ts';
 import { tryJson } from '../../runtime/files.ts';
 import { type Address, addressKey } from '../address.ts';
-import { cardIn, nameOf } from '../attachment.ts';
+import { cardIn, fileIn, nameOf } from '../attachment.ts';
 import type { Author, Message, Quote } from '../message.ts';
 import type { Receipt, TeamsEvent } from '../teams.ts';
 import { readBody } from '../text/read.ts';
@@ -25,6 +25,8 @@ export function toMessage(raw: ChatMessage, address: Address): Message {
   const attachments = raw.attachments ?? [];
   const quotes = attachments.map((one) => quoteIn(one) ?? cardIn(one));
   const ordinary = (raw.messageType ?? 'message') === 'message';
+  const author = ordinary ? authorOf(raw.from) : null;
+  const files = attachments.map((one) => fileIn(one, author?.id));
   const application = ordinary && !raw.from?.user && raw.from?.application;
   const { onBehalfOf } = raw as { onBehalfOf?: IdentitySet | null };
   // Even a plain-text body marks the place of each attachment with a tag.
@@ -33,13 +35,17 @@ export function toMessage(raw: ChatMessage, address: Address): Message {
     ...(raw.body?.contentType === 'text' ? readBody(content, 'text') : readBody(content, 'html', mentioned)),
     id: raw.id ?? '',
     address,
-    author: ordinary ? authorOf(raw.from) : null,
+    author,
     ...(application && { app: { name: application.displayName || null, onBehalfOf: authorOf(onBehalfOf) } }),
     createdAt: createdAt(raw),
     editedAt: raw.lastEditedDateTime ? Date.parse(raw.lastEditedDateTime) : null,
     subject: raw.subject || null,
     quotes: quotes.flatMap((quote) => quote ?? []),
-    unreadable: [...attachments.filter((_, index) => !quotes[index]).map(nameOf), ...lostInForwards(attachments)],
+    ...(files.some(Boolean) && { files: files.flatMap((file) => file ?? []) }),
+    unreadable: [
+      ...attachments.filter((_, index) => !quotes[index] && !files[index]).map(nameOf),
+      ...lostInForwards(attachments),
+    ],
   };
 }
 

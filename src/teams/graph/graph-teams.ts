@@ -2,6 +2,7 @@ import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import type { Part } from '../post.ts';
 import type { Sender, Teams } from '../teams.ts';
 import { composeHtml, mentionText } from '../text/compose.ts';
+import { escapeHtml } from '../text/escape.ts';
 import { readBody } from '../text/read.ts';
 import type { GraphClient } from './client.ts';
 import { createdAt, receiptOf, toMessage } from './convert.ts';
@@ -19,6 +20,7 @@ function graphSender(graph: GraphClient, directory: GraphDirectory): Sender {
   return {
     ready: (signal) => graph.http.writable(signal),
     isDeleted: (thread) => isDeleted(graph, thread),
+    place: async (...what) => (await import('./files.ts')).placeFile(graph, ...what),
 
     async post(address, part) {
       return receiptOf(await graph.post(messagesPath(address), payloadOf(part), `post in the ${address.kind}`));
@@ -40,9 +42,26 @@ function graphSender(graph: GraphClient, directory: GraphDirectory): Sender {
   };
 }
 
-function payloadOf(part: Part): ChatMessage {
-  const { html, mentions } = composeHtml(part, { reactions: true });
+/** A post's file, and the markup that says where in the body it shows. */
+function fileFields({ post: { file }, picture }: Part): ChatMessage & { markup: string } {
+  if (file && picture) {
+    const hosted = { '@microsoft.graph.temporaryId': '1', contentBytes: picture.base64, contentType: picture.type };
+    const markup = `<p><img src="../hostedContents/1/$value" alt="${escapeHtml(file.name)}"></p>`;
+    return { markup, hostedContents: [hosted] };
+  }
+  if (file?.placed?.as !== 'link') return { markup: '' };
+  const { id, url: contentUrl, name } = file.placed;
   return {
+    markup: `<attachment id="${id}"></attachment>`,
+    attachments: [{ id, contentType: 'reference', contentUrl, name }],
+  };
+}
+
+function payloadOf(part: Part): ChatMessage {
+  const { markup, ...file } = fileFields(part);
+  const { html, mentions } = composeHtml({ ...part, html: part.html + markup }, { reactions: true });
+  return {
+    ...file,
     body: { contentType: 'html', content: html },
     mentions: mentions.map((person, id) => ({
       id,

@@ -48,6 +48,7 @@ export class PollingSource implements Source {
   }
 
   readonly image: Source['image'] = (src) => readImage(this.graph, src);
+  readonly file: Source['file'] = async (...which) => (await import('./files.ts')).readSharedFile(this.graph, ...which);
   readonly snippet: Source['snippet'] = (src) => readSnippet(this.graph, src);
 
   #keepThreads({ events }: Batch): void {

@@ -10,6 +10,7 @@ export interface Place {
   /** The workspace and the shell's folder, as real paths. */
   root: string;
   cwd: string;
+  attached?: string;
   secrets: Secrets;
   env: NodeJS.ProcessEnv;
   windows: boolean;
@@ -49,10 +50,18 @@ export async function inside(path: string, { root, cwd, windows }: Place): Promi
   return real;
 }
 
+/** Whether a path names the folder of a thread's attached files, or one of them, plainly and through no link. */
+export async function isAttached(path: string, folder: string | undefined): Promise<boolean> {
+  const top = folder && (await realpath(folder).catch(() => null));
+  // Only a path that is in there as written is looked up.
+  return Boolean(top && pathWithin(top, path) !== null && (await realpath(path).catch(() => null)) === path);
+}
+
 /** Each path may be printed: it is an ordinary file of the workspace, a folder, or missing. */
 export async function printable(paths: string[], place: Place): Promise<void> {
   await forEach(paths, place, async (path) => {
     assert(path !== '-', 'reads its input');
+    if (await isAttached(path, place.attached)) return;
     const real = await inside(path, place);
     assert(real !== null || !place.changing, `${path} is not there yet`);
     if (real === null) return;

@@ -6,12 +6,13 @@ import type { Secrets } from '../../../secrets/secrets.ts';
 import type { Agent, Turn, TurnResult } from '../../agent.ts';
 import type { ProcessMark } from '../../process-tree.ts';
 import { CopilotHome } from '../home.ts';
-import { mirrored } from '../launch.ts';
+import { hidesTool, mirrored } from '../launch.ts';
 import { copilotEnv } from '../settings.ts';
 import { proveSandbox } from './canary.ts';
 import { Confinement, type SandboxPolicy, withoutSecrets } from './confinement.ts';
 import { type OwnerSetup, ownerSetup } from './owner-setup.ts';
 import { type CommandResult, SdkProcess } from './process.ts';
+import { withTools } from './tools.ts';
 import { SandboxedTurn } from './turn.ts';
 import { noteUnattendedWork } from './workspace-config.ts';
 
@@ -23,7 +24,7 @@ export class SandboxedAgent implements Agent {
   readonly #ready: Promise<void>;
 
   constructor(
-    command: string[],
+    private readonly command: string[],
     root: string,
     private readonly policy: SandboxPolicy,
     private readonly secrets: Secrets,
@@ -64,15 +65,21 @@ export class SandboxedAgent implements Agent {
   async run(turn: Turn): Promise<TurnResult> {
     const running = new SandboxedTurn(turn, this.#process, this.#confinement);
     let session: CopilotSession | undefined;
+    const offered = (turn.tools ?? []).filter((tool) => !hidesTool(this.command, tool));
     try {
-      session = await this.#open(turn.sessionId, { ...this.#owner.config, ...running.handlers, ...this.#confined() });
+      session = await this.#open(turn.sessionId, {
+        ...withTools(this.#owner.config, offered, this.log),
+        ...running.handlers,
+        ...this.#confined(),
+      });
       const { sessionId: id, rpc } = session;
       await this.#process.call(() =>
         rpc.permissions.configure({ rules: { approved: [], denied: this.#owner.denied } }),
       );
       const lost = turn.sessionId !== null && turn.sessionId !== id;
       turn.sessionId = id;
-      const result = await running.play(session, await turn.prompt({ id, lost, takesImages: true, hasTools: false }));
+      const tools = offered.map(({ name }) => name);
+      const result = await running.play(session, await turn.prompt({ id, lost, takesImages: true, tools }));
       if (result.end !== 'cancelled') await this.#confinement.survey();
       return result;
     } catch (error) {
