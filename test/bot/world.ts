@@ -18,7 +18,8 @@ export async function createBotWorld({ teamsConfig = {}, graph = true, connectio
 
   const extended = Object.assign(world, {
     bot,
-    configure: (teams = {}) => configure({ bot: registration, approvers: [sim.people.owner.mail], ...teams }),
+    configure: (teams = {}, top = {}) =>
+      configure({ bot: registration, approvers: [sim.people.owner.mail], ...teams }, top),
 
     /** Starts the daemon, and waits until Teams can reach it, which is before it has caught up. */
     async reachable() {

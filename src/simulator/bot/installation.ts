@@ -55,7 +55,8 @@ export class Installation {
 
   post(spot: Spot, posted: Posted): StoredMessage {
     const { mentions, attachments, picture, personalOnly } = posted;
-    if (personalOnly && !('chat' in spot)) throw new HttpError(400, 'Files are for personal chats.', { code: 'BadArgument' });
+    if (personalOnly && !('chat' in spot))
+      throw new HttpError(400, 'Files are for personal chats.', { code: 'BadArgument' });
     const html = posted.html + (picture ? `<img src="${this.sim.image(picture.bytes, picture.type)}">` : '');
     const application = { id: this.appId, displayName: this.displayName, applicationIdentityType: 'bot' };
     const message =

@@ -56,7 +56,12 @@ const activitySchema = z.object({
 const offerSchema = z.object({
   contentType: z.literal('application/vnd.microsoft.teams.card.file.consent'),
   name: z.string(),
-  content: z.object({ description: z.string(), sizeInBytes: z.int().positive(), acceptContext: z.unknown(), declineContext: z.unknown() }),
+  content: z.object({
+    description: z.string(),
+    sizeInBytes: z.int().positive(),
+    acceptContext: z.unknown(),
+    declineContext: z.unknown(),
+  }),
 });
 const fileSchema = z.object({
   contentType: z.literal('application/vnd.microsoft.teams.card.file.info'),
@@ -64,7 +69,10 @@ const fileSchema = z.object({
   contentUrl: z.url(),
   content: z.object({ uniqueId: z.string(), fileType: z.string() }),
 });
-const pictureSchema = z.object({ contentType: z.enum(['image/png', 'image/jpeg', 'image/gif']), contentUrl: z.string().startsWith('data:image/') });
+const pictureSchema = z.object({
+  contentType: z.enum(['image/png', 'image/jpeg', 'image/gif']),
+  contentUrl: z.string().startsWith('data:image/'),
+});
 const withFile = z.looseObject({ attachments: z.tuple([z.union([offerSchema, fileSchema, pictureSchema])]) });
 
 export type Offer = z.infer<typeof offerSchema>;

@@ -3,10 +3,10 @@ import { Bell, DAY } from '../../runtime/time.ts';
 import type { Store } from '../../store/store.ts';
 import { conversationOf } from '../address.ts';
 import type { PostFile } from '../post.ts';
-import { consentIn } from './files.ts';
 import type { TeamsEvent, Verdict } from '../teams.ts';
 import { type Activity, addressOf, authorOf, eventOf, type Us } from './activity.ts';
 import { clickSchema } from './compose.ts';
+import { consentIn } from './files.ts';
 
 interface Arrival {
   conversation: string;
