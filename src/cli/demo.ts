@@ -15,6 +15,7 @@ import { typedToHtml } from '../simulator/markup.ts';
 import { pickTyped } from '../simulator/mentions.ts';
 import { startPage } from '../simulator/page-server.ts';
 import { type Simulator, startSimulator } from '../simulator/simulator.ts';
+import { salesFiles } from '../simulator/stand-in/sales.ts';
 import { SHOP } from '../simulator/stand-in/shop.ts';
 import { threadAsText } from '../simulator/terminal.ts';
 import { Tokens } from '../teams/auth/tokens.ts';
@@ -48,8 +49,9 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
     const config = demoConfig(sim, project, own, agent, hasTasks);
     process.env.STAND_IN_HOME = join(scratch, 'stand-in');
     // Not through az or a saved sign-in: a real agent keeps the user's own PATH, and no real token is touched.
+    const scopes = [...sim.az.scopes, 'Files.ReadWrite.All'];
     const graph = new GraphClient(
-      new Tokens(async () => ({ value: sim.token(), expiresAt: Date.now() + HOUR })),
+      new Tokens(async () => ({ value: sim.token({ scopes }), expiresAt: Date.now() + HOUR })),
       sim.url,
     );
     const connection = { graph, teams: graphTeams(graph) };
@@ -72,7 +74,7 @@ export async function demo({ agent, once }: { agent?: string; once?: string }): 
 async function createShop(root: string): Promise<boolean> {
   rmSync(root, { recursive: true, force: true, maxRetries: 3 });
   mkdirSync(root);
-  for (const [name, text] of Object.entries(SHOP)) writeFileSync(join(root, name), text);
+  for (const [name, content] of Object.entries({ ...SHOP, ...salesFiles() })) writeFileSync(join(root, name), content);
   // The user's git settings could sign our commits, or lead to another repository.
   for (const name of Object.keys(process.env)) if (/^GIT_(?!EXEC_PATH)/i.test(name)) delete process.env[name];
   const none = join(root, '.git', 'none');

@@ -33,6 +33,7 @@ export const accessChecks: Check[] = [
   },
   { name: 'edit scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'edit', 'warning') },
   { name: 'chat scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'chat', 'warning') },
+  { name: 'files scopes', needs: ['sign-in'], run: (subject) => checkScopes(subject, 'files', 'warning') },
 ];
 
 export async function checkScopes(

@@ -107,7 +107,9 @@ function channelRoutes(sim: Simulator, { reset, ...options }: PageOptions): Hono
       createdAt: message.createdAt,
       edited: message.editedAt !== null,
       deleted,
-      body: deleted ? [] : parseMarkup(joinMentions(message)),
+      body: deleted ? [] : parseMarkup(joinMentions(message).replace(/<img [^>]*>/g, '')),
+      pictures: sim.picturesIn(message).length,
+      files: sim.filesIn(message).map(({ name }) => name),
       text: deleted ? '' : (typed.get(message.id) ?? message.text),
       reactions: message.reactions.map(({ emoji, from }) => ({ emoji, id: from.id, name: from.name })),
     };
@@ -118,6 +120,16 @@ function channelRoutes(sim: Simulator, { reset, ...options }: PageOptions): Hono
       if (c.req.query('seen') === String(version)) return c.body(null, 204);
       const messages = sim.messages(channel).map(view);
       return c.json({ ...options, version, people: { owner, colleague, guest }, messages });
+    })
+    .get('/messages/:id/pictures/:index', (c) => {
+      const picture = sim.picturesIn(find(c.req.param('id')))[Number(c.req.param('index'))];
+      return picture ? c.body(new Uint8Array(picture.bytes), 200, { 'content-type': picture.type }) : c.notFound();
+    })
+    .get('/messages/:id/files/:index', (c) => {
+      const file = sim.filesIn(find(c.req.param('id')))[Number(c.req.param('index'))];
+      // Never shown as a page, since one at this address could approve commands.
+      const headers = { 'content-type': 'application/octet-stream', 'content-disposition': 'attachment' };
+      return file ? c.body(new Uint8Array(file.bytes), 200, headers) : c.notFound();
     })
     .post('/reset', async (c) => {
       resetting ??= reset().finally(() => (resetting = undefined));

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
@@ -34,6 +35,15 @@ async function openDemo({ speed = 4, device = {} } = {}) {
   }
   return { ...(await openTab()), openTab, demo };
 }
+
+test('a chart shows as a picture, and its figures can be downloaded', async () => {
+  const { page, pick } = await openDemo();
+  const thread = await pick('chart the sales');
+  await eventually(() => thread.locator('img').evaluate((image) => image.naturalWidth)).toBe(400);
+  const [download] = await Promise.all([page.waitForEvent('download'), thread.getByRole('link').click()]);
+  expect(download.suggestedFilename()).toMatch(/^sales-\w+\.csv$/);
+  expect(readFileSync(await download.path(), 'utf8')).toMatch(/^month,mugs\nJan,120\n/);
+});
 
 test('a mention is acknowledged, approved with a reaction and answered, and what was typed stays text', async () => {
   const { say, button } = await openDemo();

@@ -76,6 +76,19 @@ export function createMessage(message) {
     if (body === shownBody) return;
     shownBody = body;
     part('.body').replaceChildren(...(message.deleted ? ['This message was deleted.'] : message.body.map(build)));
+    if (!message.deleted) part('.body').firstChild?.after(...attachments());
+  }
+
+  function attachments() {
+    const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
+    return [
+      ...Array.from({ length: message.pictures }, (_, index) =>
+        create('img', { className: 'picture', src: `${path}/pictures/${index}`, alt: 'Attached picture' }),
+      ),
+      ...message.files.map((name, index) =>
+        create('a', { className: 'attachment', href: `${path}/files/${index}`, download: name, textContent: name }),
+      ),
+    ];
   }
 
   function showReactions() {

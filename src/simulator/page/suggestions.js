@@ -15,6 +15,7 @@ const FOR_STAND_IN = [
     },
   },
   { instruction: 'status of all teams', effect: 'A table' },
+  { instruction: 'chart the sales', effect: 'A picture and a file' },
   { instruction: 'launch the frontend team', effect: 'Asks for a 👍 first' },
   {
     instruction: 'add a cache to the orders API',

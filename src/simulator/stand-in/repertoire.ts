@@ -79,6 +79,13 @@ const SCENES: [RegExp, Step[]][] = [
       answer('**12 packages** would be up to date now. I only pretended to run the command.'),
     ],
   ],
+  [
+    / chart the sales /,
+    [
+      ...['sales.png', 'sales.csv'].map((path) => ({ call: 'attach_file', args: { path } })),
+      answer('Sales rose from **120 mugs** in January to **310** in June. The file has the figures for each bar.'),
+    ],
+  ],
   [/ (fail\w*|deploy) /, [{ tool: 'Deploy to staging', ms: 1500 }, { error: 'The stand-in failed on purpose.' }]],
   [/ (long answer|report) /, [answer('A year of made-up weeks, too long for one Teams message.', ...report())]],
   [
