@@ -142,9 +142,12 @@ export class Courier {
       ? await this.sender.place(draft.address, file, content).catch(asTeamsError)
       : new TeamsError('gone', 'I no longer have it.');
     if (placed instanceof TeamsError) {
+      // No other post could go out meanwhile either.
+      if (['unsent', 'throttled'].includes(placed.failure)) return placed.retryAfterMs ?? LOOK_GAP_MS;
       const failures = (this.#uploadFailures.get(row.id) ?? 0) + 1;
       this.#uploadFailures.set(row.id, failures);
-      if (!placed.lasting && failures < UPLOAD_ATTEMPTS) return placed.retryAfterMs ?? failures * LOOK_GAP_MS;
+      const mayPass = !placed.lasting || placed.failure === 'signed-out';
+      if (mayPass && failures < UPLOAD_ATTEMPTS) return placed.retryAfterMs ?? failures * LOOK_GAP_MS;
       this.#giveUpFile(row, draft, file, placed);
     } else this.#rewrite(row, draft, { ...draft.post, file: { ...file, placed } });
     this.#uploadFailures.delete(row.id);

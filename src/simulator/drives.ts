@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { ChannelPlace } from './conversation.ts';
 import { guid, type Person } from './directory.ts';
 
-export const CHAT_FILES = 'Microsoft Teams Chat Files';
+const CHAT_FILES = 'Microsoft Teams Chat Files';
 
 export interface Folder {
   id: string;

@@ -28,7 +28,10 @@ export async function transfer(url: string, doing: string, init: RequestInit = {
       chunks.push(chunk);
     }
   } catch (error) {
-    throw error instanceof TeamsError ? error : networkError('SharePoint', error);
+    if (error instanceof TeamsError) throw error;
+    // Never `unsent`, which is waited out: a firewall may bar SharePoint for good, while Teams is reached.
+    const { message, hint } = networkError('SharePoint', error);
+    throw new TeamsError('unconfirmed', message, hint);
   }
   return Buffer.concat(chunks);
 }

@@ -60,6 +60,15 @@ describe('a file that goes out', () => {
     expect(textsIn(world, message).slice(1)).toEqual([expect.stringMatching(/not attach big.csv.*503/), DONE.say]);
   });
 
+  test('waits out any number of throttled uploads', async () => {
+    const world = await withScopes(WITH_FILES);
+    world.write('big.csv', BIG);
+    world.sim.fault({ method: 'PUT', path: /content$/, status: 429, retryAfter: 1, times: 6 });
+    const message = world.sim.say(script(attach('big.csv'), DONE));
+    await world.post(message, /^Here you are/);
+    expect(carried(world, world.postsIn(message)).files).toEqual([BIG]);
+  });
+
   test('is posted once if the agent attaches it twice, and overwrites no file of the channel', async () => {
     const world = await withScopes(WITH_FILES);
     const theirs = world.sim.file('a.csv', 'theirs');
