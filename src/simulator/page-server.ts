@@ -107,7 +107,7 @@ function channelRoutes(sim: Simulator, { reset, ...options }: PageOptions): Hono
       createdAt: message.createdAt,
       edited: message.editedAt !== null,
       deleted,
-      body: deleted ? [] : parseMarkup(joinMentions(message).replace(/<img [^>]*>/g, '')),
+      body: deleted ? [] : parseMarkup(joinMentions(message).replace(/<img src="[^"]*\/hostedContents\/[^>]*>/g, '')),
       pictures: sim.picturesIn(message).length,
       files: sim.filesIn(message).map(({ name }) => name),
       text: deleted ? '' : (typed.get(message.id) ?? message.text),
