@@ -31,13 +31,13 @@ function analyst({ lastUser, toolResults: [viewed = '', ...rest] }, more = []) {
   return steps[viewed ? rest.length + 1 : 0] ?? { text: 'February had a stray minus.' };
 }
 
-async function withCopilot(world, respond, teamsConfig = {}) {
+async function withCopilot(world, respond, teamsConfig = {}, flags = []) {
   const model = await startModel(respond);
   onTestFinished(() => model.close());
   // Copilot's tools are kept from the temporary folder, in which a test's state lies.
   mkdirSync(join(world.scratch, 'tmp'));
   Object.assign(world.env, copilotEnv(model, world.scratch), { TMPDIR: join(world.scratch, 'tmp') });
-  world.configure({ agentCommand: undefined, ...teamsConfig }, { copilotCommand: [copilotPath] });
+  world.configure({ agentCommand: undefined, ...teamsConfig }, { copilotCommand: [copilotPath, ...flags] });
   world.sim.az.scopes = WITH_FILES;
   await world.start();
   return model;
@@ -74,8 +74,23 @@ test.skipIf(!hasSandbox)('a sandboxed task does the same unasked, and can read n
   expect((await world.post(message, /stray minus|🔐|❌/)).text).toContain('stray minus');
   expect(carried(world, world.postsIn(message))).toEqual({ pictures: [PNG], files: [CORRECTED] });
   const probed = model.requests.at(-1).toolResults[1];
-  expect(probed).toMatch(/month,mugs.*Read-only/s);
+  expect(probed).toContain('month,mugs');
+  expect(probed).toContain('Read-only');
   expect(probed).not.toContain('SQLite');
+});
+
+test.each([
+  ['--excluded-tools=presence-attach_file', '', ['start_task']],
+  ['--available-tools=view,presence-attach_file', '', ['attach_file']],
+  ['--excluded-tools=presence-attach_file', 'task:', []],
+  ['--available-tools=view,presence', 'task:', ['attach_file']],
+])('under %s, the prompt of "%s hello" names only the tools that the model has', async (flag, prefix, ours) => {
+  const world = await inGit({ speed: 3 });
+  const model = await withCopilot(world, () => ({ text: 'Good day.' }), {}, [flag]);
+  await world.post(world.sim.say(`@artemis ${prefix} hello`), 'Good day.');
+  const [{ tools, lastUser }] = model.requests;
+  const namedIn = (text) => ['start_task', 'attach_file'].filter((name) => text.includes(name));
+  expect([namedIn(tools.join()), namedIn(lastUser)]).toEqual([ours, ours]);
 });
 
 test('the same works in a bot’s personal chat', async () => {
