@@ -162,6 +162,7 @@ export const MIGRATIONS: string[] = [
   CREATE TABLE alerts (key TEXT PRIMARY KEY, rung_at INTEGER NOT NULL) WITHOUT ROWID;
   CREATE INDEX jobs_ended ON jobs (ended_at);
 
+  CREATE TABLE files (key TEXT PRIMARY KEY, post INTEGER NOT NULL, content BLOB NOT NULL);
   CREATE TABLE agent_processes (marks TEXT NOT NULL);
   CREATE TABLE service_urls (issuer TEXT PRIMARY KEY, url TEXT NOT NULL) WITHOUT ROWID;
   CREATE TABLE reads (conversation TEXT PRIMARY KEY, read_at INTEGER NOT NULL, reader TEXT NOT NULL, missing TEXT NOT NULL);

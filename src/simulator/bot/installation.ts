@@ -3,7 +3,7 @@ import type { Person } from '../directory.ts';
 import { quoteOf } from '../graph/payload.ts';
 import { HttpError } from '../graph/request.ts';
 import type { Simulator } from '../simulator.ts';
-import type { Card, Posted } from './posted.ts';
+import type { Card, Offer, Posted } from './posted.ts';
 
 /** A channel, a thread in it, or a chat. */
 export type Spot = { channelId: string; root?: StoredMessage } | { chat: Conversation<ChatPlace> };
@@ -19,6 +19,7 @@ export class Installation {
   /** Whether its group chats have granted ChatMessage.Read.Chat. Without that, it hears only its mentions there. */
   hearsChats = true;
   readonly cards = new WeakMap<StoredMessage, Card>();
+  readonly offers = new WeakMap<StoredMessage, Offer>();
   /** Graph cannot see these. */
   readonly #chats = new Map<string, Conversation<ChatPlace>>();
 
@@ -67,11 +68,14 @@ export class Installation {
   }
 
   post(spot: Spot, posted: Posted): StoredMessage {
-    const { html, mentions, attachments } = posted;
     const quoted = 'chat' in spot && posted.quoted ? spot.chat.find(posted.quoted) : undefined;
     if (posted.quoted && quoted?.deletedAt !== null) {
       throw new HttpError(400, 'The quoted message was not found.', { code: 'BadArgument' });
     }
+    const { mentions, attachments, picture, personalOnly } = posted;
+    if (personalOnly && !('chat' in spot))
+      throw new HttpError(400, 'Files are for personal chats.', { code: 'BadArgument' });
+    const html = posted.html + (picture ? `<img src="${this.sim.image(picture.bytes, picture.type)}">` : '');
     const application = { id: this.appId, displayName: this.displayName, applicationIdentityType: 'bot' };
     const message =
       'chat' in spot
@@ -95,8 +99,9 @@ export class Installation {
     this.sim.edit(message, posted.html);
   }
 
-  #keep(message: StoredMessage, { mentions, attachments, card, graphBody }: Posted): void {
+  #keep(message: StoredMessage, { mentions, attachments, card, offer, graphBody }: Posted): void {
     Object.assign(message, { mentions, attachments, raw: { ...message.raw, ...(graphBody && { body: graphBody }) } });
+    if (offer) this.offers.set(message, offer);
     if (card) this.cards.set(message, card);
   }
 }
