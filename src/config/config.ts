@@ -90,7 +90,7 @@ function splitCommand(command: string | string[], root: string): string[] {
 }
 
 /** A key's path, and its new value. Undefined removes the key. */
-export type Change = [path: string[], value: unknown];
+export type ConfigEdit = [path: string[], value: unknown];
 
 function readConfigText(path: string): string {
   try {
@@ -115,7 +115,7 @@ export function parseConfigText(text: string): Record<string, unknown> {
 }
 
 /** The text with these changes, and the rest as it was written. */
-export function editConfigText(text: string, changes: Change[]): string {
+export function editConfigText(text: string, changes: ConfigEdit[]): string {
   const indent = text.match(/^[ \t]+(?=")/m)?.[0] ?? '  ';
   const formattingOptions = { insertSpaces: !indent.includes('\t'), tabSize: indent.length };
   return changes.reduce((edited, [path, value]) => {

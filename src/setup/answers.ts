@@ -2,8 +2,8 @@ import lockfile from 'proper-lockfile';
 import writeFileAtomic from 'write-file-atomic';
 import { tenantOfLink } from '../config/channel-link.ts';
 import {
-  type Change,
   type Config,
+  type ConfigEdit,
   channelIn,
   editableConfigText,
   editConfigText,
@@ -88,7 +88,7 @@ export function answersOnFile(text: string): SetupAnswers {
 
 /** The file's text with these answers in it, and the config that it would be. */
 export function withAnswers(text: string, root: string, answers: SetupAnswers): { text: string; config: Config } {
-  const changes: Change[] = [
+  const changes: ConfigEdit[] = [
     [['federationName'], answers.name],
     [['teamsConfig', 'teamId'], answers.channel?.teamId],
     [['teamsConfig', 'channelId'], answers.channel?.channelId],

@@ -3,7 +3,7 @@ import { cp, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { MINUTE } from '../runtime/time.ts';
 import { git } from './git.ts';
-import { HostRepository, nulSeparated, type Project } from './host-repository.ts';
+import { HostRepository, nulSeparated, type ProjectFolders } from './host-repository.ts';
 
 /** While it is there, the repository is not yet filled, and no agent has worked in the worktree. */
 const BORROWING = 'objects/info/alternates';
@@ -26,7 +26,7 @@ export async function createAgentRepository(owners: HostRepository, home: string
  * `secretFiles` names them from the worktree's top.
  */
 export async function fillAgentRepository(
-  project: Project,
+  project: ProjectFolders,
   { folder, base }: { folder: string; base: string },
   secretFiles: () => Promise<string[]>,
 ): Promise<void> {

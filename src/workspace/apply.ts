@@ -14,9 +14,9 @@ import {
 import { basename, dirname, join, posix } from 'node:path';
 import { Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
-import { type Difference, type Entry, type HostRepository, LINK_MODE, nulSeparated } from './host-repository.ts';
+import { type Difference, type GitEntry, type HostRepository, LINK_MODE, nulSeparated } from './host-repository.ts';
 
-const same = (a: Entry | null, b: Entry | null): boolean => a?.id === b?.id && a?.mode === b?.mode;
+const same = (a: GitEntry | null, b: GitEntry | null): boolean => a?.id === b?.id && a?.mode === b?.mode;
 
 function conflict(paths: string[]): Problem {
   const names = printable(paths.slice(0, 10).join(', ')) + (paths.length > 10 ? ` and ${paths.length - 10} more` : '');
@@ -75,8 +75,8 @@ async function merge(
   repository: HostRepository,
   scratch: string,
   home: string,
-  [current, before, after]: (Entry | null)[],
-): Promise<Entry | undefined> {
+  [current, before, after]: (GitEntry | null)[],
+): Promise<GitEntry | undefined> {
   if (!current || !before || !after || [current, before, after].some(({ mode }) => mode === LINK_MODE)) return;
   // Among lines that repeat, merging the same change twice could add it twice.
   const noteOf = (id: string): string =>

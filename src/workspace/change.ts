@@ -9,7 +9,7 @@ import type { Secrets } from '../secrets/secrets.ts';
 import { moveCheckout } from './apply.ts';
 import { addsSecret, type Contents, contentsOf, isSecretText } from './change-contents.ts';
 import { entriesOf } from './git.ts';
-import { HostRepository, LINK_MODE, nulSeparated, type Project, taskFolder } from './host-repository.ts';
+import { HostRepository, LINK_MODE, nulSeparated, type ProjectFolders, taskFolder } from './host-repository.ts';
 import { dependenciesOf, type Worktree } from './worktree.ts';
 
 /** How a worktree differed from its base at one moment. Paths start at the repository's top. */
@@ -58,7 +58,7 @@ export function configuresAgentOrGit(relativePath: string): boolean {
 }
 
 /** Null if nothing differs from the base. */
-export async function snapshot(project: Project, worktree: Worktree, secrets: Secrets): Promise<Change | null> {
+export async function snapshot(project: ProjectFolders, worktree: Worktree, secrets: Secrets): Promise<Change | null> {
   const repository = await HostRepository.open(project);
   const { tree, nested, ignored, filtered } = await readFolder(repository, project, worktree);
   const differences = await repository.differences(worktree.base, tree);
@@ -113,7 +113,7 @@ export async function snapshot(project: Project, worktree: Worktree, secrets: Se
 /** Stores the worktree's files as a tree. It avoids `git add`, which runs git inside nested repositories. */
 async function readFolder(
   owners: HostRepository,
-  project: Project,
+  project: ProjectFolders,
   worktree: Worktree,
 ): Promise<{ tree: string; nested: string[]; ignored: string[]; filtered: string[] }> {
   const home = taskFolder(project, worktree.name);
@@ -192,7 +192,7 @@ export async function diffWithWhole(
 }
 
 export async function diffOf(
-  project: Project,
+  project: ProjectFolders,
   worktree: Worktree,
   change: Change,
   secrets: Secrets,
@@ -246,7 +246,7 @@ export function refuseIfBlocked(change: Change): void {
 
 /** Puts the change into the owner's working tree, in the place of `earlier` if that revision of it is applied. */
 export async function applyChange(
-  project: Project,
+  project: ProjectFolders,
   worktree: Worktree,
   change: Change,
   earlier?: Change,
@@ -257,7 +257,7 @@ export async function applyChange(
   await moveCheckout(repository, taskFolder(project, worktree.name), earlier?.commit ?? worktree.base, change.commit);
 }
 
-export async function undoChange(project: Project, worktree: Worktree, change: Change): Promise<void> {
+export async function undoChange(project: ProjectFolders, worktree: Worktree, change: Change): Promise<void> {
   const repository = await HostRepository.open(project);
   await moveCheckout(repository, taskFolder(project, worktree.name), change.commit, worktree.base);
 }

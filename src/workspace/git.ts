@@ -49,7 +49,7 @@ export async function isInGit(folder: string): Promise<boolean> {
   return answer.startsWith('true');
 }
 
-export interface Changes {
+export interface CheckoutStatus {
   /** Null while no branch is checked out. */
   branch: string | null;
   /** Files that are changed, staged or new, and not ignored. */
@@ -57,7 +57,7 @@ export interface Changes {
 }
 
 /** Null outside a repository, and where git is missing or fails. */
-export async function changesIn(folder: string): Promise<Changes | null> {
+export async function changesIn(folder: string): Promise<CheckoutStatus | null> {
   const status = ['status', '--porcelain=v2', '--branch', '-z', '-uall', '--no-renames', '--ignore-submodules=dirty'];
   const output = await git(folder, [...status, '--', '.'], { deadlineMs: 5 * SECOND }).catch(() => null);
   if (output === null) return null;

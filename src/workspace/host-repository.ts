@@ -5,22 +5,22 @@ import { Problem } from '../runtime/problem.ts';
 import { MINUTE } from '../runtime/time.ts';
 import { entriesOf, git, gitBytes } from './git.ts';
 
-export interface Project {
+export interface ProjectFolders {
   root: string;
   /** The folder, outside the project, that holds what we store for it. */
   state: string;
 }
 
 /** A file as git stores it. */
-export interface Entry {
+export interface GitEntry {
   mode: string;
   id: string;
 }
 
 export interface Difference {
   path: string;
-  before: Entry | null;
-  after: Entry | null;
+  before: GitEntry | null;
+  after: GitEntry | null;
 }
 
 export const LINK_MODE = '120000';
@@ -37,7 +37,7 @@ const NO_PROMPTS = {
 };
 
 /** Where all of a task's files are. */
-export function taskFolder(project: Project, name: string): string {
+export function taskFolder(project: ProjectFolders, name: string): string {
   if (!/^\w[\w-]{0,79}$/.test(name)) throw new Problem("A task's name takes only letters, digits, - and _.");
   return resolve(project.state, 'worktrees', name);
 }
@@ -60,7 +60,7 @@ export class HostRepository {
     private readonly env: NodeJS.ProcessEnv,
   ) {}
 
-  static async open({ root, state }: Project): Promise<HostRepository> {
+  static async open({ root, state }: ProjectFolders): Promise<HostRepository> {
     const [places, keys] = await Promise.all([
       git(root, ['rev-parse', '--path-format=absolute', '--show-toplevel', '--git-dir', '--git-common-dir']),
       git(root, ['config', '--list', '--name-only', '-z']),
@@ -123,7 +123,7 @@ export class HostRepository {
 
   async differences(from: string, to: string): Promise<Difference[]> {
     const output = await this.git(['diff-tree', '-r', '-z', '--no-renames', from, to]);
-    const entry = (mode = '', id = ''): Entry | null => (Number(mode) ? { mode, id } : null);
+    const entry = (mode = '', id = ''): GitEntry | null => (Number(mode) ? { mode, id } : null);
     return Array.from(output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g), (row) => ({
       path: row[5] ?? '',
       before: entry(row[1], row[3]),

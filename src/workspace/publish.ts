@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { explain, Problem } from '../runtime/problem.ts';
 import { printable, shorten } from '../runtime/words.ts';
 import { type Change, refuseIfBlocked } from './change.ts';
-import { HostRepository, type Project } from './host-repository.ts';
+import { HostRepository, type ProjectFolders } from './host-repository.ts';
 import { forgeFor, type PullRequest } from './pull-request.ts';
 import type { Worktree } from './worktree.ts';
 
@@ -45,7 +45,7 @@ export function branchFor(name: string, summary: string, id: string | number): s
  * Throws a Problem if no commit can be made. What fails later is in the result.
  */
 export async function publish(
-  project: Project,
+  project: ProjectFolders,
   worktree: Worktree,
   change: Change,
   options: Options,

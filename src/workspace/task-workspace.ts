@@ -10,7 +10,7 @@ import { FolderSecrets } from '../secrets/folder.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { fillAgentRepository } from './agent-repository.ts';
 import { configuresAgentOrGit, type Diff, diffOf, snapshot } from './change.ts';
-import { HostRepository, type Project, taskFolder } from './host-repository.ts';
+import { HostRepository, type ProjectFolders, taskFolder } from './host-repository.ts';
 import { Policy } from './policy.ts';
 import { byConfig, type Host, rulesFor, type Workspace } from './workspace.ts';
 import { grantsFor, type Worktree } from './worktree.ts';
@@ -24,7 +24,7 @@ const MAX_DIFF = 6000;
 /** A task's worktree with an agent in it: sandboxed where that can be shown to hold. Stopping the agent closes it. */
 export async function openTaskWorkspace(
   host: Host,
-  project: Project,
+  project: ProjectFolders,
   worktree: Worktree,
   { hosts, readPaths }: TaskSettings,
   /** `attached`: the folder of the thread's files. */
@@ -55,7 +55,7 @@ export async function openTaskWorkspace(
 }
 
 /** Edits are free, as they are reviewed. A command would run them on the host, so it asks. */
-function unsandboxed(host: Host, project: Project, worktree: Worktree, tools: ToolDefinition[]): Workspace {
+function unsandboxed(host: Host, project: ProjectFolders, worktree: Worktree, tools: ToolDefinition[]): Workspace {
   const { config, secrets, log } = host;
   const own = new FolderSecrets(worktree.cwd, secrets);
   const policy = new Policy(rulesFor(worktree.cwd, { ...host, secrets: own }), config.agent.isCopilot);
@@ -85,7 +85,7 @@ function unsandboxed(host: Host, project: Project, worktree: Worktree, tools: To
 /** Whether an edit stays in the worktree, will show in its diff, and changes nothing that runs by itself. */
 async function isOrdinary(
   { path }: Extract<Permission, { kind: 'edit' }>,
-  project: Project,
+  project: ProjectFolders,
   { name, folder }: Worktree,
   secrets: Secrets,
 ): Promise<boolean> {

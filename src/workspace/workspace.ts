@@ -7,7 +7,7 @@ import { explain } from '../runtime/problem.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
 import type { Diff } from './change.ts';
-import { type Changes, changesIn, isInGit } from './git.ts';
+import { type CheckoutStatus, changesIn, isInGit } from './git.ts';
 import { type Decision, grantFor } from './grants.ts';
 import type { Policy, Rules } from './policy.ts';
 
@@ -18,7 +18,7 @@ export interface Workspace {
   /** How a tool call is decided with nobody asked. Null if it needs an approver. `attached`: a folder that it may read too. */
   policy(permission: Permission, attached?: string): Promise<Omit<Decision, 'asked'> | null>;
   /** Of the checkout: its branch, and how many files are uncommitted. Null outside git. */
-  changes?(): Promise<Changes | null>;
+  changes?(): Promise<CheckoutStatus | null>;
   /** Of a task with no sandbox: the edits that a command would run, unless they are as at the last call. */
   unseenDiff?(): Promise<Diff | null>;
 }

@@ -6,7 +6,7 @@ import { codeOf, Problem } from '../runtime/problem.ts';
 import { shorten } from '../runtime/words.ts';
 import { createAgentRepository } from './agent-repository.ts';
 import { installedDependencies, linkDependencies } from './dependencies.ts';
-import { HostRepository, type Project, taskFolder } from './host-repository.ts';
+import { HostRepository, type ProjectFolders, taskFolder } from './host-repository.ts';
 
 /**
  * A task's folder holds `work` (the files), `git` (a repository for the agent's own commands), `index` (the base as it
@@ -33,7 +33,7 @@ interface Ready {
 type Start = Pick<Worktree, 'base' | 'baseBranch'>;
 
 /** Gives the worktree of that name if it is complete. Otherwise makes it anew, from a branch or from where it began. */
-export async function createWorktree(project: Project, name: string, from?: string | Start): Promise<Worktree> {
+export async function createWorktree(project: ProjectFolders, name: string, from?: string | Start): Promise<Worktree> {
   const ready = readReady(project, name);
   if (ready && existsSync(ready.worktree.folder)) return ready.worktree;
   const repository = await HostRepository.open(project);
@@ -85,15 +85,15 @@ async function startingPoint(repository: HostRepository, named?: string): Promis
   return usual ?? { base: await repository.git(['rev-parse', 'HEAD']), baseBranch: current || null };
 }
 
-function readReady(project: Project, name: string): Ready | null {
+function readReady(project: ProjectFolders, name: string): Ready | null {
   return JSON.parse(readIfPresent(join(taskFolder(project, name), 'ready.json')) ?? 'null');
 }
 
-export const dependenciesOf = (project: Project, { name }: Worktree): string[] =>
+export const dependenciesOf = (project: ProjectFolders, { name }: Worktree): string[] =>
   readReady(project, name)?.dependencies ?? [];
 
 /** What a sandboxed command must be able to read, and must not change. */
-export async function grantsFor(project: Project, worktree: Worktree): Promise<{ readonlyPaths: string[] }> {
+export async function grantsFor(project: ProjectFolders, worktree: Worktree): Promise<{ readonlyPaths: string[] }> {
   const repository = await HostRepository.open(project);
   const borrowed = dependenciesOf(project, worktree).map((path) => join(repository.top, path));
   // A link in the place of one of these would turn the grant to wherever it leads.
@@ -104,12 +104,12 @@ export async function grantsFor(project: Project, worktree: Worktree): Promise<{
 }
 
 /** A published branch stays. So does what `undoChange` needs, until `removeOthers` no longer keeps the name. */
-export async function removeWorktree(project: Project, { name }: Worktree): Promise<void> {
+export async function removeWorktree(project: ProjectFolders, { name }: Worktree): Promise<void> {
   await removeFolder(taskFolder(project, name));
   await removeRefs(project, (task, kind) => task === name && kind !== 'applied');
 }
 
-export async function removeOthers(project: Project, keepNames: string[]): Promise<void> {
+export async function removeOthers(project: ProjectFolders, keepNames: string[]): Promise<void> {
   const all = join(project.state, 'worktrees');
   // Both are listed before the slow part, during which a task may begin that `keepNames` lacks.
   const names = existsSync(all) ? readdirSync(all) : [];
@@ -117,7 +117,7 @@ export async function removeOthers(project: Project, keepNames: string[]): Promi
   for (const name of names) if (!keepNames.includes(name)) await removeFolder(join(all, name));
 }
 
-async function removeRefs(project: Project, unwanted: (task: string, kind?: string) => boolean): Promise<void> {
+async function removeRefs(project: ProjectFolders, unwanted: (task: string, kind?: string) => boolean): Promise<void> {
   const repository = await HostRepository.open(project);
   for (const ref of await repository.lines(['for-each-ref', '--format=%(refname)', repository.refs])) {
     const [task = '', kind] = ref.slice(repository.refs.length + 1).split('/');

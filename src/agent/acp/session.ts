@@ -8,7 +8,7 @@ import type { ToolAccess } from './tool-server.ts';
 import type { Transcript } from './transcript.ts';
 
 /** The prompt that a turn has open. */
-export interface Listener {
+export interface SessionListener {
   turn: Turn;
   transcript: Transcript;
   /** We have ended it, or are about to. */
@@ -38,7 +38,7 @@ const askForReport = (shell: string): string =>
 /** A loaded session. It hands what the agent says to the open prompt or, as late news, to the turn that it concerns. */
 export class AcpSession {
   usedAt = performance.now();
-  listener: Listener | undefined;
+  listener: SessionListener | undefined;
   /** Gets what an agent that names no shell says while idle. */
   heir: Turn | undefined;
   /** The commands that have outlasted their tool call. */

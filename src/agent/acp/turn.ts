@@ -3,7 +3,7 @@ import { codeOf } from '../../runtime/problem.ts';
 import { MINUTE, SECOND, sleep, within } from '../../runtime/time.ts';
 import { AgentProblem, type Permission, type Prompt, type Turn, type TurnResult } from '../agent.ts';
 import { permissionFor, responseTo, UNANSWERED } from './permission.ts';
-import type { AcpSession, Listener } from './session.ts';
+import type { AcpSession, SessionListener } from './session.ts';
 import { isTooSilent, offerInterim, SILENCE_MS, silencedResult, TICK_MS } from './silence.ts';
 import { IMAGES_REFUSED, type Transcript } from './transcript.ts';
 
@@ -71,7 +71,7 @@ async function outlastShells(session: AcpSession, turn: Turn): Promise<void> {
 }
 
 /** One prompt, to its end. An agent that does not heed a cancel is ended. */
-class OpenPrompt implements Listener {
+class OpenPrompt implements SessionListener {
   readonly transcript: Transcript;
   /** Why we ended it. Some versions answer a cancel with `end_turn`, so what we did counts, not what they say. */
   cut: 'cancel' | 'silence' | 'steering' | 'parking' | 'report' | undefined;

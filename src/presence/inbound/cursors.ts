@@ -13,7 +13,7 @@ export interface Mark {
 }
 
 /** How far a conversation has been heard. */
-export interface Cursor {
+export interface StoredCursor {
   /** Nothing written or edited up to here is new. Above it, every id is kept. */
   floor: number;
   /** The newest message so far. */
@@ -41,13 +41,13 @@ export class Cursors {
     return !this.store.get('SELECT 1 FROM cursors');
   }
 
-  get(conversation: string): Cursor | undefined {
+  get(conversation: string): StoredCursor | undefined {
     // Format 1 could raise the floor by a wrong clock, but never the watermark.
     const columns = 'min(floor, watermark) AS floor, watermark, watermark_id AS watermarkId, opened_at AS openedAt';
     return this.store.get(`SELECT ${columns} FROM cursors WHERE conversation = ?`, conversation);
   }
 
-  save(conversation: string, { floor, watermark, watermarkId, openedAt }: Cursor): void {
+  save(conversation: string, { floor, watermark, watermarkId, openedAt }: StoredCursor): void {
     const values = [conversation, floor, watermark, watermarkId, openedAt];
     this.store.run('INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)', ...values);
   }

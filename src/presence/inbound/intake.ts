@@ -8,7 +8,7 @@ import { type Ending, type Job, sourceOf, undelivered } from '../jobs/jobs.ts';
 import { type Rights, rightsOf } from './access.ts';
 import { type ApplyParts, apply, withdraw } from './apply.ts';
 import { threadOf } from './chats.ts';
-import { type Cursor, Cursors, type Mark, readWatermark, writeWatermark } from './cursors.ts';
+import { Cursors, type Mark, readWatermark, type StoredCursor, writeWatermark } from './cursors.ts';
 import { decide, type Facts, mentionsUs } from './decide.ts';
 import { PriorPosts } from './prior-posts.ts';
 
@@ -24,7 +24,7 @@ export interface IntakeOptions {
 
 /** One batch, with what has been looked up for it. */
 interface Reading {
-  cursor: Cursor;
+  cursor: StoredCursor;
   prior: PriorPosts;
   rights: Map<string, Rights>;
 }
@@ -65,7 +65,7 @@ export class Intake implements Listener {
     this.#carriedOver = parts.queue.jobs.live();
   }
 
-  readonly cursor = (conversation: string): Pick<Cursor, 'floor' | 'watermark'> | null => {
+  readonly cursor = (conversation: string): Pick<StoredCursor, 'floor' | 'watermark'> | null => {
     const at = this.#inherited?.at;
     return this.#cursors.get(conversation) ?? (at === undefined ? null : { floor: at, watermark: at });
   };
@@ -180,7 +180,7 @@ export class Intake implements Listener {
   }
 
   /** The look-ups come first, because a transaction cannot wait. */
-  async #lookUp(messages: Message[], cursor: Cursor): Promise<Reading> {
+  async #lookUp(messages: Message[], cursor: StoredCursor): Promise<Reading> {
     const { config, teams, queue, outbox } = this.parts;
     const prior = new PriorPosts(messages, config.name);
     const isForUs = (message: Message): boolean =>
@@ -228,7 +228,7 @@ export class Intake implements Listener {
     );
   }
 
-  #firstCursor({ conversation, readAt }: Batch, direct: boolean): Cursor {
+  #firstCursor({ conversation, readAt }: Batch, direct: boolean): StoredCursor {
     // From our start, although the first read to succeed may have come long after it.
     const startedAt = Math.floor(readAt - (performance.now() - this.#startedAt));
     const floor = direct ? 0 : Math.min(this.#inherited?.at ?? Infinity, startedAt);
@@ -236,7 +236,7 @@ export class Intake implements Listener {
     return { floor, watermark: floor, watermarkId: watermarkId ?? '', openedAt: readAt };
   }
 
-  #advance({ conversation, readAt, complete }: Batch, cursor: Cursor, newest: Message | undefined): void {
+  #advance({ conversation, readAt, complete }: Batch, cursor: StoredCursor, newest: Message | undefined): void {
     if (newest && newest.createdAt > cursor.watermark) {
       this.#cursors.save(conversation, { ...cursor, watermark: newest.createdAt, watermarkId: newest.id });
     } else if (!this.#cursors.get(conversation)) this.#cursors.save(conversation, cursor);

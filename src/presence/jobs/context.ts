@@ -10,7 +10,7 @@ import type { Image, Source, Teams } from '../../teams/teams.ts';
 import { download } from '../files/incoming.ts';
 import { rightsOf } from '../inbound/access.ts';
 import { type Job, type Remark, sourceOf } from './jobs.ts';
-import { addition, type Context, labelOf, type Place, promptText, type Quotation, type Said } from './prompt.ts';
+import { addition, type Context, labelOf, promptText, type Quotation, type Said, type Workplace } from './prompt.ts';
 
 /** What the asker quotes or attaches has room of its own, enough for the longest message that Teams takes. */
 const MAX_ATTACHED_LENGTH = 60_000;
@@ -29,7 +29,7 @@ interface Parts {
 interface Occasion {
   /** The last job that the session did in the thread. */
   before: Job | undefined;
-  place?: Place;
+  place?: Workplace;
   takesImages: boolean;
   attaches?: boolean;
   /** The session has had this job's instruction, and is to carry on. */

@@ -29,11 +29,11 @@ export interface Quotation {
 }
 
 /** Where the agent works. `handsOver`: it has the tool that starts a task. */
-export type Place = { is: 'checkout'; handsOver?: boolean } | { is: 'task'; sandboxed: boolean; hosts: string[] };
+export type Workplace = { is: 'checkout'; handsOver?: boolean } | { is: 'task'; sandboxed: boolean; hosts: string[] };
 
 /** What the agent is told of the discussion round an instruction. */
 export interface Context {
-  place: Place;
+  place: Workplace;
   subject: string | null;
   /** The last instruction that this session had from the thread. It may have worked in others since. */
   continues?: string;
@@ -70,7 +70,7 @@ const FEW_APPROVALS =
   'Reading, searching and commands that only read need no approval, so keep them plain, with no variables, loops or scripts, and search with your own tool, rg or git grep. ' +
   'Any other command interrupts a person, so run few.';
 
-function briefingFor(place: Place): string {
+function briefingFor(place: Workplace): string {
   if (place.is === 'checkout') {
     const handOver =
       " Your working directory is your owner's own checkout. Hand every change to the project's files over to the tool start_task, before you edit anything. " +

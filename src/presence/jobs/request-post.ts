@@ -4,14 +4,14 @@ import type { NewRequest } from '../../requests/requests.ts';
 import { count, shorten } from '../../runtime/words.ts';
 import { type Block, text } from '../../teams/post.ts';
 import type { Diff } from '../../workspace/change.ts';
-import type { Changes } from '../../workspace/git.ts';
+import type { CheckoutStatus } from '../../workspace/git.ts';
 import { keepForOwner } from './answer.ts';
 
 interface Place {
   folder: string;
   /** Where a diff that is too long to show is kept. */
   state: string;
-  changes?: Changes | null;
+  changes?: CheckoutStatus | null;
   /** In a task with no sandbox. `diff` is what it has changed, unless that is nothing or has been shown. */
   edits?: { diff: Diff | null };
 }

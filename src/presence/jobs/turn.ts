@@ -27,7 +27,7 @@ import { answerBlocks, asksBack } from './answer.ts';
 import { Approvals } from './approvals.ts';
 import { promptFor } from './context.ts';
 import { type Ending, hasHandedOver, type Job, undelivered } from './jobs.ts';
-import type { Place } from './prompt.ts';
+import type { Workplace } from './prompt.ts';
 import type { Queue } from './queue.ts';
 
 export interface TurnParts {
@@ -45,7 +45,7 @@ export interface TurnParts {
 
 /** What sets a turn in the checkout apart from one in a task. */
 interface Setting {
-  place: Place;
+  place: Workplace;
   tools?: AgentTool[];
   /** Looks at what an answered turn has left behind. */
   conclude?(said: string): Promise<Conclusion>;

@@ -13,7 +13,7 @@ import type { Review, Task } from './tasks.ts';
 export const LAPSE_MS = 7 * DAY;
 
 /** The project's check as we ran it, or why we did not. */
-export type Check = (CommandResult & { command: string }) | 'none' | 'no-sandbox';
+export type CheckResult = (CommandResult & { command: string }) | 'none' | 'no-sandbox';
 
 const MAX_FILES = 20;
 const MAX_OUTPUT = 1500;
@@ -52,7 +52,7 @@ export function titleIn(said: string): { title?: string; rest: string } {
 
 interface Shown {
   said: Block[];
-  check: Check;
+  check: CheckResult;
   diff: Diff;
   remote: string | undefined;
   mask(text: string): string;
@@ -80,7 +80,7 @@ export function changeBlocks({ files }: Change, mask: Shown['mask']): Block[] {
   return [text([`${count(files.length, 'file')} changed, +${sum('added')} −${sum('removed')}`, ...lines].join('\n'))];
 }
 
-function checkBlocks(check: Check, mask: Shown['mask']): Block[] {
+function checkBlocks(check: CheckResult, mask: Shown['mask']): Block[] {
   if (check === 'none') return [text('➖ I did not check it myself, as teamsConfig.tasks.check is not set.')];
   if (check === 'no-sandbox') return [text('➖ I did not run the check, as there is no sandbox to run it in.')];
   if (check.exitCode === 0) return [text(`✅ The check passed: ${check.command}`)];

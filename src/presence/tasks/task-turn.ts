@@ -18,7 +18,15 @@ import { answerBlocks, asksBack } from '../jobs/answer.ts';
 import type { Job } from '../jobs/jobs.ts';
 import { type Conclusion, runTurn, type TurnParts } from '../jobs/turn.ts';
 import { failure, retryHint } from '../wording.ts';
-import { type Check, howItFailed, openReview, outputBlocks, reviewBlocks, titleIn, voidReview } from './review.ts';
+import {
+  type CheckResult,
+  howItFailed,
+  openReview,
+  outputBlocks,
+  reviewBlocks,
+  titleIn,
+  voidReview,
+} from './review.ts';
 import type { Task } from './tasks.ts';
 
 const MAX_WORKTREES = 15;
@@ -148,7 +156,7 @@ export class TaskTurn {
   async #command(
     { run, folder }: Extract<TaskWorkspace, { run: unknown }>,
     command: string,
-  ): Promise<Exclude<Check, string>> {
+  ): Promise<Exclude<CheckResult, string>> {
     const { acknowledgments, jobs } = this.parts.queue;
     acknowledgments.setProgress(this.job, [`Now: ${shorten(this.#mask(command), 120)}`]);
     jobs.changed.ring();
@@ -184,7 +192,7 @@ export class TaskTurn {
     if (!responders.length)
       throw new Problem('This needs a review, and I know of no approver: see teamsConfig.approvers.');
     const { check: command } = this.settings;
-    const check: Check = !command
+    const check: CheckResult = !command
       ? 'none'
       : 'run' in workspace
         ? await this.#command(workspace, command)

@@ -13,7 +13,7 @@ const CHECK_MS = 5 * MINUTE;
 /** One thread that can never be read must not turn the catch-up into polling. */
 const PARTIAL_ATTEMPTS = 5;
 
-export interface LastRead {
+export interface CatchUpMark {
   outcome: 'whole' | 'partial' | 'failed' | 'refused';
   /** How many reads in a row were not whole. */
   attempts: number;
@@ -22,7 +22,7 @@ export interface LastRead {
 }
 
 /** How long after a read the next is due, if no gap ends first. `sure`: we would know of a gap, and there is none. */
-export function restMs({ outcome, attempts, afterGap }: LastRead, sure: boolean): number {
+export function restMs({ outcome, attempts, afterGap }: CatchUpMark, sure: boolean): number {
   if (outcome === 'failed' || (outcome === 'partial' && attempts < PARTIAL_ATTEMPTS)) {
     return Math.min(15 * SECOND * attempts, CHECK_MS);
   }
@@ -49,7 +49,7 @@ export class CatchUp {
   readonly changed = new Bell();
   #batch: Batch | null = null;
   #gapEnded = true;
-  #last: LastRead = { outcome: 'whole', attempts: 0, afterGap: true };
+  #last: CatchUpMark = { outcome: 'whole', attempts: 0, afterGap: true };
   /** Nothing before this was missed. The listener's watermark will not do: pushes move it past what is missing. */
   #heardUntil: number;
 

@@ -23,7 +23,7 @@ export interface Place {
 }
 
 /** The check of one program. `piped`: its input is another command's output. */
-export type Check = (args: Argument[], place: Place, piped: boolean) => Promise<unknown>;
+export type ProgramCheck = (args: Argument[], place: Place, piped: boolean) => Promise<unknown>;
 
 const AT_ONCE = 32;
 const SURVEY_FROM = 1000;

@@ -1,6 +1,6 @@
 import assert from 'node:assert';
 import type { Argument } from '../shell.ts';
-import { type Check, exists, forEach, inside, type Place, pathFrom } from './files.ts';
+import { exists, forEach, inside, type Place, type ProgramCheck, pathFrom } from './files.ts';
 import { afterPattern, type Parsed, parseOptions, textsOf } from './options.ts';
 import { Repository, type Version } from './repository.ts';
 import { MATCHING } from './search.ts';
@@ -205,7 +205,7 @@ const SUBCOMMANDS = new Map<string, GitCheck>(
 );
 
 /** An alias cannot replace one of git's own commands, so these names mean what they say. */
-export const git: Check = async (args, place, piped) => {
+export const git: ProgramCheck = async (args, place, piped) => {
   const [first, second] = args;
   if (first?.value === '--no-pager' || first?.value === '-P')
     return git(args.slice(1), { ...place, terminal: false }, piped);

@@ -2,14 +2,14 @@ import assert from 'node:assert';
 import { delimiter, isAbsolute, resolve } from 'node:path';
 import { pathWithin } from '../../secrets/files.ts';
 import type { SimpleCommand } from '../shell.ts';
-import { type Check, exists, expanded, forEach, inside, type Place, printable } from './files.ts';
+import { exists, expanded, forEach, inside, type Place, type ProgramCheck, printable } from './files.ts';
 import { git } from './git.ts';
 import { parseOptions, textsOf } from './options.ts';
 import { grep, rg } from './search.ts';
 
 /** A program that prints what is in its files, or in its input. */
 const printing =
-  (listed: string, maxFiles = Infinity): Check =>
+  (listed: string, maxFiles = Infinity): ProgramCheck =>
   (args, place, piped) => {
     const paths = textsOf(parseOptions(args, listed).operands);
     assert((piped || paths.length > 0) && paths.length <= maxFiles, 'waits for input, or writes a file');
@@ -18,18 +18,18 @@ const printing =
 
 /** A program that prints only names and sizes, and follows no link below its paths. */
 const listing =
-  (listed: string): Check =>
+  (listed: string): ProgramCheck =>
   (args, place) =>
     forEach(textsOf(parseOptions(args, listed).operands), place, (path) => inside(path, place));
 
-const anyWords: Check = async () => undefined;
+const anyWords: ProgramCheck = async () => undefined;
 
 const ADDRESS = String.raw`(?:\d+|\$|/[\w .,:=()^$*{}'"<>|-]+/)`;
 const RANGE = String.raw`${ADDRESS}(?:,(?:${ADDRESS}|\+\d+))?p`;
 const PRINT_LINES = new RegExp(`^${RANGE}(?:; *${RANGE})*$`);
 
 /** Its language can write files and start programs, so only `sed -n '10,40p'` and the like are read. */
-const sed: Check = (args, place, piped) => {
+const sed: ProgramCheck = (args, place, piped) => {
   const [quiet, script] = args;
   assert(quiet?.value === '-n' && !script?.isGlob && PRINT_LINES.test(script?.value ?? ''), 'does more than print');
   return printing('')(args.slice(2), place, piped);
@@ -38,7 +38,7 @@ const sed: Check = (args, place, piped) => {
 const FIND_FLAG = /^(?:[!()]|-(?:not|o|or|a|and|prune|print|empty))$/;
 const FIND_TEST = /^-(?:i?name|i?path|i?regex|type|maxdepth|mindepth|size|mtime|mmin)$/;
 
-const find: Check = async (args, place) => {
+const find: ProgramCheck = async (args, place) => {
   const rest = [...args];
   while (rest[0] && !/^[-!(]/.test(rest[0].value)) await inside(rest.shift()?.value ?? '', place);
   for (let word = rest.shift(); word; word = rest.shift()) {
@@ -49,7 +49,7 @@ const find: Check = async (args, place) => {
 };
 
 const ENDS = '-# -n# -c# -q --lines# --bytes#';
-const PROGRAMS = new Map<string, Check>(
+const PROGRAMS = new Map<string, ProgramCheck>(
   Object.entries({
     git,
     grep,
@@ -70,7 +70,7 @@ const PROGRAMS = new Map<string, Check>(
     echo: anyWords,
     pwd: anyWords,
     true: anyWords,
-  } satisfies Record<string, Check>),
+  } satisfies Record<string, ProgramCheck>),
 );
 
 /** In PowerShell `ls` and `cat` are its own commands with other options, and `find` and `sort` are not Unix's. */

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { runProgram } from '../../runtime/spawn.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { entriesOf } from '../git.ts';
-import { type Check, forEach, inside, type Place, printable, printableFiles, wildcard } from './files.ts';
+import { forEach, inside, type Place, type ProgramCheck, printable, printableFiles, wildcard } from './files.ts';
 import { afterPattern, type Parsed, parseOptions, textsOf } from './options.ts';
 import { Repository } from './repository.ts';
 
@@ -108,7 +108,7 @@ function reachOf({ options, has, valuesOf }: Parsed): Reach {
   };
 }
 
-export const grep: Check = async (args, place, piped) => {
+export const grep: ProgramCheck = async (args, place, piped) => {
   assert(!place.env.GREP_OPTIONS, 'the environment adds options');
   const parsed = parseOptions(args, GREP);
   const paths = textsOf(afterPattern(parsed));
@@ -118,7 +118,7 @@ export const grep: Check = async (args, place, piped) => {
 };
 
 /** Only rg knows its ignore rules, so it is asked which files it would read. */
-export const rg: Check = async (args, place, piped) => {
+export const rg: ProgramCheck = async (args, place, piped) => {
   const parsed = parseOptions(args, RG);
   assert(!place.env.RIPGREP_CONFIG_PATH || parsed.has('--no-config'), 'a config file may add options');
   const paths = textsOf(afterPattern(parsed));

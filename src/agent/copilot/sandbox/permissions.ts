@@ -4,7 +4,7 @@ import type { Permission } from '../../agent.ts';
 import { deny, GUARDED_TOOLS, pathsOf, ruleOnSql, searchIn } from '../tools.ts';
 import type { Confinement } from './confinement.ts';
 
-export type Ruling = { is: 'free' | 'asked'; permission: Permission } | { is: 'refused'; reason: string };
+export type Judgment = { is: 'free' | 'asked'; permission: Permission } | { is: 'refused'; reason: string };
 
 const SECRET = 'This file holds a secret, so it is closed to a task. Carry on without it.';
 const OUTSIDE = "This is outside the task's sandbox, and nobody can allow it. Carry on without it.";
@@ -14,7 +14,7 @@ export async function judge(
   request: PermissionRequest,
   confinement: Confinement,
   { sessionId, byShell }: { sessionId: string; byShell: boolean },
-): Promise<Ruling> {
+): Promise<Judgment> {
   const { requestSandboxBypass, requestSandboxPermissive, sandboxPathGrant, managedApprovalRequired } = Object(request);
   if (requestSandboxBypass || requestSandboxPermissive || sandboxPathGrant) return { is: 'refused', reason: OUTSIDE };
   if (request.kind === 'read' || request.kind === 'write') {
