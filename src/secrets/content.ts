@@ -1,6 +1,7 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFile } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 import { examine, isDotenv, KEY_STORE, mayHoldSecrets } from './formats.ts';
 import type { FoundSecret } from './values.ts';
@@ -14,6 +15,9 @@ const OVERLAP = 400;
 /** A table of accounts has no end of values, and each one costs memory. */
 const MAX_VALUES = 5000;
 
+/** Quicker than that of fs/promises. */
+const readWhole = promisify(readFile);
+
 /** Whether a text, as the content of the file `name`, holds a secret. */
 export function textHoldsSecret(name: string, text: string, learn?: Learn): Promise<boolean> {
   async function* pieces(): AsyncGenerator<string> {
@@ -23,10 +27,12 @@ export function textHoldsSecret(name: string, text: string, learn?: Learn): Prom
 }
 
 /** The same for the file at `path`. Rejects if it cannot be read. */
-export function fileHoldsSecret(name: string, path: string, learn: Learn): Promise<boolean> {
+export function fileHoldsSecret(name: string, path: string, size: number, learn: Learn): Promise<boolean> {
   async function* pieces(): AsyncGenerator<string> {
     let decoder: InstanceType<typeof TextDecoder> | undefined;
-    for await (const bytes of createReadStream(path, { highWaterMark: PIECE }) as AsyncIterable<Buffer>) {
+    // Most files are one piece, and a stream costs several times what reading that does.
+    const source = size < PIECE ? [await readWhole(path)] : createReadStream(path, { highWaterMark: PIECE });
+    for await (const bytes of source as AsyncIterable<Buffer>) {
       if (!decoder && isBinary(bytes) && !isDotenv(name)) return;
       // PowerShell writes UTF-16, and its `>>` appends it to a UTF-8 file with no byte order mark.
       decoder ??= new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8');

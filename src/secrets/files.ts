@@ -114,7 +114,7 @@ export class SecretFiles {
     if (stats.size > maxBytes && !isDotenv(name)) return !(await isBinaryFile(path).catch(() => false));
 
     const settled = Date.now() - changedAt(stats) > SETTLING_MS;
-    const secret = await fileHoldsSecret(name, path, this.learn).catch(() => null);
+    const secret = await fileHoldsSecret(name, path, stats.size, this.learn).catch(() => null);
     if (settled && secret !== null) this.#verdicts.set(name, changedAt(stats) * (secret ? -1 : 1));
     return secret ?? true;
   }
