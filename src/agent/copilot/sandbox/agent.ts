@@ -40,7 +40,9 @@ export class SandboxedAgent implements Agent {
     // Started in the owner's project, it reads no settings that the agent wrote.
     const launch = { argv, cwd: root, env: { ...withoutSecrets(env, secrets), ...temp } };
     this.#process = new SdkProcess(launch, log, onTrees);
-    this.#ready = Promise.all([prepared || prepare(), this.#confinement.survey()]).then(() => this.#prove());
+    // The canary brings its own denied file, so it need not wait for the search for secrets.
+    const proved = Promise.resolve(prepared || prepare()).then(() => this.#prove());
+    this.#ready = Promise.all([proved, this.#confinement.survey()]).then(() => undefined);
   }
 
   get secretFiles(): string[] {
