@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { botOnline } from '../bot/setup.ts';
+import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { online, setUp } from '../support/setup.ts';
 import { script, until } from '../support/world.ts';
 
@@ -165,6 +166,60 @@ test('an approver answers the agent’s question, although it ends in a list', a
   await world.polls();
   world.sim.say('resume', { thread: message });
   await world.post(message, 'You said: resume');
+});
+
+test('what the agent reports of a detached command is posted in the thread that started it, and nowhere else', async () => {
+  const world = await online();
+  const launch = (name, from) =>
+    world.sim.say(script({ report: `The ${name} failed.`, until: world.path(name) }, { say: 'Started.' }), { from });
+  const reports = () =>
+    world.sim.posts.filter(({ text }) => /^The \w+ failed/.test(text)).map(({ threadId, text }) => [threadId, text]);
+  const [deploy, backup] = [launch('deploy', world.people.colleague), launch('backup', world.people.owner)];
+  for (const message of [deploy, backup]) await world.post(message, /^Started/);
+
+  world.write('deploy', '');
+  await world.post(deploy, /^The deploy failed/);
+  const busy = world.sim.say(held(world));
+  await until(() => world.prompts().length === 3);
+  world.write('backup', '');
+  world.write('go', '');
+  await world.post(backup, /^The backup failed/);
+  await world.settle();
+
+  expect(reports()).toEqual([
+    [deploy.id, expect.stringMatching(/^The deploy failed\.\s+Ravi Menon\n🤖/)],
+    [backup.id, expect.stringMatching(/^The backup failed\.\s+Dana Whitfield\n🤖/)],
+  ]);
+  expect(world.postsIn(busy).map(({ text }) => text)).toEqual([
+    expect.stringMatching(/^👋/),
+    expect.not.stringContaining('failed'),
+  ]);
+});
+
+test('with Copilot, the end of a detached deploy is reported to whoever asked for it', async () => {
+  const command = 'for i in $(seq 600); do [ -e go ] && break; sleep 0.1; done; echo "disk full"; exit 1';
+  const model = await startModel(({ lastUser, toolResults }) => {
+    if (toolResults.at(-1)?.includes('disk full')) return { text: 'The deploy failed: disk full.' };
+    if (toolResults.length) return { text: 'Started.' };
+    if (!lastUser.includes('tell me when')) return { text: 'Four.' };
+    return { tool: 'bash', args: { command, description: 'Deploy', mode: 'async', detach: true } };
+  });
+  onTestFinished(() => model.close());
+  const world = await setUp({
+    speed: 3,
+    teamsConfig: { permissions: 'allow' },
+    config: { copilotCommand: [copilotPath] },
+  });
+  Object.assign(world.env, copilotEnv(model, world.scratch));
+  await world.start();
+  const message = world.sim.say('@artemis tell me when the deploy ends', { from: world.people.colleague });
+  await world.post(message, /^Started/);
+  await world.post(world.sim.say('@artemis two and two'), /^Four/);
+
+  world.write('go', '');
+  const report = await world.post(message, /^The deploy failed: disk full\.\s+Ravi Menon/);
+  await world.post(world.sim.say('@artemis two and two'), /^Four/);
+  expect(world.sim.posts.filter(({ text }) => text.includes('disk full'))).toEqual([report]);
 });
 
 test('an acknowledgment counts down its place, names whom it waits for, and ends as done', async () => {
