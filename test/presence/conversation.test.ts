@@ -68,6 +68,17 @@ test('a reply steers the work once its running step has ended, and retry brings 
   expect(world.prompts()[4].text).toMatch(/"ask":"make".*Dana Whitfield then added:\nI reject this: make.*use undici/s);
 });
 
+test('a correction that Teams shows only after the work has ended is still acted on', async () => {
+  const world = await online();
+  const message = world.sim.say(held(world));
+  await until(() => world.prompts().length);
+  world.sim.say('no, use the other API', { thread: message, lateMs: 40_000 });
+  await world.polls();
+  world.write('go', '');
+  await world.post(message, /^Released/);
+  await world.post(message, 'You said: no, use the other API');
+});
+
 test('a rejection with a reason carries on with it', async () => {
   const world = await online();
   const message = world.sim.say(script({ ask: 'npm i axios' }), { from: world.people.colleague });

@@ -99,37 +99,57 @@ export function decide(message: Written, facts: Facts): Action {
 
 function decideNew(message: Written, facts: Facts): Action {
   const { name, rights, thread } = facts;
-  const { author, createdAt, prose, text, unreadable, quotes } = message;
-  const word = commandIn(message, name);
   const mentioned = mentionsUs(message, name);
-  // The asker and the approvers need no mention in a thread where we work, unless they turn to someone else.
-  const toOthers = /^\s*[@＠]/.test(prose) && !opensWithHandle(prose, name);
-  const involved = thread.some((job) => job.askedAt <= createdAt && job.asker.id === author.id);
-  const saysSomething =
-    !toOthers && Boolean(text || message.files || unreadable.length || quotes.some(({ kind }) => kind));
-  const job = saysSomething ? steered(message, facts, mentioned) : undefined;
-  if (job && PLEASANTRY.test(withoutHandle(text, name))) return NOT_FOR_US;
-  const control = (word === 'cancel' || word === 'retry') && (involved || job !== undefined);
+  const { involved, corrects, revises, followsUp } = bearingOf(message, facts);
+  if (corrects && PLEASANTRY.test(withoutHandle(message.text, name))) return NOT_FOR_US;
   const ofTask = (mentioned || involved || rights.approves) && taskCommandIn(message, facts);
   if (ofTask && (rights.instructs || rights.approves)) {
     return ofTask.name === 'undo' && !rights.approves ? refuse('approvers-undo') : { type: 'command', command: ofTask };
   }
-  const revises =
-    (involved || rights.approves) && createdAt > (facts.reviewedSince ?? Infinity) && !PLEASANTRY.test(text);
-  if (!mentioned && !control && !job && !(saysSomething && (revises || answersQuestion(message, facts))))
-    return NOT_FOR_US;
 
-  const command =
-    mentioned || control || (revises && word === 'cancel') || ((job || revises) && word === 'status') ? word : null;
+  const word = commandIn(message, name);
+  const atWork = corrects !== undefined || revises;
+  const needsNoMention = { cancel: involved || atWork, retry: involved || atWork, status: atWork, help: false, new: false };
+  const command = word && (mentioned || needsNoMention[word]) ? word : null;
+  if (!mentioned && !command && !atWork && !followsUp) return NOT_FOR_US;
+
   const tooLong = wordsOf(message, name).length > MAX_INSTRUCTION_LENGTH;
-  if (!rights.instructs && !(rights.approves && (command ? command === 'cancel' : job || revises))) {
+  if (!rights.instructs && !(rights.approves && (command ? command === 'cancel' : atWork))) {
     return rights.unchecked ? { type: 'defer', reason: 'unchecked', retryable: !word && !tooLong } : refuse('outsider');
   }
   if (command === 'cancel') return decideCancel(message, facts);
   if (command === 'retry') return decideRetry(thread);
   if (command) return { type: 'command', command: { name: command } };
   if (tooLong) return refuse('too-long');
-  return job ? { type: 'steer', job } : { type: 'submit' };
+  return corrects ? { type: 'steer', job: corrects } : { type: 'submit' };
+}
+
+/** How a message bears on the work in its thread. */
+interface Bearing {
+  /** Its author has asked for something there. */
+  involved: boolean;
+  corrects?: Job;
+  /** It replies to an open review. */
+  revises: boolean;
+  /** It answers the agent's question, or was meant for work that has finished since. */
+  followsUp: boolean;
+}
+
+/** The asker and the approvers need no mention in a thread where we work, unless they turn to someone else. */
+function bearingOf(message: Written, facts: Facts): Bearing {
+  const { name, rights, thread, reviewedSince = Infinity } = facts;
+  const { author, createdAt, prose, text, files, unreadable, quotes } = message;
+  const involved = thread.some((job) => job.askedAt <= createdAt && job.asker.id === author.id);
+  const toOthers = /^\s*[@＠]/.test(prose) && !opensWithHandle(prose, name);
+  const isEmpty = !(text || files || unreadable.length || quotes.some(({ kind }) => kind));
+  if (toOthers || isEmpty) return { involved, revises: false, followsUp: false };
+  const hasContent = !PLEASANTRY.test(text);
+  return {
+    involved,
+    corrects: steered(message, facts, mentionsUs(message, name)),
+    revises: (involved || rights.approves) && createdAt > reviewedSince && hasContent,
+    followsUp: answersQuestion(message, facts) || (hasContent && !commandIn(message, name) && missedItsJob(message, facts)),
+  };
 }
 
 /** In a personal chat everything is addressed to us, so a bare word there is a command only if it has something to stop. */
@@ -163,6 +183,16 @@ function steered({ author, createdAt }: Written, { thread, rights, task }: Facts
   const theirs = thread.filter((job) => job.endedAt === null && job.askedAt <= createdAt && mayCorrect(job));
   const inState = (state: Job['state']): Job | undefined => theirs.find((job) => job.state === state);
   return inState('running') ?? inState('parked') ?? (mentioned ? undefined : inState('queued'));
+}
+
+/** A correction that was written during the work, and read only after it had succeeded, is the next instruction. */
+function missedItsJob({ author, createdAt, text }: Written, { thread, rights }: Facts): boolean {
+  const missed = ({ state, askedAt, endedAt, asker }: Job): boolean =>
+    state === 'done' &&
+    askedAt <= createdAt &&
+    createdAt < (endedAt ?? 0) &&
+    (rights.approves || asker.id === author.id);
+  return rights.instructs && !THANKS.test(text) && thread.some(missed);
 }
 
 function answersQuestion({ createdAt, text }: Written, { question }: Facts): boolean {
