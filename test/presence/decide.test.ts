@@ -259,6 +259,11 @@ describe('retry', () => {
       [job(1, 'cancelled'), job(2, 'cancelled', { withdrawn: true })],
       'retry 1',
     ],
+    [
+      'one that was parked, and rejected after a later success',
+      [job(1, 'rejected', { endedAt: 9000 }), job(2, 'done')],
+      'retry 1',
+    ],
     ['what still runs', [job(1, 'running')], 'refuse busy'],
   ])('of %s', (_, jobs, expected) => expect(outcome('@artemis retry', { jobs })).toBe(expected));
 });

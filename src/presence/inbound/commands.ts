@@ -99,9 +99,10 @@ export function decideRetry(thread: Job[]): Action {
   const retried = new Set(thread.map(({ origin }) => 'of' in origin && origin.of));
   const retry = thread
     .filter(({ withdrawn }) => !withdrawn)
-    .find(({ id, state, endedAt }, index) => {
+    .find(({ id, state, endedAt }, _, jobs) => {
       // What a person stopped stays stopped, once the thread has moved on.
-      const overtaken = index > 0 && (state === 'cancelled' || state === 'rejected');
+      const movedOn = jobs.some((other) => other.id > id && other.askedAt > (endedAt ?? 0));
+      const overtaken = movedOn && (state === 'cancelled' || state === 'rejected');
       return state !== 'done' && !retried.has(id) && !overtaken && (endedAt ?? -1) >= since;
     });
   return retry ? { type: 'submit', retry } : { type: 'refuse', reason: live.length ? 'busy' : 'nothing-to-retry' };
