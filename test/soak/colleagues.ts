@@ -7,17 +7,17 @@ export const SECRET = 'q7Zr4Lw9Xk2Vb8Nm5Tc3Hy6J';
 /** Old threads are picked well inside the sweep's horizon, since new ones keep pushing them out. */
 const REACH = 150;
 
-/** The people in the channels. Each instruction names itself, as `task12v0`, and scripts its own turn. */
-export function colleaguesIn(world, channels, seed, tally) {
+/** The people in the channels. All that may reach the agent names itself, as `task12v0`. Instructions script their turn. */
+export function colleaguesIn(world, { channels, seed, openMs }, tally) {
   const { sim } = world;
   const { owner, colleague, guest, stranger } = sim.people;
   const members = [owner, colleague, sim.addPerson({ name: 'Mei Tanaka' })];
   const chance = chanceFrom(`${seed} colleagues`);
   const roots = new Map(channels.map((channel) => [channel, []]));
-  const [recent, remarks, plans] = [[], [], new Set()];
+  const [recent, remarks, requests, plans] = [[], [], new Set(), new Set()];
   const codeFile = (channel) => join(world.scratch, `code-${channels.indexOf(channel)}`);
   for (const channel of channels) writeFileSync(codeFile(channel), 'approve A2A2');
-  let tasks = 0;
+  let [tasks, given] = [0, 0];
 
   const later = (ms, action) => plans.add({ at: world.now() + ms, action });
   const lastOf = (items, count) => chance.pick(items.slice(-count));
@@ -42,6 +42,7 @@ export function colleaguesIn(world, channels, seed, tally) {
       'long answer': [8, (task) => long(task, 6000 + chance.below(9000))],
       'one approval': [36, (task) => [{ ask: `deploy ${task} first` }, result(task)]],
       'two approvals': [8, (task) => [{ ask: `deploy ${task} first` }, { ask: `deploy ${task} second` }, result(task)]],
+      'same command twice': [8, (task) => [{ ask: `deploy ${task}` }, { ask: `deploy ${task}` }, result(task)]],
       'secret in the answer': [8, (task) => [result(task), { sayFile: '.env' }]],
       'secret in the instruction': [6, (task) => [{ say: `${'so '.repeat(chance.below(18))}${SECRET} ${task}` }]],
       'our handle in the answer': [12, (task) => [{ say: `@artemis do ${task} again` }]],
@@ -52,7 +53,18 @@ export function colleaguesIn(world, channels, seed, tally) {
     tally,
   );
   const wording = (task, channel) => script(...steps(task, channel)).replace('script:', `${task} script:`);
-  const newTask = (channel) => wording(`task${++tasks}v0`, channel);
+  const newName = () => `task${++tasks}v0`;
+  const newTask = (channel) => wording(newName(), channel);
+
+  function reword(message) {
+    const [task] = (message.edits[0] ?? message.html).match(/task\d+/);
+    sim.edit(message, wording(`${task}v${message.edits.length + 1}`, channelOf(message)));
+  }
+
+  /** A plain reply, with no mention. */
+  const correct = (thread, from) =>
+    sim.say(`${newName()} no, the other way`, { thread, from, lateMs: chance.oneIn(3) ? chance.below(90_000) : 0 });
+  const askerOf = (post) => recent.findLast(({ threadId }) => threadId === post.threadId)?.from ?? owner;
 
   function instruct(from = chance.pick(members)) {
     const channel = chance.pick(channels);
@@ -67,17 +79,13 @@ export function colleaguesIn(world, channels, seed, tally) {
   const command = (word) => withRecent((thread) => sim.say(`@artemis ${word}`, { thread, from: thread.from }));
   const aside = chance.player(
     {
-      chatter: [20, () => remarks.push(write('Lunch? Mail artemis@contoso.example.', chance.pick(members)))],
-      'edit of an instruction': [
-        5,
-        withRecent((message) => {
-          const task = message.edits
-            .concat(message.html)
-            .join()
-            .match(/task\d+/)[0];
-          sim.edit(message, wording(`${task}v${message.edits.length + 1}`, channelOf(message)));
-        }),
+      chatter: [
+        20,
+        () => remarks.push(write(`${newName()} Lunch? Mail artemis@contoso.example.`, chance.pick(members))),
       ],
+      'edit of an instruction': [5, withRecent(reword)],
+      correction: [6, withRecent((message) => correct(message, chance.pick([message.from, owner])))],
+      "anyone's reply": [6, withRecent((message) => correct(message, chance.pick([...members, guest])))],
       'edit that drops the mention': [1, withRecent((message) => sim.edit(message, 'Never mind.'))],
       deletion: [3, withRecent((message) => sim.remove(message))],
       cancel: [4, command('cancel')],
@@ -94,20 +102,31 @@ export function colleaguesIn(world, channels, seed, tally) {
   );
 
   const replies = chanceFrom(`${seed} replies`);
-  const say = (words, from) => (post, code) => sim.say(words.replace('CODE', code), { thread: post, from });
+  const say = (words, from) => (post, code) =>
+    sim.say(words.replace('CODE', code).replace('NAME', newName), { thread: post, from });
   const react = (emoji, from) => (post) => sim.react(post, emoji, from);
   /** The approver says no only after the wrong yes has had time to count. */
   const thenReject = (wrongYes) => (post, code) => {
     wrongYes(post, code);
     later(30_000, () => isLive(post) && react('👎', owner)(post));
   };
+  /** Long enough for the job to be parked, if another waits. */
+  const late = (action) => (post, code) =>
+    later(60_000 + replies.below(240_000), () => isLive(post) && action(post, code));
   const answer = replies.player(
     {
       'approval by reaction': [14, (post) => react(replies.pick(['👍', '👍🏽', 'like']), owner)(post)],
       'approval by code': [12, say('approve CODE', owner)],
       'approval of the whole turn': [3, say('@artemis approve CODE all', owner)],
       'approval for always': [1, say('always CODE', owner)],
+      'late approval by reaction': [8, late(react('👍', owner))],
+      'late approval by code': [8, late(say('approve CODE', owner))],
       rejection: [4, say('reject CODE', owner)],
+      'late rejection': [1, late(say('reject CODE', owner))],
+      'rejection with a reason': [2, say('reject CODE NAME use staging', owner)],
+      'late rejection with a reason': [1, late(say('reject CODE NAME use staging', owner))],
+      'correction of a job that asks': [2, (post) => correct(post, askerOf(post))],
+      'late correction of a job that asks': [2, late((post) => correct(post, askerOf(post)))],
       "non-approver's reaction": [2, thenReject(react('👍', colleague))],
       "non-approver's code": [2, thenReject(say('approve CODE', colleague))],
       "guest's code": [1, thenReject(say('approve CODE', guest))],
@@ -119,11 +138,11 @@ export function colleaguesIn(world, channels, seed, tally) {
   return {
     /** One more instruction from a member, with whatever else happens meanwhile. */
     next() {
-      if (tasks % 5 < 2) aside();
+      if (given++ % 2) aside();
       const remark = chance.oneIn(25) ? remarks.splice(-1 - chance.below(10), 1)[0] : undefined;
       if (isLive(remark)) {
         tally['edit that adds the mention'] = (tally['edit that adds the mention'] ?? 0) + 1;
-        sim.edit(remark, newTask(channelOf(remark)));
+        reword(remark);
       }
       recent.push(isLive(remark) ? remark : instruct());
       return recent.at(-1);
@@ -134,16 +153,21 @@ export function colleaguesIn(world, channels, seed, tally) {
       const code = post.html.match(/🔐.*approve (\w{4})</s)?.[1];
       const onceShown = (action) =>
         later(Math.max(0, post.visibleAt - world.now()) + replies.below(5000), () => isLive(post) && action());
+      if (code) requests.add(post);
       if (code) onceShown(() => answer(post, code));
+      else if (post.html.includes('Working on') && replies.oneIn(12)) onceShown(() => correct(post, askerOf(post)));
       else if (post.html.includes('retry') && replies.oneIn(3)) {
         onceShown(() => sim.say('@artemis retry', { thread: post, from: replies.pick(members) }));
       }
     },
 
-    /** Does what has come due, and tells whether more is planned. */
+    /** Does what has come due, and tells whether more is planned, or a request has yet to run out. */
     act() {
       for (const plan of plans) if (plan.at <= world.now() && plans.delete(plan)) plan.action();
-      return plans.size > 0;
+      for (const post of requests) {
+        if (!isLive(post) || post.edits.length || world.now() > post.createdAt + openMs) requests.delete(post);
+      }
+      return plans.size + requests.size > 0;
     },
   };
 }

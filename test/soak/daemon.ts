@@ -2,11 +2,16 @@ import { built } from '../support/world.ts';
 import { chanceFrom } from './chance.ts';
 
 /** Keeps the real command running, and kills it when told. Each life meets another way that Graph may behave. */
-export function daemonOf(world, { program, channels, seed }, tally) {
+export function daemonOf(world, { program, channels, seed, openMs }, tally) {
   const chance = chanceFrom(`${seed} lives`);
   const order = chance.deck({ activity: 1, creation: 1 });
   const sessions = chance.deck({ shared: 1, thread: 2 });
-  const moment = chance.deck({ 'at any time': 1, 'as a post is stored': 1, 'during a turn': 1 });
+  const moment = chance.deck({
+    'at any time': 1,
+    'as a post is stored': 1,
+    'during a turn': 1,
+    'while a request waits': 1,
+  });
   const crashes = [];
   let life;
   let doom = null;
@@ -14,7 +19,7 @@ export function daemonOf(world, { program, channels, seed }, tally) {
   function start() {
     Object.assign(world.sim.options, { order: order(), shortPages: chance.oneIn(5) });
     world.configure(
-      { channels: channels.slice(1), sessions: sessions() },
+      { channels: channels.slice(1), sessions: sessions(), maxAgeHours: openMs / 3_600_000 },
       { copilotCommand: [process.execPath, program, 'stand-in'] },
     );
     const args = world.commandLine(['--interval', '2']).args.map((arg) => (arg === built ? program : arg));
@@ -65,7 +70,8 @@ export function daemonOf(world, { program, channels, seed }, tally) {
     /** Called before Graph has answered the call that made the post. */
     posted(post) {
       killIf('as a post is stored');
-      if (post.html.includes('🔐')) killIf('during a turn');
+      if (post.html.includes('👂')) killIf('during a turn');
+      if (post.html.includes('🔐')) killIf('while a request waits');
     },
   };
   return daemon;

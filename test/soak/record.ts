@@ -11,6 +11,8 @@ export function signatureOf(text) {
 
 export const isEnding = (post) => ['answer', 'failure', 'reply'].includes(post?.kind);
 
+export const isHeard = (post) => post.kind === 'reply' && post.body.startsWith('👂');
+
 export const tasksIn = (text) => [...new Set(text.match(/\btask\d+(?=v\d)/g))];
 
 /** Looks items up by a key that several may share. */
@@ -20,8 +22,38 @@ export function indexBy(items, keyOf) {
   return Object.assign((key) => groups.get(key) ?? [], { groups: [...groups.values()] });
 }
 
+/**
+ * Reads each prompt as the agent would. `words` are what people wrote, and `granted` is a command approved late.
+ * A `run` is a job's first prompt together with those that carry it on.
+ */
+function promptsIn(journal) {
+  const [ofTask, ofSession] = [new Map(), new Map()];
+  const prompts = [];
+  for (const entry of journal) {
+    const { event, sessionId, text, instruction } = entry;
+    if (event === 'end') ofSession.get(sessionId).endedAt = entry.at;
+    if (event !== 'prompt') continue;
+    const steered = /^While you worked on that/m.test(text);
+    const granted = /^Your request was approved.*\n> (.*)/m.exec(text)?.[1];
+    const words = /^Instruction from/m.test(text)
+      ? instruction.split(/\n\n.* then added:\n/).map((one) => one.replace(/^I reject this: .*\nMy reason: /, ''))
+      : [];
+    const resumed = steered || granted !== undefined;
+    const [task] = tasksIn((resumed ? /asked before:\n> (.*)/.exec(text)?.[1] : words[0]) ?? '');
+    const earlier = words.length ? resumed && ofTask.get(task) : ofSession.get(sessionId);
+    const run = earlier || { task, prompts: [], corrections: [], startedAt: entry.at };
+    const prompt = { ...entry, words, granted, steered, run };
+    run.prompts.push(prompt);
+    run.corrections.push(...words.slice(steered ? 0 : 1));
+    ofTask.set(run.task, run);
+    ofSession.set(sessionId, run);
+    prompts.push(prompt);
+  }
+  return prompts;
+}
+
 /** All that the oracle may know: what stands in the channels, and what the agent wrote in its journal. */
-export function recordOf(sim, channels, journal, secret) {
+export function recordOf(sim, channels, journal, { secret, openMs }) {
   const ours = new Set(sim.posts);
   const read = (message) => {
     const versions = [...message.edits, message.html].map(plainText);
@@ -46,19 +78,25 @@ export function recordOf(sim, channels, journal, secret) {
   // Ids are unique only within a channel.
   const about = indexBy(posts, (post) => `${post.channel} ${post.about}`);
   const withTask = indexBy(messages, (message) => message.task);
-  const prompts = journal.filter(({ event }) => event === 'prompt');
+  const prompts = promptsIn(journal);
+  const runs = [...new Set(prompts.map(({ run }) => run))];
+  const corrections = runs.flatMap((run) => run.corrections.map((words) => ({ run, words })));
 
   return {
     secret,
+    openMs,
     approver: sim.people.owner,
     posts,
     messages,
     prompts,
+    runs,
     permissions: journal.filter(({ event }) => event === 'permission'),
     postsAbout: (message) => about(`${message.channel} ${message.digest}`),
     postsIn: indexBy(posts, (post) => post.thread),
     messagesIn: indexBy(messages, (message) => message.thread),
-    runsOf: indexBy(prompts, (prompt) => tasksIn(prompt.instruction)[0]),
+    runsOf: indexBy(runs, ({ task }) => task),
+    /** Each time that a task's words reached the agent as a correction. */
+    deliveriesOf: indexBy(corrections, ({ words }) => tasksIn(words)[0]),
     messageOf: (task) => (task ? withTask(task)[0] : undefined),
   };
 }

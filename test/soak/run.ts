@@ -1,7 +1,7 @@
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { InvalidArgumentError, Option, program } from 'commander';
+import { InvalidArgumentError, program } from 'commander';
 import { BREAKS, bundle } from './breaks.ts';
 import { soak } from './soak.ts';
 
@@ -9,6 +9,13 @@ const atLeast = (least) => (value) => {
   if (/^\d+$/.test(value) && Number(value) >= least) return Number(value);
   throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
 };
+function breaksFor(which) {
+  const breaks = BREAKS.filter(({ promise, what }) => ['all', String(promise)].includes(which) || what.includes(which));
+  if (breaks.length) return breaks;
+  throw new InvalidArgumentError(
+    `It must be all, 1 to 5, or words from:\n${BREAKS.map(({ what }) => what).join('\n')}`,
+  );
+}
 const options = program
   .name('npm run soak --')
   .description('Drives the real daemon through faults, and checks its five promises.')
@@ -16,19 +23,18 @@ const options = program
   .option('--instructions <n>', 'default: 10000, or 400 with --break', atLeast(1))
   .option('--kills <n>', 'default: one for every 50 instructions', atLeast(0))
   .option('--speed <n>', 'how many times as fast the clock runs', atLeast(1), 100)
-  .option('--minutes <n>', 'when to give up; default: 30, or 2 with --break', atLeast(1))
-  .addOption(
-    new Option('--break <promise>', 'break a promise on purpose, and expect the oracle to say so').choices([
-      ...'12345',
-      'all',
-    ]),
+  .option('--minutes <n>', 'when to give up; default: 30, or 4 with --break', atLeast(1))
+  .option(
+    '--break <which>',
+    'break the source, and expect the oracle to say so: all, a promise or some words',
+    breaksFor,
   )
   .parse()
   .opts();
 
 async function soakBuild(broken, more) {
   const folder = mkdtempSync(join(tmpdir(), 'soak-build-'));
-  const { seed, speed, instructions = broken ? 400 : 10_000, minutes = broken ? 2 : 30 } = options;
+  const { seed, speed, instructions = broken ? 400 : 10_000, minutes = broken ? 4 : 30 } = options;
   const kills = options.kills ?? Math.floor(instructions / 50);
   try {
     const program = await bundle(folder, broken);
@@ -77,7 +83,7 @@ async function prove() {
 
 async function disprove() {
   let allCaught = true;
-  for (const broken of BREAKS.filter(({ promise }) => ['all', String(promise)].includes(options.break))) {
+  for (const broken of options.break) {
     const { findings, settled } = await soakBuild(broken, { patienceMs: 12_000 });
     // A run that was cut short leaves instructions unanswered, break or no break.
     const named = findings.filter(({ breach }) => breach === broken.breach && (settled || breach !== 'lost'));

@@ -10,7 +10,8 @@ test('keeps the five promises through faults and kills', { timeout: 400_000 }, a
   // A daemon that refused everything would keep every promise too.
   expect(seen.answers).toBeGreaterThan(50);
   expect(seen['answers in parts']).toBeGreaterThan(0);
-  expect(seen['calls allowed']).toBeGreaterThan(0);
+  for (const what of ['calls allowed', 'turns steered', 'turns after a late yes'])
+    expect(seen[what], what).toBeGreaterThan(0);
 });
 
 test.each(BREAKS)('can still break the source so that $what', (broken) => {

@@ -14,6 +14,8 @@ const LISTING_MS = 120;
 const INSTRUCTIONS_PER_MISHAP = 6;
 /** On the simulator's clock: longer than any message is late, so that a stray post would have come. */
 const AFTERMATH_MS = 120_000;
+/** The real time for which a request stays open, as a run ends only when those that nobody answers have run out. */
+const OPEN_REAL_MS = 45_000;
 
 /** On the fast clock, polls would follow each other without a pause and take most of the machine. */
 function slowListings({ graph }) {
@@ -46,8 +48,9 @@ export async function soak({
   world.write('.env', `DEPLOY_TOKEN=${SECRET}\n`);
   slowListings(sim);
   const tally = {};
-  const colleagues = colleaguesIn(world, channels, seed, tally);
-  const daemon = daemonOf(world, { program, channels, seed }, tally);
+  const openMs = OPEN_REAL_MS * speed;
+  const colleagues = colleaguesIn(world, { channels, seed, openMs }, tally);
+  const daemon = daemonOf(world, { program, channels, seed, openMs }, tally);
   const mishap = mishapsOf(sim, daemon, seed, tally);
   const unanswered = new Map();
   const startedAt = performance.now();
@@ -65,7 +68,8 @@ export async function soak({
 
   const quietMs = () => performance.now() - postedAt;
   const inTime = () => performance.now() - startedAt < limitMs;
-  const verdict = () => judge(recordOf(sim, channels, world.journal(), SECRET));
+  const onTeamsClock = (entry) => ({ ...entry, at: world.now() - (Date.now() - entry.at) * speed });
+  const verdict = () => judge(recordOf(sim, channels, world.journal().map(onTeamsClock), { secret: SECRET, openMs }));
   async function tick() {
     await sleep(10);
     daemon.keepUp();
