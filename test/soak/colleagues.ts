@@ -41,7 +41,10 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
       'slow turn': [12, (task) => [{ tool: 'Build', ms: chance.below(250) }, result(task)]],
       'long answer': [8, (task) => long(task, 6000 + chance.below(9000))],
       'one approval': [36, (task) => [{ ask: `deploy ${task} first` }, result(task)]],
-      'two approvals': [8, (task) => [{ ask: `deploy ${task} first` }, { ask: `deploy ${task} second` }, result(task)]],
+      'two approvals': [
+        20,
+        (task) => [{ ask: `deploy ${task} first` }, { ask: `deploy ${task} second` }, result(task)],
+      ],
       'same command twice': [8, (task) => [{ ask: `deploy ${task}` }, { ask: `deploy ${task}` }, result(task)]],
       'secret in the answer': [8, (task) => [result(task), { sayFile: '.env' }]],
       'secret in the instruction': [6, (task) => [{ say: `${'so '.repeat(chance.below(18))}${SECRET} ${task}` }]],
@@ -154,7 +157,9 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
       const onceShown = (action) =>
         later(Math.max(0, post.visibleAt - world.now()) + replies.below(5000), () => isLive(post) && action());
       if (code) requests.add(post);
-      if (code) onceShown(() => answer(post, code));
+      // The stand-in starts its script again after a late yes, so this one must not cover the call that comes first.
+      if (code && post.html.includes('second') && replies.below(3)) late(react('👍', owner))(post, code);
+      else if (code) onceShown(() => answer(post, code));
       else if (post.html.includes('Working on') && replies.oneIn(12)) onceShown(() => correct(post, askerOf(post)));
       else if (post.html.includes('retry') && replies.oneIn(3)) {
         onceShown(() => sim.say('@artemis retry', { thread: post, from: replies.pick(members) }));
