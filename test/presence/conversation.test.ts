@@ -79,6 +79,17 @@ test('a correction that Teams shows only after the work has ended is still acted
   await world.post(message, 'You said: no, use the other API');
 });
 
+test('an approver’s "stop" counts when it is read together with the instruction', async () => {
+  const world = await online();
+  await world.polls();
+  await world.daemon.stop();
+  const message = world.sim.say('@artemis drop the table', { from: world.people.colleague });
+  world.sim.say('stop', { thread: message });
+  await world.start();
+  expect((await world.post(message, /Cancelled by|You said/)).text).toContain('Cancelled by Dana');
+  expect(world.prompts()).toEqual([]);
+});
+
 test('a rejection with a reason carries on with it', async () => {
   const world = await online();
   const message = world.sim.say(script({ ask: 'npm i axios' }), { from: world.people.colleague });

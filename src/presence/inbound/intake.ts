@@ -1,7 +1,7 @@
 import type { Project } from '../../config/project.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
 import { HOUR, MINUTE } from '../../runtime/time.ts';
-import { conversationOf } from '../../teams/address.ts';
+import { addressKey, conversationOf } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import type { Batch, Listener, Teams, Watch } from '../../teams/teams.ts';
 import { type Ending, type Job, sourceOf, undelivered } from '../jobs/jobs.ts';
@@ -183,9 +183,13 @@ export class Intake implements Listener {
   async #lookUp(messages: Message[], cursor: StoredCursor): Promise<Reading> {
     const { config, teams, queue, outbox } = this.parts;
     const prior = new PriorPosts(messages, config.name);
+    // A reply may come in the same batch as its instruction, whose job does not exist yet.
+    const addressed = new Set(
+      messages.filter((one) => mentionsUs(one, config.name)).map((one) => addressKey(one.address)),
+    );
     const isForUs = (message: Message): boolean =>
       ['new', 'edited'].includes(this.#cursors.stateOf(message, cursor.floor)) &&
-      (mentionsUs(message, config.name) || queue.jobs.inThread(message.address).length > 0);
+      (addressed.has(addressKey(message.address)) || queue.jobs.inThread(message.address).length > 0);
     const rights = new Map<string, Rights>();
     for (const message of messages) {
       const { author, address, signature } = message;
