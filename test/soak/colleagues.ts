@@ -39,7 +39,7 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
     {
       'short answer': [300, (task) => [result(task)]],
       'slow turn': [12, (task) => [{ tool: 'Build', ms: chance.below(250) }, result(task)]],
-      'long answer': [8, (task) => long(task, 6000 + chance.below(9000))],
+      'long answer': [32, (task) => long(task, 6000 + chance.below(9000))],
       'one approval': [36, (task) => [{ ask: `deploy ${task} first` }, result(task)]],
       'two approvals': [
         20,
