@@ -78,8 +78,14 @@ export function objectionTo(
   return at > deadline ? { code: 'late', words: `That came too late for ${code}.` } : null;
 }
 
+const WHY_VOID: Record<Requester['type'], string> = {
+  turn: 'the work was corrected, or has ended',
+  review: 'the change was revised or discarded',
+  client: 'nothing waits for it any more',
+};
+
 /** How a closed request ended, for everyone to read. */
-export function outcomeOf({ state, answer }: Request): string {
+export function outcomeOf({ state, answer, requester }: Request): string {
   const by = answer?.by.name ? ` by ${answer.by.name}` : '';
   const scope = { once: '', turn: ', for the rest of this instruction', always: ', from now on', apply: ', to apply' }[
     answer?.scope ?? 'once'
@@ -90,6 +96,6 @@ export function outcomeOf({ state, answer }: Request): string {
     rejected: `🛑 Rejected${by}.`,
     answered: `✅ Answered${by}.`,
     expired: '⌛ Nobody answered in time.',
-    void: '🚫 Void: nothing waits for it any more.',
+    void: `🚫 Void: ${WHY_VOID[requester.type]}.`,
   }[state];
 }

@@ -136,6 +136,23 @@ test('a request that keeps others waiting is parked, and a yes an hour and a res
   expect(new Set(world.prompts().map(({ sessionId }) => sessionId)).size).toBe(1);
 });
 
+test('a correction that follows a late yes takes it back, and the next late yes carries the correction along', async () => {
+  const world = await online({ speed: 20 });
+  const { message, code } = await parked(world);
+  await world.daemon.stop();
+  world.sim.say(`approve ${code}`, { thread: message });
+  world.sim.say(`wait, not on Friday ${script({ ask: 'make deploy' }, { say: 'Deployed.' })}`, { thread: message });
+  const daemon = await world.start();
+  const again = await world.request(message, 2);
+  expect(decided(world)).toEqual([]);
+  await daemon.stop();
+  world.sim.say(`approve ${again.code}`, { thread: message });
+  const before = world.prompts().length;
+  await world.start();
+  await until(() => world.prompts().length > before);
+  expect(world.prompts().at(-1).instruction).toContain('not on Friday');
+});
+
 test.each([
   ['a no ends it', ({ sim }, { post }) => sim.react(post, '👎'), 'Dana Whitfield rejected the request'],
   [

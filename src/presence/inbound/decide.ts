@@ -109,7 +109,13 @@ function decideNew(message: Written, facts: Facts): Action {
 
   const word = commandIn(message, name);
   const atWork = corrects !== undefined || revises;
-  const needsNoMention = { cancel: involved || atWork, retry: involved || atWork, status: atWork, help: false, new: false };
+  const needsNoMention = {
+    cancel: involved || atWork,
+    retry: involved || atWork,
+    status: atWork,
+    help: false,
+    new: false,
+  };
   const command = word && (mentioned || needsNoMention[word]) ? word : null;
   if (!mentioned && !command && !atWork && !followsUp) return NOT_FOR_US;
 
@@ -148,7 +154,8 @@ function bearingOf(message: Written, facts: Facts): Bearing {
     involved,
     corrects: steered(message, facts, mentionsUs(message, name)),
     revises: (involved || rights.approves) && createdAt > reviewedSince && hasContent,
-    followsUp: answersQuestion(message, facts) || (hasContent && !commandIn(message, name) && missedItsJob(message, facts)),
+    followsUp:
+      answersQuestion(message, facts) || (hasContent && !commandIn(message, name) && missedItsJob(message, facts)),
   };
 }
 

@@ -54,9 +54,10 @@ export class Approvals {
     return this.#granted?.permission;
   }
 
-  /** "Approve all" was said of the instruction as it was then, and a refusal is answered by the correction. */
+  /** A yes, or "approve all", was said of the instruction as it was then, and a refusal is answered by the correction. */
   steered(): void {
     this.#standing = undefined;
+    this.#granted = undefined;
   }
 
   /** Takes what became of the request that the job waits for. One that is still open is void from here on. */

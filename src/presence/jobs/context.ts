@@ -96,13 +96,13 @@ export async function promptFor(
   return { prompt: { text: promptText(config.name, job, context), images }, gaps: gaps.join(' ') };
 }
 
-/** The job as one instruction. For a session that carries on, it is only what is new, if anything is. */
+/** The job as one instruction. For a session that carries on, it is only what is new, unless nothing is. */
 function withRemarks(job: Job, remarks: Remark[], resumed: boolean): Job {
   const own = {
     by: job.asker,
     input: resumed ? { ...job.input, images: [], quotes: [], files: [], unreadable: [] } : job.input,
   };
-  const [first = own, ...rest] = resumed && remarks.length ? remarks : [own, ...remarks];
+  const [first = own, ...rest] = resumed && remarks.length ? remarks : [own, ...job.remarks];
   const inputs = [first, ...rest].map(({ input }) => input);
   const input = {
     ...first.input,
