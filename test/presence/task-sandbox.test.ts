@@ -71,7 +71,9 @@ describe.runIf(hasSandbox)('in the real sandbox', () => {
       ...[edit('item.price', 'item.price * item.count'), edit('return sum', 'return round(sum)')],
       tests,
       bash('cat dist/mark; git status --short; git diff --shortstat'),
-      bash('{ cat appsettings.json; git show HEAD:appsettings.json; git cat-file --batch-all-objects --batch; } | rev'),
+      bash(
+        '{ cat appsettings.json; git show HEAD:appsettings.json; git cat-file --batch-all-objects --batch; } | tr -cd "[:print:]\\n" | rev',
+      ),
       { text: 'Sum every item of the cart\n\nThe first was skipped.' },
     );
     const before = world.checkout();

@@ -44,7 +44,8 @@ function promptsIn(journal) {
     const run = earlier || { task, prompts: [], corrections: [], startedAt: entry.at };
     const prompt = { ...entry, words, granted, steered, run };
     run.prompts.push(prompt);
-    run.corrections.push(...words.slice(steered ? 0 : 1));
+    // After a late yes, the prompt only restates the instruction as it has been corrected.
+    if (steered || !earlier) run.corrections.push(...words.slice(steered ? 0 : 1));
     ofTask.set(run.task, run);
     ofSession.set(sessionId, run);
     prompts.push(prompt);

@@ -14,7 +14,7 @@ import { noisyMarkdown, shown } from './markup.ts';
 
 /** Every part of a stored post. `cutters` take turns, as when one version takes over from another. */
 function partsOf(stored, maxBytes, ...cutters) {
-  const draft = { signer: 'artemis', about: null, ...stored };
+  const draft = { address: { kind: 'channel' }, signer: 'artemis', about: null, ...stored };
   const row = { uid: 'post', draft: JSON.stringify(draft), max_bytes: maxBytes };
   const parts = [];
   for (let position = 0; position !== null; ) {
