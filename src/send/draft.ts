@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Problem } from '../runtime/problem.ts';
+import { figure } from '../runtime/words.ts';
 import { type Block, text } from '../teams/post.ts';
 import { readBody } from '../teams/text/read.ts';
 import { renderBlocks } from '../teams/text/render.ts';
@@ -17,7 +18,7 @@ const words = (max: number): z.ZodString =>
     .string('must be text')
     .trim()
     .min(1, 'is empty')
-    .max(max, `is over the limit of ${max.toLocaleString('en')} characters`);
+    .max(max, `is over the limit of ${figure(max)} characters`);
 
 export const requestShape = words(MAX_CHARACTERS);
 
@@ -50,7 +51,7 @@ export function prepare({ to, message, reason }: Proposal, mask: Mask): NoteDraf
   const shown = readBody(html, 'html').text;
   if (!shown) throw new Problem('The message has no text.');
   if (html.length > MAX_CHARACTERS) {
-    throw new Problem(`As HTML, the message is over the limit of ${MAX_CHARACTERS.toLocaleString('en')} characters.`);
+    throw new Problem(`As HTML, the message is over the limit of ${figure(MAX_CHARACTERS)} characters.`);
   }
   if (masksIn(mask(shown)) > masksIn(shown) || cleanText(html, String) !== html) {
     throw new Problem("The message's markup hides a secret or invisible characters.", 'Take them out.');

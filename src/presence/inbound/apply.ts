@@ -5,7 +5,7 @@ import type { Answers } from '../../requests/answers.ts';
 import type { Requests } from '../../requests/requests.ts';
 import { explain } from '../../runtime/problem.ts';
 import { DAY } from '../../runtime/time.ts';
-import { shorten } from '../../runtime/words.ts';
+import { figure, shorten } from '../../runtime/words.ts';
 import type { Store } from '../../store/store.ts';
 import { addressKey, conversationOf, isShared } from '../../teams/address.ts';
 import type { Written } from '../../teams/message.ts';
@@ -31,7 +31,7 @@ export interface ApplyParts {
 const REFUSALS: Record<Exclude<Refusal, 'outsider'>, string> = {
   paste:
     'This ends in the signature line of an AI agent, and I take no orders from those. Send it again without that line.',
-  'too-long': `That is over my limit of ${MAX_INSTRUCTION_LENGTH.toLocaleString('en')} characters, so I did not run it. Put the long part in a file in the project.`,
+  'too-long': `That is over my limit of ${figure(MAX_INSTRUCTION_LENGTH)} characters, so I did not run it. Put the long part in a file in the project.`,
   'nothing-to-cancel': 'There is nothing to cancel here.',
   'not-theirs': 'Only the person who asked, or an approver, can cancel that.',
   'in-review': 'Nothing is running here. To discard the change, reject its review.',

@@ -2,13 +2,12 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { MAX_KEPT } from '../../agent/agent.ts';
 import { explain } from '../../runtime/problem.ts';
+import { figure } from '../../runtime/words.ts';
 import type { Block } from '../../teams/post.ts';
 import { withoutTypedMarkup } from '../../teams/text/read.ts';
 
 const MAX_POSTED = 150_000;
 const MAX_FILES = 20;
-
-const figure = (n: number): string => n.toLocaleString('en-US');
 
 /** What the agent said, as a post's blocks. One that is too long to post follows as a file, and is kept under `state`. */
 export function answerBlocks(said: string, state: string, mask: (text: string) => string): Block[] {
