@@ -169,7 +169,12 @@ export async function bundle(folder, broken) {
         broken && path === join(checkout, broken.file) ? { contents: brokenSource(broken), loader: 'ts' } : undefined,
       ),
   };
-  await build({ ...bundleOptions, absWorkingDir: checkout, outdir: folder, plugins: [breaker] });
+  await build({
+    ...bundleOptions,
+    absWorkingDir: checkout,
+    outdir: folder,
+    plugins: [...bundleOptions.plugins, breaker],
+  });
   writeFileSync(join(folder, 'package.json'), '{"type":"module"}');
   symlinkSync(join(checkout, 'node_modules'), join(folder, 'node_modules'), 'junction');
   return join(folder, 'teams-presence.js');
