@@ -267,5 +267,5 @@ function inOrder(a: TeamsEvent, b: TeamsEvent): number {
   const time = (event: TeamsEvent): number =>
     event.type === 'message' ? event.message.createdAt : event.type === 'verdict' ? event.at : 0;
   const id = (event: TeamsEvent): string => (event.type === 'message' ? event.message.id : '');
-  return time(a) - time(b) || id(a).localeCompare(id(b));
+  return time(a) - time(b) || Number(id(a) > id(b)) - Number(id(a) < id(b));
 }
