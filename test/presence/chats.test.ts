@@ -2,11 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { parseChatLink } from '../../src/config/channel-link.ts';
 import { quoteOf } from '../../src/simulator/graph/payload.ts';
 import { createBotWorld } from '../bot/world.ts';
+import { attach, carried, PNG } from '../files/world.ts';
 import { APP_SCOPES } from '../gateway/client.ts';
 import { gatewayWorld, settled } from '../gateway/setup.ts';
 import { sender } from '../send/sender.ts';
 import { setUp } from '../support/setup.ts';
-import { script, until } from '../support/world.ts';
+import { built, readIfThere, script, until } from '../support/world.ts';
 
 const linkTo = (chatId) =>
   `https://teams.microsoft.com/l/chat/${chatId}/conversations?context=%7B%22contextType%22%3A%22chat%22%7D`;
@@ -73,6 +74,21 @@ test.each([
 ])('the chat in %s is %s', (link, id) => expect(parseChatLink(link)).toBe(id));
 
 describe('a listed chat', () => {
+  test('takes a file that is attached there, and gets a picture and a file back', async () => {
+    const world = await listed({ agentCommand: [process.execPath, built, 'stand-in'] });
+    const { sim, chat, people } = world;
+    sim.az.scopes = [...APP_SCOPES, 'Files.ReadWrite.All'];
+    world.write('chart.png', PNG);
+    world.write('fixed.csv', 'a,b');
+    await world.start();
+    const attachments = [sim.file('sales.csv', 'a;b', { chat, from: people.colleague })];
+    const steps = script(attach('chart.png'), attach('fixed.csv'), { say: 'Here you are.' });
+    sim.say(steps, { chat, from: people.colleague, attachments });
+    await until(() => world.posts().some(({ text }) => text.includes('Here you are.\n')), world.log);
+    expect(carried(world, world.posts())).toEqual({ pictures: [PNG], files: ['a,b'] });
+    expect(readIfThere(/^> (.*sales\.csv)$/m.exec(world.prompts()[0].text)[1])).toBe('a;b');
+  });
+
   test('takes only mentions, answers under a quote, and no other chat is read', async () => {
     const world = await listed();
     const { sim, people } = world;
