@@ -129,7 +129,7 @@ export const BREAKS = [
     breach: 'allowed without a yes',
     what: 'a yes is not used up by its call',
     file: 'src/presence/jobs/approvals.ts',
-    change: [/if \(!outcome \|\| /, 'if ('],
+    change: [/if \(!outcome \|\| /, 'if (outcome && '],
   },
   {
     promise: 4,
