@@ -106,8 +106,10 @@ function addSetupCommands(main: Command): void {
     .action(async (options) => (await import('./setup.ts')).setup(options));
   main
     .command('doctor')
-    .description('check the config, the network, the sign-in, the channel and the agent; posts nothing')
+    .description('check the config, the network, the sign-in, the channel and the agent')
     .option('--json', 'print JSON')
+    .option('--live', 'also post in the channel, to see how your tenant behaves')
+    .option('-y, --yes', 'with --live: post without asking first')
     .option('--ring', 'also send a test alert to your phone')
     .action(async (options) => (await import('./doctor.ts')).doctor(options));
   main
