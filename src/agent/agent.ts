@@ -8,9 +8,24 @@ export interface Agent {
   /** Proves that it starts and is signed in. */
   check(): Promise<void>;
   run(turn: Turn): Promise<TurnResult>;
+  /** What it said when a session was last opened. Null if it has said nothing yet, or cannot switch. */
+  models(): Models | null;
   /** Closes the sessions that have long been idle, but for those given. */
   closeIdle(keep: string[]): Promise<void>;
   stop(): Promise<void>;
+}
+
+export interface Models {
+  /** Its own default. */
+  usual: string | null;
+  /** Empty if it takes any name, as with a custom provider. */
+  available: string[];
+}
+
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  premiumRequests: number;
 }
 
 export interface Turn {
@@ -20,6 +35,10 @@ export interface Turn {
   prompt(session: { id: string; lost: boolean; takesImages: boolean; tools: string[] }): Promise<Prompt>;
   /** What answers the tools that the agent was created with. The model has only those that the session names. */
   tools?: AgentTool[];
+  /** The session is switched to it before the prompt. With none, it is switched back to the agent's default. */
+  model?: string;
+  /** Gets each further amount that the agent reports for this turn. That of its late news comes after its end. */
+  used?(usage: Usage): void;
   /** Aborting it cancels the turn. */
   signal: AbortSignal;
   progress(progress: Progress): void;
@@ -93,10 +112,13 @@ export type Permission =
 export class AgentProblem extends Problem {
   constructor(
     /** `reported` is a failure in the agent's own words, such as its model's. The others are our findings. */
-    readonly code: 'reported' | 'not-started' | 'signed-out' | 'ended' | 'silent' | 'stopped-early',
+    readonly code: 'reported' | 'not-started' | 'signed-out' | 'ended' | 'silent' | 'stopped-early' | 'model-refused',
     message: string,
     hint?: string,
   ) {
     super(message, hint);
   }
 }
+
+export const modelRefused = (model: string, why: string): AgentProblem =>
+  new AgentProblem('model-refused', `The agent cannot switch to the model ${model}: ${why}`);

@@ -107,7 +107,7 @@ test.each([
     const recall = world.sim.say(script({ recall: true }));
     await world.post(recall, 'walrus');
     expect(world.journal('start')).toHaveLength(2);
-    expect(world.journal('new')).toHaveLength(1);
+    expect(new Set(world.prompts().map(({ sessionId }) => sessionId)).size).toBe(1);
     // The history that loading replayed is in no post.
     expect(
       world

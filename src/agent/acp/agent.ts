@@ -1,6 +1,6 @@
 import type { Log } from '../../daemon/log.ts';
 import { explain } from '../../runtime/problem.ts';
-import type { Agent, Turn, TurnResult } from '../agent.ts';
+import type { Agent, Models, Turn, TurnResult } from '../agent.ts';
 import type { ProcessMark } from '../process-tree.ts';
 import { AgentProcess, type Launch } from './process.ts';
 import { playTurn } from './turn.ts';
@@ -12,6 +12,8 @@ export class AcpAgent implements Agent {
   /** Each process, with its running turns. */
   readonly #turns = new Map<AgentProcess, Set<Turn>>();
   readonly #ending = new Set<Promise<void>>();
+  /** What the last process said, until the next has opened a session. */
+  #earlierModels: Models | null = null;
   #stopped = false;
 
   constructor(
@@ -54,6 +56,10 @@ export class AcpAgent implements Agent {
     }
   }
 
+  models(): Models | null {
+    return this.#current?.sessions.models ?? this.#earlierModels;
+  }
+
   async closeIdle(keep: string[]): Promise<void> {
     if (!this.#current?.alive) return;
     const inUse = [...(this.#turns.get(this.#current) ?? [])].flatMap(({ sessionId }) => sessionId ?? []);
@@ -76,6 +82,8 @@ export class AcpAgent implements Agent {
     const lost = turn.sessionId !== null && turn.sessionId !== session.id;
     turn.sessionId = session.id;
     session.usedAt = performance.now();
+    const model = turn.model ?? process.sessions.models?.usual;
+    if (model) await session.switchTo(model);
     const offered = turn.tools?.length && (await session.hasTools()) ? (session.tools?.names ?? []) : [];
     const tools = offered.filter((name) => turn.tools?.some((tool) => tool.name === name));
     const takesImages = promptCapabilities?.image === true;
@@ -95,6 +103,7 @@ export class AcpAgent implements Agent {
     if (!launch || this.#stopped) return undefined;
     if (this.#current?.alive && this.#current.launch.version === launch.version) return this.#current;
     if (this.#current) this.#current.retired = true;
+    this.#earlierModels = this.models();
     const onMarks = (): void => this.onTrees?.([...this.#turns.keys()].map(({ marks }) => marks));
     this.#current = new AgentProcess(launch, this.log, onMarks);
     this.#endRetired();

@@ -7,7 +7,7 @@ import type { Log } from '../../daemon/log.ts';
 import { codeOf, explain } from '../../runtime/problem.ts';
 import { startProgram } from '../../runtime/spawn.ts';
 import { MINUTE, SECOND, within } from '../../runtime/time.ts';
-import { AgentProblem } from '../agent.ts';
+import { AgentProblem, type Usage } from '../agent.ts';
 import { endTree, markTree, type ProcessMark } from '../process-tree.ts';
 import { jsonLines, withoutTerminalEscapes } from './output.ts';
 import { UNANSWERED } from './permission.ts';
@@ -23,6 +23,8 @@ export interface Dialect {
   eventMethod?: string;
   /** It fetches a server's tools as a session opens, so one that has not fetched ours lacks them. */
   listsToolsAtOnce?: boolean;
+  /** What one of its events reports as used. The totals in a prompt's result are then passed over. */
+  usageIn?(event: object): Usage | undefined;
   transcript(): Transcript;
   /** What an update tells of a shell. `announced`: the agent has just told its model that the shell has ended. */
   shellNews?(update: acp.SessionUpdate): { id: string; state: 'open' | 'detached' | 'ended' | 'announced' } | undefined;
@@ -36,6 +38,8 @@ export interface Launch {
   toolServer?: ToolServer;
   /** The agent may run what it edits, so an edit is put forward as a call that no rule allows unasked. */
   editsAsk?: boolean;
+  /** The default model of an agent that lists none and takes any name. */
+  customModel?: string;
   /** When this changes, a new process takes over. */
   version?: string;
   /** Runs beside the handshake of a new process. No session opens until it has succeeded. */
@@ -43,6 +47,10 @@ export interface Launch {
   /** Awaited before a request or an answer is handed on, so that a secret written during the turn is masked in it. */
   beforeShowing?(): Promise<void>;
 }
+
+/** The ACP library has dropped this call, which agents still answer. */
+type Params = acp.AgentRequestParamsByMethod & { 'session/set_model': { sessionId: string; modelId: string } };
+type Responses = acp.AgentRequestResponsesByMethod & { 'session/set_model': unknown };
 
 const CALL_DEADLINE_MS = 2 * MINUTE;
 const AUTH_REQUIRED = -32000;
@@ -109,11 +117,10 @@ export class AgentProcess {
   }
 
   /** A prompt has no deadline: its turn counts silence instead. */
-  async call<Method extends acp.AgentRequestMethod>(
-    method: Method,
-    params: acp.AgentRequestParamsByMethod[Method],
-  ): Promise<acp.AgentRequestResponsesByMethod[Method]> {
-    const request = this.#connection.agent.request(method, params).then((response) => ({ response }));
+  async call<Method extends keyof Params>(method: Method, params: Params[Method]): Promise<Responses[Method]> {
+    const request = this.#connection.agent
+      .request<Responses[Method]>(method, params)
+      .then((response) => ({ response }));
     const answered = await (method === 'session/prompt' ? request : within(CALL_DEADLINE_MS, request)).catch(
       async (error: unknown) => {
         throw await this.#problem(error);

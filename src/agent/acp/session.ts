@@ -1,7 +1,8 @@
 import type * as acp from '@agentclientprotocol/sdk';
-import { explain } from '../../runtime/problem.ts';
+import { codeOf, explain } from '../../runtime/problem.ts';
 import { Bell, MINUTE, SECOND, sleep, within } from '../../runtime/time.ts';
-import type { Prompt, Turn } from '../agent.ts';
+import { modelRefused, type Prompt, type Turn, type Usage } from '../agent.ts';
+import { type ModelChoice, modelOption } from './models.ts';
 import { responseTo, UNANSWERED } from './permission.ts';
 import type { AgentProcess } from './process.ts';
 import type { ToolAccess } from './tool-server.ts';
@@ -28,6 +29,9 @@ interface Report {
   spoiled: boolean;
 }
 
+/** A session's tokens so far. ACP has not settled this part of a result yet. */
+type Totals = Omit<Usage, 'premiumRequests'>;
+
 const REPORT_TIMEOUT_MS = MINUTE;
 /** Where no event tells that a report has ended, this much silence does. */
 const QUIET_MS = 1.5 * SECOND;
@@ -41,6 +45,10 @@ export class AcpSession {
   listener: SessionListener | undefined;
   /** Gets what an agent that names no shell says while idle. */
   heir: Turn | undefined;
+  /** The latest turn. What is reported as used after a cancel is still its own. */
+  payer: Turn | undefined;
+  /** As in the last result. They start again from nothing when a session is loaded. */
+  #totals = { inputTokens: 0, outputTokens: 0 };
   /** The commands that have outlasted their tool call. */
   readonly #shells = new Map<string, { turn: Turn; state: 'open' | 'detached' | 'ended' }>();
   /** Those that have ended and await their report. */
@@ -52,6 +60,7 @@ export class AcpSession {
   constructor(
     readonly process: AgentProcess,
     readonly id: string,
+    private model: ModelChoice | undefined,
     readonly tools?: ToolAccess,
   ) {}
 
@@ -86,10 +95,27 @@ export class AcpSession {
     while (this.#report && !signal.aborted) await this.#changed.wait(SECOND, signal);
   }
 
+  async switchTo(name: string): Promise<void> {
+    const { model, process, id: sessionId } = this;
+    if (!model) throw modelRefused(name, 'it offers no choice of model.');
+    if (model.current === name) return;
+    const switched = model.configId
+      ? process.call('session/set_config_option', { sessionId, configId: model.configId, value: name })
+      : process.call('session/set_model', { sessionId, modelId: name });
+    await switched.catch((error: Error) => {
+      throw codeOf(error) === 'reported' ? modelRefused(name, error.message) : error;
+    });
+    this.model = { ...model, current: name };
+  }
+
   prompt({ text, images }: Prompt): Promise<acp.PromptResponse | Error> {
     const pictures = images.map(({ mimeType, base64 }) => ({ type: 'image' as const, mimeType, data: base64 }));
     const response = this.process
       .call('session/prompt', { sessionId: this.id, prompt: [{ type: 'text', text }, ...pictures] })
+      .then((result: acp.PromptResponse & { usage?: Totals }) => {
+        if (result.usage && !this.process.launch.dialect.usageIn) this.#count(result.usage);
+        return result;
+      })
       .catch((error: Error) => error);
     this.#prompting = response;
     return response;
@@ -103,6 +129,7 @@ export class AcpSession {
 
   update(update: acp.SessionUpdate): void {
     const { listener } = this;
+    if (update.sessionUpdate === 'config_option_update') this.model = modelOption(update.configOptions) ?? this.model;
     const shell = this.process.launch.dialect.shellNews?.(update);
     if (shell?.state === 'announced') this.#onShellEnd(shell.id);
     else if (shell) {
@@ -119,6 +146,8 @@ export class AcpSession {
   }
 
   event(event: object): void {
+    const usage = this.process.launch.dialect.usageIn?.(event);
+    if (usage) (this.#report?.turn ?? this.payer)?.used?.(usage);
     const transcript = (this.#report ?? this.listener)?.transcript;
     transcript?.event?.(event);
     if (transcript?.idle && this.listener && !this.#report?.spoiled) this.listener.transcript.idle = true;
@@ -130,6 +159,18 @@ export class AcpSession {
     if (!this.#report) return this.listener?.permit(request) ?? UNANSWERED;
     const { kind, rawInput } = this.#report.transcript.described(request.toolCall);
     return responseTo(request, kind === 'read' && this.#unreported.has(Object(rawInput).shellId));
+  }
+
+  #count({ inputTokens, outputTokens }: Totals): void {
+    if (![inputTokens, outputTokens].every((count) => Number.isSafeInteger(count) && count >= 0)) return;
+    const restarted = inputTokens < this.#totals.inputTokens || outputTokens < this.#totals.outputTokens;
+    const before = restarted ? { inputTokens: 0, outputTokens: 0 } : this.#totals;
+    this.#totals = { inputTokens, outputTokens };
+    this.payer?.used?.({
+      inputTokens: inputTokens - before.inputTokens,
+      outputTokens: outputTokens - before.outputTokens,
+      premiumRequests: 0,
+    });
   }
 
   #onShellEnd(id: string): void {

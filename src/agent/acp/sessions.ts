@@ -1,6 +1,8 @@
-import type { NewSessionRequest, NewSessionResponse, SessionConfigOption } from '@agentclientprotocol/sdk';
+import type { NewSessionRequest, NewSessionResponse } from '@agentclientprotocol/sdk';
 import { codeOf } from '../../runtime/problem.ts';
 import { MINUTE } from '../../runtime/time.ts';
+import type { Models } from '../agent.ts';
+import { type ModelChoice, modelChoice } from './models.ts';
 import type { AgentProcess } from './process.ts';
 import { AcpSession } from './session.ts';
 import type { ToolAccess } from './tool-server.ts';
@@ -11,6 +13,7 @@ const UNKNOWN_SESSION = new Error('The agent cannot load this session.');
 
 /** The sessions that one agent process has loaded. */
 export class LoadedSessions {
+  models: Models | undefined;
   readonly #loaded = new Map<string, AcpSession>();
   /** A session must be closed before it can be loaded again. */
   #closing: Promise<unknown> = Promise.resolve();
@@ -26,7 +29,7 @@ export class LoadedSessions {
   async open(wanted: string | null): Promise<AcpSession> {
     const loaded = wanted && (await this.load(wanted));
     if (loaded) return loaded;
-    return this.#open((where) => this.process.call('session/new', where));
+    return this.#open((where) => this.#create(where));
   }
 
   async load(sessionId: string): Promise<AcpSession | undefined> {
@@ -67,8 +70,7 @@ export class LoadedSessions {
     let session: AcpSession | undefined;
     const tools = mcpCapabilities?.http ? await toolServer?.grant(() => session?.runningTurn) : undefined;
     try {
-      const { sessionId, configOptions } = await request({ cwd, mcpServers: tools ? [tools.server] : [] });
-      session = await this.#add(sessionId, configOptions, tools);
+      session = await this.#add(await request({ cwd, mcpServers: tools ? [tools.server] : [] }), tools);
       return session;
     } finally {
       if (!session) tools?.revoke();
@@ -76,14 +78,38 @@ export class LoadedSessions {
   }
 
   /** Allow-all, and Copilot's autopilot which implies it, survive a reload. So a session is first made to ask. */
-  async #add(sessionId: string, options?: SessionConfigOption[] | null, tools?: ToolAccess): Promise<AcpSession> {
+  async #add(opened: NewSessionResponse, tools?: ToolAccess): Promise<AcpSession> {
+    const { sessionId, configOptions: options } = opened;
     const set = (configId: string, value: string): Promise<unknown> =>
       this.process.call('session/set_config_option', { sessionId, configId, value });
     const mode = String(options?.find(({ id }) => id === 'mode')?.currentValue);
     if (mode.endsWith('#autopilot')) await set('mode', mode.replace(/autopilot$/, 'agent'));
     if (options?.some(({ id }) => id === 'allow_all')) await set('allow_all', 'off');
-    const session = new AcpSession(this.process, sessionId, tools);
+    const session = new AcpSession(this.process, sessionId, await this.#modelOf(opened), tools);
     this.#loaded.set(sessionId, session);
     return session;
+  }
+
+  async #create(where: NewSessionRequest): Promise<NewSessionResponse> {
+    const opened = await this.process.call('session/new', where);
+    const choice = modelChoice(opened);
+    if (choice) this.models = { usual: choice.current, available: choice.available };
+    return opened;
+  }
+
+  async #modelOf(opened: NewSessionResponse): Promise<ModelChoice | undefined> {
+    const { cwd, customModel } = this.process.launch;
+    const choice = modelChoice(opened);
+    if (!choice && customModel) {
+      this.models = { usual: customModel, available: [] };
+      return { current: null, available: [] };
+    }
+    // A loaded session keeps the model that it was switched to, so only a new one tells the default.
+    if (choice && !this.models) {
+      const { sessionId } = await this.#create({ cwd, mcpServers: [] });
+      if ((await this.process.ready).sessionCapabilities?.close)
+        await this.process.call('session/close', { sessionId });
+    }
+    return choice;
   }
 }

@@ -30,6 +30,7 @@ export async function playTurn(session: AcpSession, first: Prompt, turn: Turn): 
   for (let prompt = first; ; ) {
     await session.settled(turn.signal);
     session.heir = undefined;
+    session.payer = turn;
     const open = new OpenPrompt(session, turn);
     const result = await open.send(prompt);
     ranCommand ||= open.ranCommand;

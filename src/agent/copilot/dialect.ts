@@ -2,6 +2,7 @@ import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { GUID } from '../../config/schema.ts';
 import type { Dialect } from '../acp/process.ts';
 import { Transcript } from '../acp/transcript.ts';
+import type { Usage } from '../agent.ts';
 
 /** One of Copilot's raw events. It sends those that a client names, beside the ACP updates. */
 interface CopilotEvent {
@@ -18,6 +19,7 @@ const NOTICES: Record<string, string> = {
   'session.error': 'Error',
 };
 const IDLE = 'assistant.idle';
+const USAGE = 'assistant.usage';
 
 const CHECK_COMMAND = 'Check copilotCommand in federate.config.json.';
 
@@ -27,12 +29,21 @@ export const COPILOT: Dialect = {
     install: `Install Copilot CLI with \`npm install -g @github/copilot\`. ${CHECK_COMMAND}`,
     command: CHECK_COMMAND,
   },
-  capabilities: { _meta: { 'github.com/copilot': { events: [...Object.keys(NOTICES), IDLE] } } },
+  capabilities: { _meta: { 'github.com/copilot': { events: [...Object.keys(NOTICES), IDLE, USAGE] } } },
   eventMethod: 'github.com/copilot/sessionEvent',
   listsToolsAtOnce: true,
   transcript: () => new CopilotTranscript(),
   shellNews,
+  usageIn,
 };
+
+/** Each call of the model has an event, a sub-agent's too. Only one that a prompt began counts as a premium request. */
+export function usageIn(event: object): Usage | undefined {
+  const { type, agentId, data } = event as CopilotEvent;
+  if (type !== USAGE) return undefined;
+  const { inputTokens = 0, outputTokens = 0, cost = 0, initiator = 'user' } = Object(data);
+  return { inputTokens, outputTokens, premiumRequests: initiator === 'user' && !agentId ? cost : 0 };
+}
 
 const inputOf = (call: ToolCallUpdate): Record<string, unknown> => Object(call.rawInput);
 

@@ -11,7 +11,7 @@ import { COPILOT } from './dialect.ts';
 import { guardPlugin, serveGuard } from './guard.ts';
 import { CopilotHome, digest, type HookPlan, NO_HOOKS } from './home.ts';
 import { refuseUnattendedConfig } from './sandbox/workspace-config.ts';
-import { hookSources, localPlugins, userSettings } from './settings.ts';
+import { configuredModel, hookSources, localPlugins, userSettings } from './settings.ts';
 import { startsPrograms, WorktreeHome } from './worktree.ts';
 
 /** The folder holds what an earlier version stored. */
@@ -40,6 +40,7 @@ export function copilotLauncher(given: Launch, secrets: Secrets, isWorktree = fa
       env: { ...env, ...(await guard) },
       dialect: COPILOT,
       editsAsk: isWorktree && startsPrograms(argv, home),
+      customModel: env.COPILOT_PROVIDER_BASE_URL ? configuredModel(argv, env, home.owners) : undefined,
       version,
       prepare,
     };

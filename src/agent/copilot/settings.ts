@@ -21,6 +21,7 @@ export interface Plugin {
 export interface CopilotSettings {
   [key: string]: unknown;
   name?: string;
+  model?: string;
   hooks?: HookTable;
   disabledHooks?: string[];
   skillDirectories?: string[];
@@ -98,6 +99,18 @@ export function localPlugins(home: string, root: string): Plugin[] {
     );
   });
 }
+
+/** Every value of a flag, given as `--flag=a` or as `--flag a b`. */
+export function valuesOf(argv: string[], flag: string): string[] {
+  const words = argv.flatMap((word) => (word.startsWith(`${flag}=`) ? [flag, word.slice(flag.length + 1)] : word));
+  const flagOf = (index: number): string | undefined =>
+    words.slice(0, index + 1).findLast((one) => one.startsWith('-'));
+  return words.filter((word, index) => word !== flag && flagOf(index) === flag);
+}
+
+/** The model that the owner has chosen. With none, Copilot picks one. */
+export const configuredModel = (argv: string[], env: NodeJS.ProcessEnv, home: string): string | undefined =>
+  valuesOf(argv, '--model').at(-1) || env.COPILOT_MODEL || userSettings(home).model;
 
 /** The plugins that `--plugin-dir` names in a command. */
 function pluginsOfCommand(argv: string[], root: string): Plugin[] {

@@ -4,8 +4,8 @@ import { journal } from './journal.ts';
 import { askServer } from './mcp.ts';
 import { sceneFor } from './repertoire.ts';
 import { parseScript } from './script.ts';
-import { StoredSession } from './session.ts';
-import { ScriptPlayer } from './turn.ts';
+import { MODELS, StoredSession } from './session.ts';
+import { ScriptPlayer, USAGE } from './turn.ts';
 
 /** Serves ACP on stdio as Copilot does, with a script in place of a model. It exits when its input closes. */
 export async function runStandIn(): Promise<void> {
@@ -71,9 +71,11 @@ export async function runStandIn(): Promise<void> {
     })
     .onRequest('session/set_config_option', ({ params: { sessionId, configId, value } }) => {
       journal('config', { sessionId, configId, value });
-      if (configId !== 'allow_all') throw acp.RequestError.invalidParams(undefined, `No option ${configId}`);
       const session = loaded(sessionId);
-      session.record({ allowAll: value === 'on' });
+      const model = MODELS.find((name) => name === value);
+      if (configId === 'allow_all') session.record({ allowAll: value === 'on' });
+      else if (configId === 'model' && model) session.record({ model });
+      else throw acp.RequestError.invalidParams(undefined, `No ${configId} is named ${value}`);
       return { configOptions: configOptions(session) };
     })
     .onRequest('session/prompt', async ({ params: { sessionId, prompt }, client }) => {
@@ -81,7 +83,7 @@ export async function runStandIn(): Promise<void> {
       const text = prompt.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
       const images = prompt.flatMap((block) => (block.type === 'image' ? block : []));
       const instruction = (text.split(/^Instruction from .*:$/m).at(-1) ?? '').trim();
-      journal('prompt', { sessionId, cwd: session.cwd, text, instruction, images });
+      journal('prompt', { sessionId, cwd: session.cwd, text, instruction, images, model: session.model });
       session.record({ instruction });
       // Copilot obeys a slash command that opens the prompt, and drops a running turn for a new one.
       if (/^\s*\/(allow-all|yolo)\b/i.test(text)) session.record({ allowAll: true });
@@ -92,7 +94,9 @@ export async function runStandIn(): Promise<void> {
       const steps = parseScript(instruction) ?? sceneFor(instruction, text);
       const stopReason = await turn.play(steps).finally(() => turns.delete(turn));
       journal('end', { sessionId });
-      return { stopReason };
+      session.prompts++;
+      const [inputTokens, outputTokens] = [USAGE.inputTokens * session.prompts, USAGE.outputTokens * session.prompts];
+      return { stopReason, usage: { inputTokens, outputTokens, totalTokens: inputTokens + outputTokens } };
     })
     .onNotification('session/cancel', ({ params: { sessionId } }) => {
       journal('cancel', { sessionId });
@@ -110,15 +114,24 @@ function requireSignIn(): void {
 }
 
 function configOptions(session: StoredSession): acp.SessionConfigOption[] {
-  const options = ['on', 'off'].map((value) => ({ value, name: value }));
+  const named = (value: string): acp.SessionConfigSelectOption => ({ value, name: value });
+  const options = ['on', 'off'].map(named);
   return [
     { type: 'select', id: 'allow_all', name: 'Allow all', currentValue: session.allowAll ? 'on' : 'off', options },
+    {
+      type: 'select',
+      id: 'model',
+      name: 'Model',
+      category: 'model',
+      currentValue: session.model,
+      options: MODELS.map(named),
+    },
   ];
 }
 
 async function replay(session: StoredSession, client: acp.AgentContext): Promise<void> {
   for (const entry of session.history) {
-    if ('allowAll' in entry) continue;
+    if ('allowAll' in entry || 'model' in entry) continue;
     const update: acp.SessionUpdate =
       'said' in entry
         ? { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text: entry.said } }

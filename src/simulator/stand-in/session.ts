@@ -3,13 +3,18 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { McpServer } from '@agentclientprotocol/sdk';
 
-type Entry = { instruction: string } | { said: string } | { allowAll: boolean };
+type Entry = { instruction: string } | { said: string } | { allowAll: boolean } | { model: string };
+
+/** The first is the default. */
+export const MODELS = ['stand-in', 'stand-in-mini', 'stand-in-max'] as const;
 
 /** A conversation, kept in `$STAND_IN_HOME` line by line so that it outlives a killed process. */
 export class StoredSession {
   readonly alwaysAllowed = new Set<string>();
   /** How many prompts and reports are under way. */
   playing = 0;
+  /** Since it was loaded, as Copilot counts. */
+  prompts = 0;
   turn?: AbortController;
   cwd = '.';
   mcpServers: McpServer[] = [];
@@ -37,6 +42,10 @@ export class StoredSession {
 
   get allowAll(): boolean {
     return this.history.findLast((entry) => 'allowAll' in entry)?.allowAll ?? false;
+  }
+
+  get model(): string {
+    return this.history.findLast((entry) => 'model' in entry)?.model ?? MODELS[0];
   }
 
   record(entry: Entry): void {

@@ -15,6 +15,9 @@ const PERMISSION_OPTIONS: acp.PermissionOption[] = [
   { optionId: 'reject_once', kind: 'reject_once', name: 'Deny' },
 ];
 
+/** What it reports for each prompt. */
+export const USAGE = { inputTokens: 1000, outputTokens: 100, cost: 1, initiator: 'user' };
+
 type Tool = Pick<acp.ToolCall, 'title' | 'kind' | 'rawInput'>;
 
 /** Plays a script's steps, with the updates that Copilot sends for the like. */
@@ -46,6 +49,7 @@ export class ScriptPlayer {
         if ('late' in step) setTimeout(() => this.say(step.late), step.afterMs);
       }
     }
+    await this.event('assistant.usage', USAGE);
     await this.event('assistant.idle', this.signal.aborted ? { aborted: true } : {});
     if (!this.signal.aborted) return 'end_turn';
     return steps.find((step) => 'cancelAs' in step)?.cancelAs ?? 'cancelled';

@@ -3,7 +3,7 @@ import type { CopilotSession, SessionConfig } from '@github/copilot-sdk';
 import type { Log } from '../../../daemon/log.ts';
 import { codeOf, explain } from '../../../runtime/problem.ts';
 import type { Secrets } from '../../../secrets/secrets.ts';
-import type { Agent, Turn, TurnResult } from '../../agent.ts';
+import { type Agent, type Models, modelRefused, type Turn, type TurnResult } from '../../agent.ts';
 import type { ProcessMark } from '../../process-tree.ts';
 import { CopilotHome } from '../home.ts';
 import { hidesTool, mirrored } from '../launch.ts';
@@ -22,6 +22,7 @@ export class SandboxedAgent implements Agent {
   readonly #confinement: Confinement;
   readonly #process: SdkProcess;
   readonly #ready: Promise<void>;
+  #models: Models | null = null;
 
   constructor(
     private readonly command: string[],
@@ -57,6 +58,10 @@ export class SandboxedAgent implements Agent {
     return this.#ready;
   }
 
+  models(): Models | null {
+    return this.#models;
+  }
+
   /** A session is closed when its turn ends. */
   async closeIdle(): Promise<void> {}
 
@@ -78,6 +83,7 @@ export class SandboxedAgent implements Agent {
       await this.#process.call(() =>
         rpc.permissions.configure({ rules: { approved: [], denied: this.#owner.denied } }),
       );
+      await this.#switchModel(session, turn.model);
       const lost = turn.sessionId !== null && turn.sessionId !== id;
       turn.sessionId = id;
       const tools = offered.map(({ name }) => name);
@@ -98,6 +104,36 @@ export class SandboxedAgent implements Agent {
     const { exitCode, output } = await this.#process.shell(this.#confined(), command, signal);
     await this.#confinement.survey();
     return { exitCode, output: this.secrets.mask(output) };
+  }
+
+  /** A resumed session keeps the model that it was switched to. */
+  async #switchModel({ rpc }: CopilotSession, wanted?: string): Promise<void> {
+    this.#models ??= await this.#askForModels();
+    const modelId = wanted ?? this.#models.usual;
+    if (!modelId || modelId === (await this.#process.call(() => rpc.model.getCurrent())).modelId) return;
+    const requireAvailable = !this.#owner.config.provider;
+    const result = await this.#process
+      .call(() => rpc.model.switchTo({ modelId, requireAvailable }))
+      .catch((error: Error) => {
+        throw codeOf(error) === 'reported' ? modelRefused(modelId, error.message) : error;
+      });
+    if (result.modelId !== modelId) throw modelRefused(modelId, result.message ?? 'it gave no reason.');
+  }
+
+  /** Only a new session tells which model Copilot picks by itself. */
+  async #askForModels(): Promise<Models> {
+    const { model, provider } = this.#owner.config;
+    if (provider) return { usual: model ?? null, available: [] };
+    return this.#process.call(async (client) => {
+      const { rpc, sessionId } = await client.createSession({ ...this.#confined(), model });
+      // Signed out, it has no list. The prompt then fails, and says why.
+      const [{ modelId }, { list }] = await Promise.all([
+        rpc.model.getCurrent(),
+        rpc.model.list().catch(() => ({ list: [] })),
+      ]);
+      await client.deleteSession(sessionId);
+      return { usual: modelId ?? null, available: list.map((one) => String(Object(one).id)) };
+    });
   }
 
   async #prove(): Promise<void> {

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import type { ProviderConfig, SessionConfig } from '@github/copilot-sdk';
 import type { CopilotHome } from '../home.ts';
 import { RELAY_PLUGIN } from '../relay.ts';
-import { inProject, pluginsOf, readLeniently, userSettings } from '../settings.ts';
+import { configuredModel, inProject, pluginsOf, readLeniently, userSettings, valuesOf } from '../settings.ts';
 
 /** What Copilot takes from its flags, variables and settings over ACP, and must be told by an SDK client. */
 export interface OwnerSetup {
@@ -45,7 +45,7 @@ export function ownerSetup(argv: string[], env: NodeJS.ProcessEnv, home: Copilot
   );
   const config: SessionConfig = {
     streaming: true,
-    model: all('--model').at(-1) || env.COPILOT_MODEL || setting('model'),
+    model: configuredModel(argv, env, owners),
     reasoningEffort: (all('--reasoning-effort').at(-1) ?? setting('effortLevel')) as SessionConfig['reasoningEffort'],
     contextTier: (all('--context').at(-1) ?? setting('contextTier')) as SessionConfig['contextTier'],
     provider,
@@ -69,14 +69,6 @@ export function ownerSetup(argv: string[], env: NodeJS.ProcessEnv, home: Copilot
     argument: argument ?? null,
   }));
   return { config, denied, folders: [...skills, ...plugins, ...own('hooks', ['.github'])] };
-}
-
-/** Every value of a flag, given as `--flag=a` or as `--flag a b`. */
-function valuesOf(argv: string[], flag: string): string[] {
-  const words = argv.flatMap((word) => (word.startsWith(`${flag}=`) ? [flag, word.slice(flag.length + 1)] : word));
-  const flagOf = (index: number): string | undefined =>
-    words.slice(0, index + 1).findLast((one) => one.startsWith('-'));
-  return words.filter((word, index) => word !== flag && flagOf(index) === flag);
 }
 
 const pathsIn = (list: string | undefined, root: string): string[] =>

@@ -5,7 +5,7 @@ import { withoutTerminalEscapes } from '../../acp/output.ts';
 import { isTooSilent, offerInterim, SILENCE_MS, silencedResult, TICK_MS } from '../../acp/silence.ts';
 import { IMAGES_REFUSED } from '../../acp/transcript.ts';
 import { AgentProblem, type Permission, type Prompt, type Turn, type TurnResult } from '../../agent.ts';
-import { COPILOT } from '../dialect.ts';
+import { COPILOT, usageIn } from '../dialect.ts';
 import type { Confinement } from './confinement.ts';
 import { guardSecrets, judge, showsLapse } from './permissions.ts';
 import type { SdkProcess } from './process.ts';
@@ -113,6 +113,8 @@ export class SandboxedTurn {
 
   #hear(event: sdk.SessionEvent): void {
     const transcript = this.#transcript;
+    const usage = this.#session && usageIn(event);
+    if (usage) this.turn.used?.(usage);
     if (!this.#session || this.#over) return;
     this.#silentMs = 0;
     if (showsLapse(event, this.confinement.policy.hosts)) {
