@@ -4,11 +4,10 @@ import { HOUR, MINUTE, SECOND, SideWork, sleep, within } from '../runtime/time.t
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
-import type { Part, Post, PostFile } from '../teams/post.ts';
 import type { Receipt, Sender } from '../teams/teams.ts';
-import { withoutFile } from './files.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt, postPart } from './parts.ts';
+import { FilePlacer, toResend } from './placer.ts';
 import { type Retry, retryPolicy, retryWithoutThread } from './retry-policy.ts';
 import { type Draft, type Edit, PENDING, type PostRow } from './rows.ts';
 
@@ -19,8 +18,6 @@ const LOOK_GAP_MS = 5 * SECOND;
 const EDIT_PAUSE_MS = 15 * MINUTE;
 /** Where a thread cannot be read, this many 404s show that it is deleted. */
 const BLIND_ATTEMPTS = 3;
-/** An upload is given up after this many failures, since its thread's answer waits behind it. */
-const UPLOAD_ATTEMPTS = 4;
 
 /** Delivers the posts that this process has claimed: each once, whole, and in order within its thread. */
 export class Courier {
@@ -34,12 +31,11 @@ export class Courier {
   readonly #editsRefusedAt = new Map<string, number>();
   /** How many 404s each post has had. */
   readonly #notFound = new Map<number, number>();
-  /** How often each post's upload has failed. */
-  readonly #uploadFailures = new Map<number, number>();
   #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
   readonly #beside = new SideWork();
+  readonly #placer: FilePlacer;
 
   constructor(
     private readonly store: Store,
@@ -48,7 +44,9 @@ export class Courier {
     private readonly log: Log,
     /** Hears of each failure that holds posts up, and of null once one goes through. */
     private readonly onHealth: (error: Error | null) => void = () => undefined,
-  ) {}
+  ) {
+    this.#placer = new FilePlacer(store, outbox, sender, log);
+  }
 
   /**
    * Delivers while `work` is under way, and for up to `drainMs` more. A call in flight is never aborted, since that would
@@ -117,7 +115,7 @@ export class Courier {
     const draft: Draft = JSON.parse(row.draft);
     if (row.state === 'sent') return this.#sendEdit(row, draft);
     const { file } = draft.post;
-    if (file && !file.placed && !unready) return this.#aside(row, () => this.#place(row, draft, file));
+    if (file && !file.placed && !unready) return this.#aside(row, () => this.#placer.place(row, draft, file));
 
     this.#served.delete(row.conversation);
     this.#served.add(row.conversation);
@@ -125,7 +123,7 @@ export class Courier {
     try {
       if (unready) throw unready.error;
       if (!this.#begin(row, cut)) return;
-      this.#call = postPart(this.sender, draft.address, this.#withPicture(cut.part)).then((receipt) =>
+      this.#call = postPart(this.sender, draft.address, this.#placer.withPicture(cut.part)).then((receipt) =>
         this.#arrived(row, cut, receipt),
       );
       await this.#call;
@@ -133,47 +131,6 @@ export class Courier {
       if (!(error instanceof TeamsError)) throw error;
       await this.#failed(row, draft, cut, error, signal);
     }
-  }
-
-  /** Resolves to how long the row should rest. */
-  async #place(row: PostRow, draft: Draft, file: PostFile): Promise<number> {
-    const content = this.outbox.files.get(file.key)?.content;
-    const placed = content
-      ? await this.sender.place(draft.address, file, content).catch(asTeamsError)
-      : new TeamsError('gone', 'I no longer have it.');
-    if (placed instanceof TeamsError) {
-      // No other post could go out meanwhile either.
-      if (['unsent', 'throttled'].includes(placed.failure)) return placed.retryAfterMs ?? LOOK_GAP_MS;
-      const failures = (this.#uploadFailures.get(row.id) ?? 0) + 1;
-      this.#uploadFailures.set(row.id, failures);
-      const mayPass = !placed.lasting || placed.failure === 'signed-out';
-      if (mayPass && failures < UPLOAD_ATTEMPTS) return placed.retryAfterMs ?? failures * LOOK_GAP_MS;
-      this.#giveUpFile(row, draft, file, placed);
-    } else this.#rewrite(row, draft, { ...draft.post, file: { ...file, placed } });
-    this.#uploadFailures.delete(row.id);
-    return 0;
-  }
-
-  #giveUpFile(row: PostRow, draft: Draft, { key, name }: PostFile, error: TeamsError): void {
-    this.log(`Post ${row.id} goes without its file: ${error.message}`);
-    const { files } = this.outbox;
-    this.store.transaction(() => {
-      this.#rewrite(row, draft, withoutFile(name, files.get(key)?.content, this.outbox.mask(explain(error))));
-      files.forget(key);
-    });
-  }
-
-  #rewrite(row: PostRow, draft: Draft, post: Post): void {
-    this.#update(row, { state: 'waiting', draft: JSON.stringify({ ...draft, post }) });
-  }
-
-  #withPicture(part: Part): Part {
-    const { key = '', placed } = part.post.file ?? {};
-    if (placed?.as !== 'picture') return part;
-    return {
-      ...part,
-      picture: { type: placed.type, base64: this.outbox.files.get(key)?.content.toString('base64') ?? '' },
-    };
   }
 
   /** False if the post was taken back meanwhile. */
@@ -224,7 +181,7 @@ export class Courier {
 
   async #failed(row: PostRow, draft: Draft, { part }: Cut, error: TeamsError, signal: AbortSignal): Promise<void> {
     const { file } = draft.post;
-    if (file && ['too-big', 'refused'].includes(error.failure)) return this.#giveUpFile(row, draft, file, error);
+    if (file && ['too-big', 'refused'].includes(error.failure)) return this.#placer.giveUp(row, draft, file, error);
     const bytes = Math.min(row.max_bytes, Math.max(2 * part.html.length, Buffer.byteLength(part.html)));
     const planned = retryPolicy(error, draft, bytes);
     const retry = planned.action === 'verify' ? await this.#verify(row, draft) : planned;
@@ -284,7 +241,12 @@ export class Courier {
     else if (found instanceof TeamsError) return found.retryAfterMs ?? 3 * LOOK_GAP_MS;
     else if (typeof found === 'object') this.#arrived(row, cut, found);
     else if (unconfirmedMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
-    else this.#update(row, { state: 'waiting', doubted: 1 });
+    else
+      this.#update(row, {
+        state: 'waiting',
+        doubted: 1,
+        draft: JSON.stringify({ ...draft, post: toResend(draft.post) }),
+      });
     this.#unconfirmedAt.delete(row.id);
     return 0;
   }

@@ -1,11 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { DAY } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
-import { type Post, text } from '../teams/post.ts';
 import { PENDING } from './rows.ts';
 
-/** A text file up to this size is shown as code where it cannot be attached. */
-const MAX_CODE_BYTES = 6000;
 /** How long a person has to accept a file that a bot offers. */
 const OFFER_MS = 7 * DAY;
 
@@ -36,11 +33,3 @@ export class PostFiles {
 }
 
 export const isText = (content: Buffer): boolean => isUtf8(content) && !content.includes(0);
-
-/** What is posted in place of a file that Teams does not take. */
-export function withoutFile(name: string, content: Buffer | undefined, why: string): Post {
-  if (!content || content.length > MAX_CODE_BYTES || !isText(content))
-    return { kind: 'notice', blocks: [text(`⚠️ I could not attach ${name}. ${why}`)] };
-  const code = { type: 'code' as const, text: content.toString().replace(/\r?\n$/, '') };
-  return { kind: 'notice', blocks: [text(`📎 ${name}`), code, text(`I could not attach it as a file. ${why}`)] };
-}

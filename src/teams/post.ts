@@ -33,6 +33,8 @@ export interface PostFile {
   /** Where the person who accepted it wants it. */
   accepted?: { uploadUrl: string; id: string; url: string; name: string };
   placed?: Placement;
+  /** A bot's card for it may have arrived, and is not sent again. */
+  cardTried?: boolean;
 }
 
 /** What a post means. Each transport renders it. */

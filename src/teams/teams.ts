@@ -79,6 +79,8 @@ export interface Source {
   now(): number;
   /** A thread's root and replies, oldest first. */
   thread(address: Address): Promise<Message[]>;
+  /** A pushed message as Graph shows it, if it does. Only there does a bot see the files of a channel or group chat. */
+  reread?(address: Address, messageId: string): Promise<Message | undefined>;
   image(src: string): Promise<Image>;
   /** The code in a snippet. */
   snippet(src: string): Promise<string>;

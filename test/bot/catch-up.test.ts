@@ -62,6 +62,58 @@ describe('with nobody signed in', () => {
     expect([world.prompts().length, sim.az.runs]).toEqual([asked.length + 1, 0]);
   });
 
+  test('a reply under the oldest of 700 threads is answered after a stop', async () => {
+    const world = await setUpBot({ connection: 'socket', speed: 25, sim: { order: 'creation' } });
+    const { sim, bot } = world;
+    const [old] = Array.from({ length: 700 }, (_, n) => sim.say('A thread', { at: world.now() - 500 * MINUTE + n }));
+    await (await world.start()).stop();
+    const missed = bot.mention('hello', { thread: old });
+    await world.start();
+    await world.post(missed, 'You said');
+    await world.settle();
+    expect(kinds(world, missed)).toEqual(['Got it', 'You said']);
+  });
+
+  describe('when a post fails', () => {
+    async function working(options = {}) {
+      const world = await botOnline({ connection: 'socket', speed: 25, ...options });
+      const root = world.sim.say('Plans');
+      const asked = world.sim.say(script({ waitFor: world.path('go') }, { say: 'Made.' }), { thread: root });
+      await world.post(asked, 'Got it');
+      const failPosts = (fault) => world.bot.faults.add({ method: 'POST', path: new RegExp(`=${root.id}/`), ...fault });
+      const answer = () => {
+        world.write('go', '');
+        return until(() => world.sim.posts.find(({ text }) => /^Made/m.test(text)), world.log);
+      };
+      return { world, root, failPosts, answer };
+    }
+
+    test('an answer outwaits 404s for a thread that Graph still shows', async () => {
+      const { root, failPosts, answer } = await working();
+      failPosts({ status: 404, times: 5 });
+      expect((await answer()).threadId).toBe(root.id);
+    });
+
+    test.each([true, false])('an answer leaves a deleted thread (Graph can be read: %s)', async (graph) => {
+      const { world, root, failPosts, answer } = await working({ graph });
+      failPosts({ status: 404, times: 99 });
+      world.write('go', '');
+      await until(() => world.bot.requests.some(({ status }) => status === 404));
+      world.bot.withoutPushing(() => world.sim.remove(root));
+      expect((await answer()).threadId).not.toBe(root.id);
+    });
+
+    test('a passing 404 from Graph does not double a post in doubt', async () => {
+      const { world, root, failPosts, answer } = await working();
+      await until(() => world.prompts().length);
+      failPosts({ status: 504, stored: true });
+      world.sim.fault({ method: 'GET', path: /replies$/, status: 404, times: 3 });
+      await answer();
+      await world.post(world.bot.mention('next', { thread: root }), 'You said');
+      expect(world.sim.posts.filter(({ text }) => text.startsWith('Made.'))).toHaveLength(1);
+    });
+  });
+
   test('an approval typed while the socket was down counts', async () => {
     const world = await botOnline({ connection: 'socket' });
     const asked = world.sim.say(script({ ask: 'make' }, { say: 'Made.' }));

@@ -137,6 +137,35 @@ describe('a bot', () => {
     expect(carried(world, sim.posts).files).toEqual(['yes']);
   });
 
+  test('repeats no file card that Teams did not confirm', async () => {
+    const world = await withScopes([], createBotWorld, { allow: ['ravi@contoso.example'] });
+    const { sim, bot, people } = world;
+    const said = (words) => until(() => sim.posts.find(({ text }) => words.test(text)), world.log);
+    const loseReceipt = () => bot.faults.add({ method: 'POST', path: /activities$/, status: 504, stored: true });
+    world.write('a.csv', 'yes');
+    bot.tell(script({ waitFor: world.path('go') }, attach('a.csv'), DONE), people.colleague);
+    await until(() => bot.requests.some(({ method, path }) => method === 'POST' && path.endsWith('activities')));
+    loseReceipt();
+    world.write('go', '');
+    await said(/^Here you are/);
+    expect(sim.posts.filter((post) => bot.app.offers.has(post))).toHaveLength(1);
+    await said(/did not confirm my offer of a.csv/);
+
+    loseReceipt();
+    await bot.consent(await offerIn(world), 'accept', people.colleague);
+    await said(/a.csv is in your OneDrive: http/);
+    expect(carried(world, sim.posts).files).toEqual(['yes']);
+  });
+
+  test("reads a channel's file with the rights of a signed-in user", async () => {
+    const world = await withScopes(WITH_FILES, createBotWorld);
+    const { sim, bot } = world;
+    sim.az.signedIn = true;
+    const root = sim.say('The log', { attachments: [sim.file('run.log', 'boom')] });
+    await world.post(bot.mention('why?', { thread: root }), 'You said');
+    expect(savedIn(world.prompts()[0].text).map((path) => readFileSync(path, 'utf8'))).toEqual(['boom']);
+  });
+
   test('shows a picture in a channel, and says that files need its personal chat', async () => {
     const world = await withScopes([], createBotWorld);
     world.write('c.png', PNG);

@@ -46,8 +46,7 @@ function botSender(connector: Connector, us: Us, history: GraphHistory): Sender 
   return {
     ready: (signal) => connector.http.writable(signal),
     find: (address, part, ageMs) => history.find(address, part, ageMs),
-    // The connector's own 404 is all that a bot has.
-    isDeleted: async () => 'unknowable',
+    isDeleted: (thread) => history.isDeleted(thread),
     place: offerOrUpload,
 
     async post(address, part) {

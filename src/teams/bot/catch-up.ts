@@ -3,13 +3,14 @@ import { explain } from '../../runtime/problem.ts';
 import { Bell, HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import type { Channel } from '../address.ts';
 import { asTeamsError, TeamsError } from '../errors.ts';
+import { batchOf, ChannelReader, watchesIn } from '../graph/channel-reader.ts';
+import type { Bookmark } from '../graph/thread-list.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
-import type { GraphHistory } from './graph-history.ts';
+import { type GraphHistory, LISTING_LAG_MS } from './graph-history.ts';
 
-/** How much later than its push Graph may list a message. */
-const LISTING_LAG_MS = 2 * MINUTE;
 /** How often a channel is read while a gap may be open. */
 const CHECK_MS = 5 * MINUTE;
+const RETRY_MS = 15 * SECOND;
 /** One thread that can never be read must not turn the catch-up into polling. */
 const PARTIAL_ATTEMPTS = 5;
 
@@ -24,7 +25,7 @@ export interface CatchUpMark {
 /** How long after a read the next is due, if no gap ends first. `sure`: we would know of a gap, and there is none. */
 export function restMs({ outcome, attempts, afterGap }: CatchUpMark, sure: boolean): number {
   if (outcome === 'failed' || (outcome === 'partial' && attempts < PARTIAL_ATTEMPTS)) {
-    return Math.min(15 * SECOND * attempts, CHECK_MS);
+    return Math.min(RETRY_MS * attempts, CHECK_MS);
   }
   if (outcome === 'refused') return CHECK_MS;
   if (afterGap) return LISTING_LAG_MS;
@@ -42,6 +43,13 @@ interface Parts {
   onBatch(): void;
 }
 
+/** The old threads that a read has left. They come a page at a time, so that no turn waits for a whole channel. */
+interface Backlog {
+  reader: ChannelReader;
+  page: Bookmark;
+  dueAt: number;
+}
+
 /** Reads one channel through Graph whenever a push may have been missed. */
 export class CatchUp {
   /** While a read is under way or not yet taken: what has been pushed since it began. */
@@ -49,6 +57,8 @@ export class CatchUp {
   readonly changed = new Bell();
   #batch: Batch | null = null;
   #gapEnded = true;
+  #backlog: Backlog | null = null;
+  #backlogBegunAt = 0;
   #last: CatchUpMark = { outcome: 'whole', attempts: 0, afterGap: true };
   /** Nothing before this was missed. The listener's watermark will not do: pushes move it past what is missing. */
   #heardUntil: number;
@@ -83,13 +93,18 @@ export class CatchUp {
 
   async run(signal: AbortSignal): Promise<void> {
     for (let readAt = 0; !signal.aborted; ) {
-      const leftMs = this.#gapEnded ? 0 : readAt + restMs(this.#last, this.parts.sure()) - performance.now();
-      if (this.#batch || leftMs > 0) {
-        await this.changed.wait(this.#batch ? HOUR : Math.min(leftMs, HOUR), signal);
+      const readDueAt = this.#gapEnded ? 0 : readAt + restMs(this.#last, this.parts.sure());
+      const backlog = this.#backlog;
+      const now = performance.now();
+      if (!this.#batch && readDueAt <= now) {
+        this.#batch = await this.#read();
+        readAt = performance.now();
+      } else if (!this.#batch && backlog && backlog.dueAt <= now) this.#batch = await this.#readBacklog(backlog);
+      else {
+        const dueAt = this.#batch ? Infinity : Math.min(readDueAt, backlog?.dueAt ?? Infinity);
+        await this.changed.wait(Math.min(dueAt - now, HOUR), signal);
         continue;
       }
-      this.#batch = await this.#read();
-      readAt = performance.now();
       this.parts.onBatch();
     }
   }
@@ -103,7 +118,8 @@ export class CatchUp {
     this.pushed = [];
     const known = listener.cursor(conversation);
     const cursor = known && { floor: known.floor, watermark: this.#heardUntil };
-    const result = await history.catchUp(this.channel, cursor, listener).catch(asTeamsError);
+    const reader = new ChannelReader(history, this.channel, listener.intervalMs);
+    const result = await reader.read(watchesIn(conversation, listener.watches()), cursor).catch(asTeamsError);
 
     if (result instanceof TeamsError) {
       const outcome = result.lasting ? 'refused' : 'failed';
@@ -116,6 +132,18 @@ export class CatchUp {
     const { complete, readAt } = result;
     this.#last = { outcome: complete ? 'whole' : 'partial', attempts: complete ? 0 : before.attempts + 1, afterGap };
     if (complete) this.#heardUntil = readAt;
-    return result;
+    // With no known gap, once an hour is enough: a large channel would otherwise be read without a pause.
+    if (afterGap || before.afterGap || performance.now() - this.#backlogBegunAt > HOUR) {
+      this.#backlog = cursor && reader.rest && { reader, page: reader.rest, dueAt: 0 };
+      this.#backlogBegunAt = performance.now();
+    }
+    return batchOf(conversation, result);
+  }
+
+  async #readBacklog({ reader, page }: Backlog): Promise<Batch> {
+    this.pushed = [];
+    const { next, ...changes } = await reader.readRest(page);
+    this.#backlog = next && { reader, page: next, dueAt: next === page ? performance.now() + RETRY_MS : 0 };
+    return batchOf(this.channel.channelId, changes);
   }
 }

@@ -1,8 +1,11 @@
 import * as z from 'zod';
+import { ourCommand } from '../../runtime/invocation.ts';
 import { type Address, isPersonal } from '../address.ts';
 import { pictureIn } from '../attachment.ts';
-import { TeamsError } from '../errors.ts';
+import { failedAs, TeamsError } from '../errors.ts';
 import { transfer } from '../files.ts';
+import type { GraphClient } from '../graph/client.ts';
+import { readSharedFile } from '../graph/files.ts';
 import type { SharedFile } from '../message.ts';
 import type { Part, Placement, PostFile } from '../post.ts';
 import { botUrls } from './connector.ts';
@@ -18,10 +21,14 @@ function inSharePoint(link: string): string {
   throw new TeamsError('refused', 'Its link does not lead to SharePoint.');
 }
 
-export async function readSentFile({ url, signed }: SharedFile, where: Address): Promise<Buffer> {
-  if (signed && isPersonal(where)) return transfer(inSharePoint(url), 'give the file');
-  const hint = 'Send it to me there, or paste the text or a picture.';
-  throw new TeamsError('forbidden', 'Teams gives a bot files only in a personal chat.', hint);
+/** Teams signs a link for a bot only in a personal chat. Any other takes the rights of a signed-in user. */
+export async function readSentFile(file: SharedFile, where: Address, asUser: GraphClient): Promise<Buffer> {
+  if (file.signed && isPersonal(where)) return transfer(inSharePoint(file.url), 'give the file');
+  return readSharedFile(asUser, file, where).catch((error: unknown) => {
+    if (!failedAs(error, 'signed-out', 'forbidden')) throw error;
+    const hint = `Send it to me there, or paste the text or a picture. My owner can let me read files here with ${ourCommand('login --for files')}.`;
+    throw new TeamsError('forbidden', 'Teams gives a bot only the files that are uploaded to its personal chat.', hint);
+  });
 }
 
 /** Any file but a small picture is offered first, and uploaded to where the person who accepts it wants it. */
@@ -39,7 +46,7 @@ export async function offerOrUpload(to: Address, { accepted }: PostFile, content
 
 /** The attachment for a post's file. A picture goes with the post's text, and a card goes alone. */
 export function fileAttachment({ post: { file }, picture }: Part): object | undefined {
-  if (!file?.placed) return undefined;
+  if (!file?.placed || file.cardTried) return undefined;
   const { key, name, size, placed } = file;
   if (placed.as === 'picture')
     return { contentType: placed.type, contentUrl: `data:${placed.type};base64,${picture?.base64}`, name };

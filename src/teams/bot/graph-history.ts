@@ -1,23 +1,27 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import type { Reader } from '../../daemon/lifetime.ts';
 import { tryJson } from '../../runtime/files.ts';
-import type { Address, Channel } from '../address.ts';
+import { MINUTE, SECOND, within } from '../../runtime/time.ts';
+import { type Address, isPersonal } from '../address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../errors.ts';
-import { batchOf, ChannelReader, watchesIn } from '../graph/channel-reader.ts';
 import { GraphClient } from '../graph/client.ts';
 import { toMessage } from '../graph/convert.ts';
-import { findPost, messagesIn } from '../graph/messages.ts';
+import { findPost, isDeleted, messagesIn, readMessage } from '../graph/messages.ts';
 import { GRAPH_ORIGIN, type HttpCall, type HttpReply } from '../http.ts';
 import type { Message } from '../message.ts';
 import type { Part } from '../post.ts';
-import type { Batch, Cursor, Listener, Receipt } from '../teams.ts';
+import type { Receipt } from '../teams.ts';
 import { escapeHtml } from '../text/escape.ts';
-import { withOurHandle } from './activity.ts';
+import { timeIn, withOurHandle } from './activity.ts';
 import { CARD_TYPE, lastLineOf } from './compose.ts';
 import type { Connector } from './connector.ts';
 
 /** How often a post in doubt is looked for while Graph is out of order. Not a time, which a sleep would use up. */
 const MAX_FAILED_LOOKS = 8;
+/** How much later than its push Graph may list a message. */
+export const LISTING_LAG_MS = 2 * MINUTE;
+/** A turn waits no longer to learn of its instruction's files. */
+const REREAD_TIMEOUT_MS = 5 * SECOND;
 
 /** The resource-specific permission that a team's owner grants by adding the app. */
 export const READ_PERMISSION = 'ChannelMessage.Read.Group';
@@ -25,7 +29,7 @@ export const PERMISSION_HINT =
   'Have an owner of the team add the app to it again. If that does not help, ask your Teams administrator to allow resource-specific consent.';
 
 /**
- * A bot cannot read back. Graph does that for its channels, though never for its chats: with the bot's own token, or
+ * A bot cannot read back. Graph does that for its channels, though never for a personal chat: with the bot's own token, or
  * where that is refused with a signed-in user's. In all that is read, the bot's mentions become our handle, and its
  * cards the signatures that they bear.
  */
@@ -38,7 +42,7 @@ export class GraphHistory extends GraphClient {
 
   constructor(
     connector: Connector,
-    private readonly asUser: GraphClient,
+    readonly asUser: GraphClient,
     private readonly name: string,
   ) {
     super(connector.tokensFor(GRAPH_ORIGIN));
@@ -69,12 +73,6 @@ export class GraphHistory extends GraphClient {
     return answer as T;
   }
 
-  /** One read of a channel, from the given cursor. */
-  async catchUp(channel: Channel, cursor: Cursor | null, listener: Listener): Promise<Batch> {
-    const reader = new ChannelReader(this, channel, listener.intervalMs);
-    return batchOf(channel.channelId, await reader.read(watchesIn(channel.channelId, listener.watches()), cursor));
-  }
-
   async find(address: Address, { signature }: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'> {
     if (address.kind === 'chat' || !signature) return 'unknowable';
     const failures = (this.#failedLooks.get(signature.key) ?? 0) + 1;
@@ -84,10 +82,27 @@ export class GraphHistory extends GraphClient {
     try {
       return await findPost(this, address, ageMs, isPart);
     } catch (error) {
-      if (error instanceof TeamsError && (error.lasting || failures === MAX_FAILED_LOOKS)) return 'unknowable';
+      const barred = failedAs(error, 'forbidden', 'signed-out', 'refused');
+      if (barred || (error instanceof TeamsError && failures === MAX_FAILED_LOOKS)) return 'unknowable';
       this.#failedLooks.set(signature.key, failures);
       throw error;
     }
+  }
+
+  async isDeleted(thread: Address): Promise<boolean | 'unknowable'> {
+    const deleted = await isDeleted(this, thread).catch(asTeamsError);
+    if (deleted instanceof TeamsError) {
+      if (deleted.lasting) return 'unknowable';
+      throw deleted;
+    }
+    const begunAt = (thread.kind === 'channel' && timeIn(thread.threadId ?? '')) || 0;
+    return this.now() - begunAt > LISTING_LAG_MS && deleted;
+  }
+
+  async reread(address: Address, messageId: string): Promise<Message | undefined> {
+    if (isPersonal(address)) return undefined;
+    const raw = await within(REREAD_TIMEOUT_MS, readMessage(this, address, messageId).catch(asTeamsError));
+    return raw && !(raw instanceof TeamsError) ? toMessage(raw, address) : undefined;
   }
 
   async thread(address: Address): Promise<Message[]> {

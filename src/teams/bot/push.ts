@@ -48,7 +48,8 @@ export class PushSource implements Source {
 
   readonly now: Source['now'] = () => this.connector.now();
   readonly thread: Source['thread'] = (address) => this.history.thread(address);
-  readonly file: Source['file'] = readSentFile;
+  readonly file: Source['file'] = (file, where) => readSentFile(file, where, this.history.asUser);
+  readonly reread: Source['reread'] = (address, id) => this.history.reread(address, id);
   readonly snippet: Source['snippet'] = (src) => readSnippet(this.history, src);
 
   async image(src: string): Promise<Image> {

@@ -144,6 +144,18 @@ export class ChannelReader {
     return this.#finish(read);
   }
 
+  /** The first page that the last full read left out, unless the list has shown that news comes first. */
+  get rest(): Bookmark | null {
+    return this.#byActivity ? null : this.#sweep.start;
+  }
+
+  /** Reads one of those pages, and gives the page to read next. */
+  async readRest(page: Bookmark): Promise<Changes & { next: Bookmark | null }> {
+    const read = this.#begin(true);
+    const next = await this.#readDeeper(page, read);
+    return { ...this.#finish(read), complete: false, next };
+  }
+
   #firstPage(size: number): Promise<GraphPage<Root>> {
     return this.#page(`${messagesPath(this.#address)}?$top=${size}&$expand=replies`);
   }

@@ -49,7 +49,7 @@ export async function readThread(
 ): Promise<ChatMessage[]> {
   const replies = await readBack(graph, address, () => since);
   if (address.kind === 'chat') return replies;
-  return [root ?? (await readRoot(graph, address)), ...replies];
+  return [root ?? (await readMessage(graph, address)), ...replies];
 }
 
 /** A 404 also comes in passing, and for every call with another tenant's token. So the channel must read first. */
@@ -57,7 +57,7 @@ export async function isDeleted(graph: GraphClient, thread: Address): Promise<bo
   if (thread.kind === 'chat' || !thread.threadId) return 'unknowable';
   const channel = { ...thread, threadId: undefined };
   await graph.get(`${messagesPath(channel)}?$top=1`, reading(channel));
-  return readRoot(graph, thread).then(
+  return readMessage(graph, thread).then(
     (root) => Boolean(root.deletedDateTime),
     (error: unknown) => {
       if (failedAs(error, 'gone')) return true;
@@ -66,8 +66,11 @@ export async function isDeleted(graph: GraphClient, thread: Address): Promise<bo
   );
 }
 
-function readRoot(graph: GraphClient, thread: Address): Promise<ChatMessage> {
-  return graph.get(messagesPath(thread).replace(/\/replies$/, ''), reading(thread));
+/** One message of a thread or chat. With no id, the thread's root. */
+export function readMessage(graph: GraphClient, address: Address, id?: string): Promise<ChatMessage> {
+  const path = messagesPath(address);
+  const isRoot = !id || (address.kind === 'channel' && address.threadId === id);
+  return graph.get(isRoot ? path.replace(/\/replies$/, '') : `${path}/${encodeURIComponent(id)}`, reading(address));
 }
 
 /** A thread's root and replies, or a chat's last day, oldest first. */
