@@ -1,5 +1,5 @@
 import type { Config } from '../config/config.ts';
-import type { HealthReport } from '../daemon/lifetime.ts';
+import type { HealthReport } from '../daemon/health.ts';
 import type { Log } from '../daemon/log.ts';
 import { objectionTo } from '../requests/request.ts';
 import { SECOND } from '../runtime/time.ts';

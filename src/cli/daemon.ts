@@ -1,27 +1,34 @@
 import type { Config } from '../config/config.ts';
 import type { Project } from '../config/project.ts';
-import { becomeDaemon, HealthReport } from '../daemon/lifetime.ts';
+import { HealthReport } from '../daemon/health.ts';
+import { becomeDaemon, isRestartWanted } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
 import type { Alerts } from '../presence/alerts.ts';
+import { takeAsks } from '../presence/asks.ts';
 import { ATTACH_FILE } from '../presence/files/attach.ts';
 import { Intake } from '../presence/inbound/intake.ts';
 import { Queue } from '../presence/jobs/queue.ts';
 import { Runner } from '../presence/jobs/runner.ts';
 import type { TurnParts } from '../presence/jobs/turn.ts';
+import { LiveConfig } from '../presence/live-config.ts';
+import { SCHEDULE } from '../presence/schedules/tool.ts';
 import { START_TASK } from '../presence/tasks/hand-over.ts';
 import { keepTasks } from '../presence/tasks/keeper.ts';
 import { Problem } from '../runtime/problem.ts';
-import { aborted, SECOND, within } from '../runtime/time.ts';
+import { aborted, SECOND, sleep, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { ALERT_VARIABLE } from '../secrets/values.ts';
 import { TeamsError } from '../teams/errors.ts';
-import { hasTasksIn, openCheckout, openHost } from '../workspace/workspace.ts';
+import { isInGit } from '../workspace/git.ts';
+import { openCheckout, openHost } from '../workspace/workspace.ts';
 import { type Core, type Home, openCore } from './core.ts';
 
 export interface DaemonOptions {
   /** The idle pace, in seconds. */
   interval: number;
   once?: boolean;
+  /** A service manager has started it. */
+  service?: boolean;
   stop: AbortController;
   /** Gets each line of the log too. */
   echo?: Log;
@@ -34,6 +41,7 @@ export interface DaemonOptions {
 const LAST_POSTS_MS = 3 * SECOND;
 const LAST_ALERT_MS = 5 * SECOND;
 const TASKS_STOP_MS = 8 * SECOND;
+const DESK_MS = SECOND / 4;
 
 /** Runs a project's daemon in this process, until it is stopped. */
 export async function runDaemon(
@@ -41,12 +49,14 @@ export async function runDaemon(
   options: DaemonOptions,
 ): Promise<void> {
   const { project, config } = home;
-  const mayHaveTasks = hasTasksIn(config, project.root);
+  const { interval, service = false } = options;
+  const rings = Boolean(options.rings && process.env[ALERT_VARIABLE]?.trim());
+  const inGit = isInGit(project.root);
   const release = await becomeDaemon(project, config, options.stop);
   const secrets = Secrets.watching(project.root, process.env, options.stop.signal);
   const mask = (text: string): string => secrets.mask(text);
   const log = fileLog(project.log, mask, options.echo);
-  const health = new HealthReport(project, log, mask);
+  const health = new HealthReport(project, { interval, service, rings }, log, mask);
   let alerts: Alerts | undefined;
   try {
     const core = await openCore(home, secrets, log, (error) => {
@@ -60,12 +70,12 @@ export async function runDaemon(
       health.report('disk', problem);
       if (problem && (options.once || options.stop.signal.aborted)) throw problem;
     };
-    const hasTasks = await mayHaveTasks;
-    const queue = new Queue({ ...core, config, log, hasTasks, now: () => core.teams.source.now() });
+    const queue = new Queue({ ...core, config, log, inGit: await inGit, now: () => core.teams.source.now() });
     const host = await openHost({ store: core.store, config, secrets, log });
-    const workspace = openCheckout(host, project.root, hasTasks ? [START_TASK, ATTACH_FILE] : [ATTACH_FILE]);
+    const tools = [...(queue.hasTasks ? [START_TASK] : []), ATTACH_FILE, SCHEDULE];
+    const workspace = openCheckout(host, project.root, tools);
     if (config.bot) await (await import('./bot-server.ts')).serveBot(core, config, health, log);
-    if (options.rings && process.env[ALERT_VARIABLE]?.trim()) {
+    if (rings) {
       const { Alerts } = await import('../presence/alerts.ts');
       alerts = new Alerts({ ...core, config, queue }, (error) => health.report('alerts', error));
     }
@@ -80,18 +90,20 @@ export async function runDaemon(
   }
 }
 
-/** Listening, working, keeping tasks and posting: four loops, until a stop is asked for or one of them cannot go on. */
+/** Listening, working, keeping tasks, the owner's desk and posting: five loops, until a stop is asked for or one of them cannot go on. */
 async function serve(
   parts: Core & TurnParts & { alerts?: Alerts },
   health: HealthReport,
   options: DaemonOptions,
 ): Promise<void> {
-  const { config, teams, outbox, courier, queue, workspace, log, alerts } = parts;
+  const { config, project, teams, outbox, courier, queue, workspace, log, alerts } = parts;
   const { interval, once = false, stop, onListening } = options;
   const runner = new Runner(parts, (error) => health.report('agent', error));
+  const liveConfig = new LiveConfig(parts, health);
   const intake: Intake = new Intake(parts, {
     intervalMs: interval * SECOND,
     once,
+    beforeBatch: () => liveConfig.refresh(),
     onTwin: (problem) => health.report('name', problem),
     onRead(conversation, result) {
       alerts?.note(result);
@@ -117,22 +129,24 @@ async function serve(
   const working = started.then(() => runner.run(stop.signal));
   const keeping = read.then(() => keepTasks(parts, runner.tasksInUse, stop.signal));
   const ringing = alerts?.run(stop.signal);
+  const desk = async (): Promise<void> => {
+    for (; !stop.signal.aborted; await sleep(DESK_MS, stop.signal)) {
+      await liveConfig.refresh();
+      await takeAsks(parts);
+      if (isRestartWanted(project) && runner.work().every((one) => one === 'asking')) stop.abort();
+    }
+  };
   const ready = Promise.all([started, read]).then(async () => {
     log(`Listening as @${config.name}, PID ${process.pid}`);
     await onListening?.();
     if (!once) return;
-    const busy = (): boolean =>
-      queue.tasks.dueStep() !== undefined ||
-      queue.jobs
-        .live()
-        .some((job) => firstReads.succeeded(job.conversation) && (job.state === 'running' || queue.isDue(job)));
-    while (busy() && !stop.signal.aborted) await queue.jobs.changed.wait(SECOND, stop.signal);
+    while (runner.work().length && !stop.signal.aborted) await queue.jobs.changed.wait(SECOND, stop.signal);
     await outbox.drained(stop.signal);
     stop.abort();
   });
   const loops = Promise.race([
     aborted(stop.signal),
-    Promise.all([working, keeping, ringing, ready, teams.source.listen(intake, stop.signal)]),
+    Promise.all([working, keeping, ringing, ready, desk(), teams.source.listen(intake, stop.signal)]),
   ]);
 
   let agentStopped: Promise<unknown> | undefined;
@@ -181,9 +195,5 @@ class FirstReads {
     const errors = [...this.#results.values()];
     const hopeless = errors.every((one) => one && (this.failFast || (one instanceof TeamsError && one.lasting)));
     this.#settle(hopeless ? errors[0] : undefined);
-  }
-
-  succeeded(conversation: string): boolean {
-    return this.#results.has(conversation) && !this.#results.get(conversation);
   }
 }

@@ -1,5 +1,7 @@
 import { requireKnownProject } from '../config/project.ts';
 import { Jobs } from '../presence/jobs/jobs.ts';
+import { describePersonUsage, describeUsage, usageByPerson, usageOf } from '../presence/jobs/usage.ts';
+import { DAY } from '../runtime/time.ts';
 import { duration, printable, shorten } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { readStore } from '../store/location.ts';
@@ -23,9 +25,10 @@ const matched = (patterns: string[] = []): string =>
 export async function history({ json, limit }: { json?: boolean; limit: number }): Promise<void> {
   const project = requireKnownProject();
   const secrets = await Secrets.scanned(project.root, process.env);
-  const entries =
-    readStore(project, (store) =>
-      new Jobs(store)
+  const { entries = [], people = [] } =
+    readStore(project, (store) => ({
+      people: json ? [] : usageByPerson(store, Date.now() - 30 * DAY),
+      entries: new Jobs(store)
         .latest(limit)
         .reverse()
         .map(({ id, conversation, origin, task, asker, input, state, askedAt, startedAt, endedAt }) => ({
@@ -40,17 +43,19 @@ export async function history({ json, limit }: { json?: boolean; limit: number }
           state,
           durationMs: startedAt && endedAt && Math.max(0, endedAt - startedAt),
           approvals: decisionsOf(store, id),
+          usage: usageOf(store, id),
         })),
-    ) ?? [];
+    })) ?? {};
   if (json) return console.log(JSON.stringify(entries, null, 2));
 
-  const lines = entries.flatMap(({ askedAt, asker, task, instruction, state, durationMs, approvals }) => [
+  const lines = entries.flatMap(({ askedAt, asker, task, instruction, state, durationMs, approvals, usage }) => [
     `${askedAt.slice(0, 16).replace('T', ' ')} UTC  ${asker.name ?? asker.id}${task ? `, in task ${task}` : ''}: ${shorten(instruction, 100)}`,
     ...approvals.map(
       ({ allowed, by, how, patterns, asked }) =>
         `    ${allowed ? 'approved' : 'rejected'}${by ? ` by ${by}` : ''}${HOW[how]}${matched(patterns)}: ${shorten(asked, 200)}`,
     ),
-    `    ${state}${durationMs === null ? '' : ` after ${duration(durationMs)}`}`,
+    `    ${state}${durationMs === null ? '' : ` after ${duration(durationMs)}`}${usage ? `; ${describeUsage(usage)}` : ''}`,
   ]);
+  if (people.length) lines.push('', 'In the last 30 days:', ...people.map((one) => `    ${describePersonUsage(one)}`));
   console.log(printable(lines.join('\n')) || 'No instructions yet.');
 }

@@ -64,6 +64,17 @@ export function program(): Command {
   addSetupCommands(main);
   addSendCommand(main);
   main
+    .command('ask')
+    .description('hand an instruction to the running daemon, which answers in a new thread')
+    .argument('<instruction...>', 'what to do; "-" reads it from standard input')
+    .option('--wait', 'print the answer; the exit code tells how it ended')
+    .option('--json', 'print JSON')
+    .action(async (words, options) => (await import('./ask.ts')).ask(words, options));
+  main
+    .command('restart')
+    .description('start the daemon anew, as soon as it is idle')
+    .action(async () => (await import('./restart.ts')).restart());
+  main
     .command('logs')
     .description("print the end of the daemon's log")
     .option('-f, --follow', 'keep printing new lines')
@@ -71,7 +82,7 @@ export function program(): Command {
     .action(async (options) => (await import('./logs.ts')).logs(options));
   main
     .command('history')
-    .description('who asked what, how it ended, and why each command was allowed')
+    .description('who asked what, how it ended, what it used, and why each command was allowed')
     .option('--json', 'print JSON')
     .option('-n, --limit <count>', 'how many of the latest instructions', atLeast(1), 50)
     .action(async (options) => (await import('./history.ts')).history(options));

@@ -4,11 +4,15 @@ import { requireProject } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { botSecret } from '../teams/auth/saved-bots.ts';
-import { runDaemon } from './daemon.ts';
+import { type DaemonOptions, runDaemon } from './daemon.ts';
 import { stopOnSignals, tellStarter } from './process.ts';
 
 /** The daemon, in the foreground. */
-export async function run({ interval, once }: { interval: number; once?: boolean }): Promise<void> {
+export async function run({
+  interval,
+  once,
+  service,
+}: Pick<DaemonOptions, 'interval' | 'once' | 'service'>): Promise<void> {
   // It mostly waits, so a small heap and no optimising compilers are worth more than peak speed.
   // Set after the imports, since changed flags make Node compile its own modules anew.
   setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --liftoff-only --no-opt');
@@ -29,6 +33,6 @@ export async function run({ interval, once }: { interval: number; once?: boolean
   };
   await runDaemon(
     { project, config },
-    { interval, once, stop: stopOnSignals(), echo: console.log, rings: true, onListening },
+    { interval, once, service, stop: stopOnSignals(), echo: console.log, rings: true, onListening },
   );
 }

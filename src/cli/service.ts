@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { loadConfig } from '../config/config.ts';
-import { requireProject } from '../config/project.ts';
+import { type Project, requireProject } from '../config/project.ts';
 import { isRunning, readHealth, stopDaemon } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
@@ -55,6 +55,18 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
   console.log(`@${name} is online, and will start whenever you sign in.`);
 }
 
+/** Starts the installed service again. `earlierPid` is the daemon that has just stopped. */
+export async function startService(project: Project, earlierPid: number): Promise<void> {
+  const { stop, start } = serviceFileFor(project);
+  await attempt(stop);
+  for (const command of start) {
+    const failure = await attempt(command);
+    if (failure) throw new Problem(`The daemon is stopped. ${failure}`, `${ourCommand('--detach')} needs no service.`);
+  }
+  await firstPoll(project, `See ${ourCommand('logs')}.`, earlierPid);
+  console.log('The service is online again.');
+}
+
 export async function uninstall({ print }: ServiceOptions): Promise<void> {
   const project = requireProject();
   const { file, stop, remove } = serviceFileFor(project);
@@ -74,7 +86,7 @@ export async function runAsService(): Promise<void> {
   // A failure here would be retried, and so undo a later --stop of the daemon that is running.
   if (isRunning(requireProject())) return;
   for (const [variable, value] of Object.entries(readSecretsFile())) process.env[variable] ??= value;
-  await (await import('./run.ts')).run({ interval: 30 });
+  await (await import('./run.ts')).run({ interval: 30, service: true });
 }
 
 /** Runs a command, and says what went wrong, if anything did. */

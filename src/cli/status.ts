@@ -1,12 +1,14 @@
 import { requireKnownProject } from '../config/project.ts';
-import { type BotHealth, isRunning, readHealth } from '../daemon/lifetime.ts';
+import { type BotHealth, installedVersion, type Version } from '../daemon/health.ts';
+import { isRunning, NOT_RUNNING, readHealth } from '../daemon/lifetime.ts';
 import { PENDING } from '../outbox/rows.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { duration } from '../runtime/words.ts';
 import { readStore } from '../store/location.ts';
 
-const NOT_RUNNING = 3;
+/** It did not say which version it is. */
+const FIRST_VERSION: Version = { number: '0.1.0', build: '' };
 
 const ago = (time: string): string => `${time} (${duration(Date.now() - Date.parse(time))} ago)`;
 
@@ -20,9 +22,15 @@ export function status(json: boolean): void {
        (SELECT count(*) FROM posts WHERE ${PENDING}) AS posts FROM jobs WHERE ended_at IS NULL`,
     ),
   ) ?? { running: 0, waiting: 0, parked: 0, posts: 0 };
+  const installed = installedVersion();
+  const version = running ? (health?.version ?? FIRST_VERSION) : null;
   const report = {
     running,
     pid: running ? (health?.pid ?? null) : null,
+    version: version?.number ?? null,
+    installedVersion: installed.number,
+    outdated: version !== null && version.build !== installed.build,
+    needsRestart: (running && health?.needsRestart) || [],
     lastGoodPoll: health?.lastGoodPoll ?? null,
     watermark: (tryJson(readIfPresent(project.watermark)) ?? null) as { lastSeenTimestamp?: string } | null,
     queue,
@@ -36,11 +44,22 @@ export function status(json: boolean): void {
   const { pid, lastGoodPoll, watermark, lastError } = report;
   const lines = [
     running ? `Running, PID ${pid}` : `Not running. Start it with ${ourCommand('--detach')}.`,
+    ...(version ? [`Version         ${version.number}`] : []),
     `Last good poll  ${lastGoodPoll ? ago(lastGoodPoll) : 'none'}`,
     `Watermark       ${watermark?.lastSeenTimestamp ?? 'none'}`,
     `Queue           ${queue.running} running, ${queue.waiting} waiting, ${queue.parked} parked, ${queue.posts} to post`,
     ...(report.bot ? describeBot(report.bot) : []),
   ];
+  const restart = `Run ${ourCommand('restart')}.`;
+  if (report.outdated) {
+    const other = version?.number === installed.number ? `another build of ${installed.number}` : installed.number;
+    lines.push(`Warning         What is installed is ${other}. ${restart}`);
+  }
+  if (report.needsRestart.length) {
+    lines.push(
+      `Warning         The config’s change to ${report.needsRestart.join(', ')} does not count yet. ${restart}`,
+    );
+  }
   if (lastError) lines.push(`Last error      ${ago(lastError.at)}: ${lastError.message}`);
   if (lastError?.cure) lines.push(`Cure            ${lastError.cure}`);
   console.log(lines.join('\n'));

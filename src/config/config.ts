@@ -54,6 +54,9 @@ export function placesOf({ channels, chats }: Config): string {
   return count(channels.length, 'channel') + (chats.length ? ` and ${count(chats.length, 'chat')}` : '');
 }
 
+export const allowsTasks = ({ tasks, permissions }: Pick<Config, 'tasks' | 'permissions'>): boolean =>
+  tasks !== false && permissions !== 'deny';
+
 /** Only how to sign in: the rest of the file may still be waiting for `setup`. */
 export function loadSignIn(project: Project): Pick<Config, 'auth' | 'tenantId'> {
   return checkedAs(CONFIG_FILE, signInSchema, parseConfigText(editableConfigText(project.config))).teamsConfig;

@@ -84,6 +84,12 @@ const tasks = z.strictObject({
   readPaths: z.array(z.string().trim().min(1)).default([]).describe('More folders that a task may read.'),
 });
 
+const trigger = z.strictObject({
+  from: z.string().trim().min(1).describe("The app's name, as Teams shows it above its posts."),
+  contains: z.string().trim().default('').describe('Text that the post or its card must hold, in any case.'),
+  instruction: z.string().trim().min(1).max(20_000).describe('What to do about it.'),
+});
+
 export const teamsConfigSchema = z.strictObject({
   teamId: id.describe("The team's id: groupId in a link to the channel."),
   channelId: channelId.describe("The channel's id."),
@@ -111,6 +117,12 @@ export const teamsConfigSchema = z.strictObject({
     .union([z.literal(false), tasks], { error: 'must be false, or hold setup, check, hosts or readPaths' })
     .prefault({})
     .describe("Changes are made in worktrees and reviewed. With false, they are made in the project's folder."),
+  triggers: z.array(trigger).default([]).describe("Instructions that an app's posts set off."),
+  dailyTurns: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('How many instructions each person but the approvers may run in 24 hours.'),
   sessions: z.enum(['shared', 'thread']).default('shared').describe('One session for each channel, or each thread.'),
   agentCommand: command.optional().describe('Any ACP agent, run as given, in place of Copilot.'),
   maxAgeHours: z.number().positive().default(24).describe('An older instruction waits for "retry".'),

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { constants, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Config } from '../config/config.ts';
 import { formerStateOf, ignoreInGit, type Project, registerProject, userFolders } from '../config/project.ts';
@@ -8,14 +8,17 @@ import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
 import { isLocked, tryLock } from '../store/lock.ts';
-import type { Log } from './log.ts';
+import { type Health, type Launch, statusIn } from './health.ts';
 
 /** In `.squad/`, which is the federation's and is often committed. */
 const OUR_FILES = ['/teams-watermark.json*', '/presence.pid', '/presence.log*'];
 
 const lockIn = (folder: string): string => join(folder, 'daemon.lock');
 const stopFileIn = (folder: string): string => join(folder, 'stop');
-const statusIn = (folder: string): string => join(folder, 'status.json');
+const restartLockOf = ({ state }: Project): string => join(state, 'restart.lock');
+
+/** The exit code that says so. */
+export const NOT_RUNNING = 3;
 
 /** The folder whose lock the project's daemon holds. One that was started before an upgrade holds the former one. */
 function daemonFolder({ root, state }: Project): string | undefined {
@@ -23,6 +26,24 @@ function daemonFolder({ root, state }: Project): string | undefined {
 }
 
 export const isRunning = (project: Project): boolean => daemonFolder(project) !== undefined;
+
+export function readHealth(project: Project): Health | undefined {
+  return tryJson(readIfPresent(statusIn(daemonFolder(project) ?? project.state))) as Health | undefined;
+}
+
+export const notRunning = (): Problem =>
+  new Problem('Teams Presence is not running in this project.', `Start it with ${ourCommand('--detach')}.`);
+
+/** For a command that needs the running daemon to play its part. */
+export function requireDaemon(project: Project): { pid: number; launch: Launch } {
+  if (!isRunning(project)) throw notRunning();
+  const { pid, launch } = readHealth(project) ?? {};
+  if (pid && launch) return { pid, launch };
+  throw new Problem(
+    'The running daemon is too old for this.',
+    `Run ${ourCommand('--stop')}, and then ${ourCommand('--detach')}.`,
+  );
+}
 
 /**
  * Makes this process the project's one daemon, and returns what gives that up.
@@ -103,6 +124,18 @@ export async function stopDaemon(project: Project): Promise<boolean> {
   return true;
 }
 
+export const isRestartWanted = (project: Project): boolean => isLocked(restartLockOf(project));
+
+/** The daemon chooses the moment, so that no job starts in between. The wish is a lock, and so ends with this process. */
+export async function stopWhenIdle(project: Project, onWait: () => void): Promise<void> {
+  const release = tryLock(restartLockOf(project), 250);
+  if (!release) throw new Problem('Another restart is already waiting.');
+  const telling = setTimeout(onWait, 2 * SECOND);
+  while (isRunning(project)) await sleep(50);
+  clearTimeout(telling);
+  release();
+}
+
 /** The earlier program takes no lock, so only its PID file and its command line show it. */
 async function refuseEarlierProgram(project: Project): Promise<void> {
   const pid = Number(readIfPresent(project.pid));
@@ -114,113 +147,4 @@ async function refuseEarlierProgram(project: Project): Promise<void> {
     `The earlier Teams Presence (PID ${pid}) is still running in this project, and would run every instruction too.`,
     `End it with \`${process.platform === 'win32' ? 'taskkill /F /PID' : 'kill'} ${pid}\`, then start again.`,
   );
-}
-
-export interface Trouble {
-  at: string;
-  message: string;
-  /** The hint, under its documented name in `--status --json`. */
-  cure: string | null;
-}
-
-/** A bot's socket in one of Teams' regions. `stopped`: Teams refused it, so it is not tried again. */
-export interface Region {
-  state: 'connecting' | 'connected' | 'reconnecting' | 'stopped';
-  since: string;
-  error: string | null;
-}
-
-/** Whose token reads a channel for a bot. */
-export type Reader = 'bot' | 'user' | 'nobody';
-
-export interface BotHealth {
-  appId: string;
-  connection: 'https' | 'socket';
-  /** Empty over HTTPS. */
-  regions: Record<string, Region>;
-  /** The channels that the bot itself may not read, and who reads each for it. */
-  missingPermission: Record<string, Reader>;
-}
-
-/** What the daemon, or the last one, says of itself. */
-export interface Health {
-  pid: number;
-  lastGoodPoll: string | null;
-  /** The latest error that has not cleared since. */
-  lastError: Trouble | null;
-  bot?: BotHealth;
-}
-
-/** The file keeps its size and is written in place, so that a full disk can still be reported. */
-const FILE_BYTES = 16_384;
-const IN_PLACE = (constants.O_WRONLY | constants.O_CREAT) as unknown as string;
-const MAX_MESSAGE_LENGTH = 1500;
-
-export function readHealth(project: Project): Health | undefined {
-  return tryJson(readIfPresent(statusIn(daemonFolder(project) ?? project.state))) as Health | undefined;
-}
-
-/** Publishes the daemon's health. Each source, such as a channel or the agent, fails and recovers by itself. */
-export class HealthReport {
-  readonly #troubles = new Map<string, Trouble>();
-  #lastGoodPoll: string | null = null;
-  #bot: BotHealth | undefined;
-
-  constructor(
-    private readonly project: Project,
-    private readonly log: Log,
-    private readonly mask: (text: string) => string,
-  ) {
-    this.#write();
-  }
-
-  polled(source: string): void {
-    this.#lastGoodPoll = new Date().toISOString();
-    this.report(source, null);
-    this.#write();
-  }
-
-  asBot({ appId, connection }: Pick<BotHealth, 'appId' | 'connection'>): void {
-    this.#bot = { appId, connection, regions: {}, missingPermission: {} };
-    this.#write();
-  }
-
-  region(name: string, state: Region['state'], error: Error | null): void {
-    const regions = this.#bot?.regions ?? {};
-    const since = regions[name]?.state === state ? regions[name].since : new Date().toISOString();
-    regions[name] = { state, since, error: error && this.mask(error.message).slice(0, MAX_MESSAGE_LENGTH) };
-    this.report(`socket ${name}`, error);
-    this.#write();
-  }
-
-  readBy(channelId: string, reader: Reader): void {
-    const missing = this.#bot?.missingPermission ?? {};
-    if ((missing[channelId] ?? 'bot') === reader) return;
-    if (reader === 'bot') delete missing[channelId];
-    else missing[channelId] = reader;
-    this.#write();
-  }
-
-  /** With null, the source has recovered. */
-  report(source: string, error: Error | null): void {
-    const message = error ? this.mask(error.message).slice(0, MAX_MESSAGE_LENGTH) : undefined;
-    if (this.#troubles.get(source)?.message === message) return;
-    this.#troubles.delete(source);
-    const cure = (error instanceof Problem && error.hint) || null;
-    if (message) this.#troubles.set(source, { at: new Date().toISOString(), message, cure });
-    this.log(`${source}: ${message ?? 'recovered'} ${cure ?? ''}`.trim());
-    this.#write();
-  }
-
-  #write(): void {
-    const lastError = [...this.#troubles.values()].at(-1) ?? null;
-    const health: Health = { pid: process.pid, lastGoodPoll: this.#lastGoodPoll, lastError, bot: this.#bot };
-    const bytes = Buffer.alloc(FILE_BYTES, ' ');
-    bytes.write(JSON.stringify(health));
-    try {
-      writeFileSync(statusIn(this.project.state), bytes, { flag: IN_PLACE });
-    } catch (error) {
-      this.log(`The status file cannot be written: ${codeOf(error)}`);
-    }
-  }
 }

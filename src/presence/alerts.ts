@@ -9,8 +9,8 @@ import { conversationOf, linkTo } from '../teams/address.ts';
 import { asTeamsError, failedAs } from '../teams/errors.ts';
 import type { Batch, Teams } from '../teams/teams.ts';
 import { type Alert, alertUrl, ring } from '../teams/webhook.ts';
-import { approversOf } from './inbound/access.ts';
-import type { Job } from './jobs/jobs.ts';
+import { ownerOf } from './inbound/access.ts';
+import { isRoutine, type Job } from './jobs/jobs.ts';
 import type { Queue } from './jobs/queue.ts';
 import { LATE_MS } from './jobs/turn.ts';
 
@@ -86,12 +86,9 @@ export class Alerts {
     }
     const occasions = [...this.#lostSignIn(), ...this.#waiting(), ...this.#ended()];
     for (const occasion of occasions.filter(({ key }) => !this.#hasRung(key))) {
-      // A bot has no signed-in user, and setup names its owner first.
-      const lookUp = async (): Promise<string | undefined> =>
-        ((await teams.directory.me()) ?? (await approversOf(config, teams.directory))[0])?.id;
-      const owner = occasion.people && (await lookUp().catch(asTeamsError));
-      if (owner instanceof Error || signal.aborted) return WAITED_MS;
-      if (occasion.people && !occasion.people.some(({ id }) => id === owner)) continue;
+      const owner = occasion.people && (await ownerOf(config, teams.directory));
+      if (typeof owner === 'string' || signal.aborted) return WAITED_MS;
+      if (occasion.people && !occasion.people.some(({ id }) => id === owner?.id)) continue;
       const restMs = await this.#ring(occasion);
       if (restMs) return restMs;
     }
@@ -142,8 +139,14 @@ export class Alerts {
     const { queue, outbox, teams, config } = this.parts;
     return queue.jobs
       .endedLate(teams.source.now() - NEWS_MS, LATE_MS)
-      .flatMap(({ id, state, ending, address, asker }) => {
-        if (!ENDED[state] || !ending || outbox.delivery(ending).state !== 'sent') return [];
+      .flatMap(({ id, state, ending, address, asker, origin }) => {
+        if (
+          !ENDED[state] ||
+          (state === 'done' && isRoutine(origin)) ||
+          !ending ||
+          outbox.delivery(ending).state !== 'sent'
+        )
+          return [];
         return { key: `job ${id}`, words: `@${config.name} ${ENDED[state]}.`, link: linkTo(address), people: [asker] };
       });
   }

@@ -2,10 +2,13 @@ import type { Progress } from '../agent/agent.ts';
 import type { Config } from '../config/config.ts';
 import type { Request } from '../requests/request.ts';
 import { count, duration, shorten } from '../runtime/words.ts';
+import type { Address } from '../teams/address.ts';
 import type { Person } from '../teams/message.ts';
 import { type Block, type Post, text } from '../teams/post.ts';
 import { type Standing, whoAnswers } from './jobs/acknowledgments.ts';
 import type { Job } from './jobs/jobs.ts';
+import { describePersonUsage, type PersonUsage } from './jobs/usage.ts';
+import { nextRunOf, type Schedule } from './schedules/schedules.ts';
 
 const STEP_MARKS = { completed: '✅', in_progress: '▶️', pending: '◻️' };
 const MAX_PLAN_STEPS = 12;
@@ -45,6 +48,7 @@ export function stopped(why: string, asker: Person, ...more: Block[]): Post {
 }
 
 const MAX_LISTED = 10;
+const MAX_PEOPLE = 25;
 
 /** `live` are the jobs of one conversation: its readers may not be members of the others. */
 export function statusOf(live: Job[], standings: Map<number, Standing>, reviews: Request[], now: number): Post {
@@ -66,6 +70,35 @@ export function statusOf(live: Job[], standings: Map<number, Standing>, reviews:
     );
   }
   return reply(lines.join('\n') || 'I am idle: nothing is running or waiting here.');
+}
+
+export function schedulesOf(schedules: Schedule[], name: string): Post {
+  if (!schedules.length) return reply('There are no schedules here. Ask me to do something later, or regularly.');
+  const lines = schedules.map((one) => {
+    const when = one.cron ? `cron ${one.cron}, next on ${nextRunOf(one)}` : `once, on ${nextRunOf(one)}`;
+    const state = { proposed: 'waits for an approval', active: when, paused: 'paused, as it kept failing' }[one.state];
+    return `🗓️ ${one.code}: ${one.summary} (${one.creator.name ?? 'no name'}) · ${state}`;
+  });
+  return {
+    kind: 'reply',
+    blocks: [text(lines.join('\n')), text(`To remove one, write "@${name} unschedule <code>".`)],
+  };
+}
+
+/** `within` gives what was used in so many days in one conversation: its readers may not be members of the others. */
+export function usageIn(within: (days: number) => PersonUsage[], { dailyTurns }: Config, { kind }: Address): Post {
+  const period = (title: string, people: PersonUsage[]): Block => {
+    const more = people.length > MAX_PEOPLE ? [`…and ${count(people.length - MAX_PEOPLE, 'other')}.`] : [];
+    const lines = people.length ? people.slice(0, MAX_PEOPLE).map(describePersonUsage) : ['Nothing.'];
+    return text([title, ...lines, ...more].join('\n'));
+  };
+  const blocks = [
+    period(`📊 In this ${kind}, in the last 24 hours:`, within(1)),
+    period('In the last 30 days:', within(30)),
+  ];
+  if (dailyTurns !== undefined)
+    blocks.push(text(`Everyone but the approvers has ${count(dailyTurns, 'instruction')} in 24 hours.`));
+  return { kind: 'reply', blocks };
 }
 
 /** Why someone may not instruct, and whom they can ask. */
@@ -97,6 +130,8 @@ export function help({ name, sessions, permissions }: Config, hasTasks: boolean,
     '- **status**: what I am doing, and what is waiting',
     `- **stop** or **cancel**: stop the work in this ${inSharedChat ? 'chat' : 'thread'}`,
     '- **retry**: run the instruction here again, if it did not finish',
+    '- **schedules**: what I will do later or regularly. Just ask me for one, and **unschedule** removes it',
+    '- **usage**: what each person has used, and **model**: which model I use',
     `- **new**: forget our earlier conversation in this ${inSharedChat ? 'chat' : sessions === 'thread' ? 'thread' : 'channel'}`,
   ];
   return {

@@ -17,8 +17,8 @@ export interface Answer {
   text: string | null;
 }
 
-/** Who waits for the answer: a job's turn, a task's change, or an MCP client of the gateway. */
-export type Requester = { type: 'turn'; job: number } | { type: 'review' | 'client' };
+/** Who waits for the answer: a job's turn, a task's change, a proposed schedule, or an MCP client of the gateway. */
+export type Requester = { type: 'turn'; job: number } | { type: 'review' | 'schedule' | 'client' };
 
 export interface RequestDetail {
   type: RequestForm['type'];
@@ -71,7 +71,7 @@ export function objectionTo(
 ): Objection | null {
   const { responders, mayReject = [], code, state, deadline } = request;
   if (![...responders, ...(said === 'rejected' ? mayReject : [])].some(({ id }) => id === by.id)) {
-    const who = responders.map(({ name }) => name ?? 'an approver').join(' or ');
+    const who = responders.map(({ name }) => name ?? 'an approver').join(' or ') || 'an approver';
     return { code: 'stranger', words: `Only ${who} can ${mayReject.length ? 'approve' : 'answer'} ${code}.` };
   }
   if (state !== 'open') return { code: 'closed', words: `${code} is already closed. ${outcomeOf(request)}` };
@@ -81,6 +81,7 @@ export function objectionTo(
 const WHY_VOID: Record<Requester['type'], string> = {
   turn: 'the work was corrected, or has ended',
   review: 'the change was revised or discarded',
+  schedule: 'it was corrected or withdrawn',
   client: 'nothing waits for it any more',
 };
 

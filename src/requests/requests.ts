@@ -3,7 +3,8 @@ import type { Outbox } from '../outbox/outbox.ts';
 import { Problem } from '../runtime/problem.ts';
 import { DAY, MINUTE } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
-import { addressKey, conversationOf, isPersonal } from '../teams/address.ts';
+import { type Address, addressKey, conversationOf, isPersonal } from '../teams/address.ts';
+import type { Person } from '../teams/message.ts';
 import { type Block, text } from '../teams/post.ts';
 import type { Watch } from '../teams/teams.ts';
 import {
@@ -24,6 +25,8 @@ export interface NewRequest extends RequestDetail {
   requester: Requester;
   /** When it runs out, on Teams' clock. */
   expiresAt: number;
+  /** Codes that have outlived their requests, and still mean something there. */
+  takenCodes?: string[];
 }
 
 interface Row {
@@ -51,11 +54,11 @@ export class Requests {
     private readonly now: () => number,
   ) {}
 
-  open({ id = randomUUID(), blocks, requester, expiresAt, ...detail }: NewRequest): Request {
+  open({ id = randomUUID(), blocks, requester, expiresAt, takenCodes = [], ...detail }: NewRequest): Request {
     const { address, type, responders, needsCode } = detail;
     const conversation = address && conversationOf(address);
     return this.store.transaction(() => {
-      const code = conversation ? this.#freeCode(conversation) : newCode();
+      const code = conversation ? this.#freeCode(conversation, takenCodes) : newCode();
       const request = { type, code, needsCode };
       const mentions = address && !isPersonal(address) ? responders : [];
       const post =
@@ -145,6 +148,18 @@ export class Requests {
     return this.#where("state = 'open' AND conversation IS NOT NULL AND job = ?", job);
   }
 
+  /** The open requests that are for the config's approvers, whoever those are. */
+  openForApprovers(): (Request & { address: Address })[] {
+    const open = this.#where("state = 'open' AND conversation IS NOT NULL AND requester != 'client'");
+    return open as (Request & { address: Address })[];
+  }
+
+  reassign({ id }: Request, responders: Person[]): void {
+    const sql =
+      "UPDATE requests SET detail = json_set(detail, '$.responders', json(?)) WHERE id = ? AND state = 'open'";
+    this.store.run(sql, JSON.stringify(responders), id);
+  }
+
   /** The conversations in which an MCP client waits for an answer. */
   clientConversations(): string[] {
     const sql =
@@ -173,9 +188,10 @@ export class Requests {
   }
 
   /** A code is used again only when few are left, and never while it is open. */
-  #freeCode(conversation: string): string {
+  #freeCode(conversation: string, taken: string[]): string {
     for (let tries = 0; tries < 1000; tries++) {
       const code = newCode();
+      if (taken.includes(code)) continue;
       const earlier = this.withCode(conversation, code);
       if (!earlier || (tries > 20 && earlier.state !== 'open')) return code;
     }

@@ -1,7 +1,8 @@
 import type { Config } from '../config/config.ts';
 import { projectAt } from '../config/project.ts';
+import type { Reader } from '../daemon/health.ts';
 import { serveHttp } from '../daemon/http.ts';
-import { isRunning, type Reader, readHealth } from '../daemon/lifetime.ts';
+import { isRunning, readHealth } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';

@@ -159,6 +159,16 @@ export const MIGRATIONS: string[] = [
     detail TEXT NOT NULL
   );
 
+  CREATE TABLE schedules (id INTEGER PRIMARY KEY AUTOINCREMENT, detail TEXT NOT NULL);
+  CREATE TABLE asks (id INTEGER PRIMARY KEY AUTOINCREMENT, words TEXT NOT NULL, left_at INTEGER NOT NULL, receipt TEXT);
+  CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+  CREATE TABLE usage (
+    job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    premium_requests REAL NOT NULL
+  );
+
   CREATE TABLE alerts (key TEXT PRIMARY KEY, rung_at INTEGER NOT NULL) WITHOUT ROWID;
   CREATE INDEX jobs_ended ON jobs (ended_at);
 

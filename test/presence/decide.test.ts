@@ -379,6 +379,36 @@ test.each([
   ['Dr. Jane Doe (Contractor)', '👋 Got it, Jane.'],
   [null, '👋 Got it.'],
 ])('the greeting suits the name %s', (name, greeting) => {
-  const [first] = acknowledgment({ asker: { name }, input: { summary: 'hi' } }, { is: 'working', progress: [] }).blocks;
+  const [first] = acknowledgment(
+    { origin: {}, asker: { name }, input: { summary: 'hi' } },
+    { is: 'working', progress: [] },
+  ).blocks;
   expect(first).toEqual({ type: 'text', text: `${greeting} Working on: hi…` });
+});
+
+describe('schedules, usage and the model', () => {
+  const schedules = [
+    { code: 'K7D3', creator: ravi, address: thread },
+    { code: 'M2P4', creator: kim, address: { ...thread, threadId: 'other' } },
+  ];
+  test.each([
+    ['@artemis schedules?', MEMBER, 'schedules'],
+    ['@artemis schedule the report', MEMBER, 'submit'],
+    ['@artemis unschedule <code>k7d3</code>, thanks', MEMBER, 'unschedule'],
+    ['@artemis unschedule this', MEMBER, 'unschedule'],
+    ['@artemis unschedule M2P4', MEMBER, 'refuse not-their-schedule'],
+    ['@artemis unschedule M2P4', { instructs: false, approves: true }, 'unschedule'],
+    ['@artemis unschedule A2A2', APPROVER, 'refuse no-such-schedule'],
+    ['@artemis unschedule K7D3', GUEST, 'refuse outsider'],
+    ['@artemis show my usage', MEMBER, 'usage'],
+    ['@artemis usage of lodash', MEMBER, 'submit'],
+    ['@artemis model?', MEMBER, 'model'],
+    ['@artemis model claude-sonnet-4.5', MEMBER, 'refuse approvers-model'],
+    ['@artemis model <code>gpt-5.1</code> please', APPROVER, 'model'],
+    ['@artemis model users', APPROVER, 'submit'],
+    ['@artemis model the 3 tables', APPROVER, 'submit'],
+    ['model gpt-5', APPROVER, 'not for us'],
+  ])('%s, with %j: %s', (html, rights, expected) => {
+    expect(outcome(html, { rights, schedules })).toBe(expected);
+  });
 });

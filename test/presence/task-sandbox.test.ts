@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, readlinkSync, symlinkSync } from
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { bash, hasSandbox } from '../agent/sandbox-world.ts';
+import { failedBuild } from '../support/alerts.ts';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { until } from '../support/world.ts';
 import { inGit } from './task-world.ts';
@@ -23,14 +24,14 @@ console.log('all pass');
 };
 
 /** The real Copilot, whose model takes the steps of `plan.task` in a task, and those of `plan.channel` elsewhere. */
-async function withCopilot(tasks = {}) {
+async function withCopilot(tasks = {}, more = {}) {
   const plan = { channel: [], task: [] };
   const model = await startModel((seen) => {
     const step = plan[seen.tools.some((name) => name.endsWith('start_task')) ? 'channel' : 'task'].shift();
     return (typeof step === 'function' ? step(seen) : step) ?? { text: 'Nothing more.' };
   });
   onTestFinished(() => model.close());
-  const teamsConfig = { agentCommand: undefined, tasks };
+  const teamsConfig = { agentCommand: undefined, tasks, ...more };
   const world = await inGit({ speed: 3, files: FILES, teamsConfig, config: { copilotCommand: [copilotPath] } });
   Object.assign(world.env, copilotEnv(model, world.scratch));
   const at = (name) => join(world.state('worktrees', world.worktrees()[0], 'work'), name);
@@ -94,6 +95,33 @@ describe.runIf(hasSandbox)('in the real sandbox', () => {
     expect(world.marks(asked)).toEqual(['👋', 'I', '🔍', '🚀']);
     expect(world.remote('show', `${world.branches()[0]}:cart.js`)).toContain('sum += item.price * item.count');
     expect([world.checkout(), processesOfTasks(world)]).toEqual([before, []]);
+  });
+
+  test('a failed build’s card becomes a diagnosis and a review, with no person involved', async () => {
+    const triggers = [{ from: 'Azure Pipelines', contains: 'failed', instruction: 'Say why this failed, and fix it.' }];
+    const world = await withCopilot({ check: 'node cart.test.js' }, { triggers });
+    const { plan, edit } = world;
+    const blamed = ({ messages }) => JSON.stringify(messages).match(/Step: node (\w+)\.test\.js/)[1];
+    plan.channel.push(
+      (seen) => ({ tool: 'view', args: { path: world.path(`${blamed(seen)}.js`) } }),
+      bash('git log --oneline -3'),
+      { tool: 'presence-start_task', args: { instruction: 'Make total() in cart.js sum every item.' } },
+      { text: 'total() skips the first item and subtracts the others.' },
+    );
+    const mended = 'let sum = 0;\n  for (const item of items) sum += item.price * item.count;\n  return round(sum);';
+    plan.task.push(edit(FILES['cart.js'].match(/let sum.*return sum;/s)[0], mended), bash('node cart.test.js'));
+    plan.task.push({ text: 'Sum every item of the cart\n\nThe first was skipped.' });
+    const before = world.checkout();
+    await world.start();
+    const { html, ...card } = failedBuild('Build 412 failed', { Branch: 'main', Step: 'node cart.test.js' });
+    const alert = world.sim.say(html, card);
+
+    const { post } = await world.review(alert);
+    await world.post(alert, 'skips the first item');
+    expect(post.text).toMatch(/^🔍 Sum every item of the cart.*✅ The check passed/s);
+    expect(world.postsIn(alert)).toHaveLength(3);
+    expect(world.told()).toContain('Build 412 failed');
+    expect([world.checkout(), world.branches()]).toEqual([before, []]);
   });
 
   test('a failed setup, a correction, a question and a failed check each lead on in the same thread', async () => {

@@ -1,4 +1,5 @@
 import type { Config } from '../../config/config.ts';
+import { explain } from '../../runtime/problem.ts';
 import type { Address } from '../../teams/address.ts';
 import { asTeamsError, type TeamsError } from '../../teams/errors.ts';
 import type { Author, Person } from '../../teams/message.ts';
@@ -54,4 +55,14 @@ export async function approversOf({ approvers }: Rules, directory: Directory): P
   });
   const people = await Promise.all(lookUps ?? [directory.me()]);
   return [...new Map(people.flatMap((person) => (person ? [[person.id, person] as const] : []))).values()];
+}
+
+/** Whose machine this is or, if that cannot be told, a sentence that says why. A bot's setup names its owner first. */
+export async function ownerOf(rules: Rules, directory: Directory): Promise<Person | string> {
+  try {
+    const owner = (await directory.me()) ?? (await approversOf(rules, directory))[0];
+    return owner ?? 'This runs for my owner, who for a bot is the first of teamsConfig.approvers. I know of none.';
+  } catch (error) {
+    return `I could not find out who my owner is. ${explain(asTeamsError(error))}`;
+  }
 }

@@ -1,3 +1,4 @@
+import type { Agent } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import type { Log } from '../../daemon/log.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
@@ -5,18 +6,19 @@ import type { Answers } from '../../requests/answers.ts';
 import type { Requests } from '../../requests/requests.ts';
 import { explain } from '../../runtime/problem.ts';
 import { DAY } from '../../runtime/time.ts';
-import { figure, shorten } from '../../runtime/words.ts';
+import { figure } from '../../runtime/words.ts';
+import { readSetting, writeSetting } from '../../store/settings.ts';
 import type { Store } from '../../store/store.ts';
 import { addressKey, conversationOf, isShared } from '../../teams/address.ts';
-import type { Written } from '../../teams/message.ts';
+import type { Message, Written } from '../../teams/message.ts';
 import { type Post, text } from '../../teams/post.ts';
-import { withoutHandle } from '../../teams/text/handle.ts';
 import { hasHandedOver, type Input, type Job, type NewJob, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
 import type { Queue } from '../jobs/queue.ts';
-import { failure, help, outsider, reply, statusOf } from '../wording.ts';
-import { type Command, taskIn } from './commands.ts';
+import { usageByPerson } from '../jobs/usage.ts';
+import { failure, help, outsider, reply, schedulesOf, statusOf, usageIn } from '../wording.ts';
+import { type Command, inputFrom, MAX_INSTRUCTION_LENGTH } from './commands.ts';
 import { writtenAt } from './cursors.ts';
-import { type Action, type Facts, MAX_INSTRUCTION_LENGTH, type Refusal, wordsOf } from './decide.ts';
+import { type Action, type Facts, type Refusal, wordsOf } from './decide.ts';
 
 export interface ApplyParts {
   config: Config;
@@ -25,6 +27,7 @@ export interface ApplyParts {
   requests: Requests;
   answers: Answers;
   queue: Queue;
+  workspace: { agent: Pick<Agent, 'models'> };
   log: Log;
 }
 
@@ -34,8 +37,11 @@ const REFUSALS: Record<Exclude<Refusal, 'outsider'>, string> = {
   'too-long': `That is over my limit of ${figure(MAX_INSTRUCTION_LENGTH)} characters, so I did not run it. Put the long part in a file in the project.`,
   'nothing-to-cancel': 'There is nothing to cancel here.',
   'not-theirs': 'Only the person who asked, or an approver, can cancel that.',
-  'in-review': 'Nothing is running here. To discard the change, reject its review.',
+  'in-review': 'Nothing is running here. To discard what I have proposed, reject its request.',
   'approvers-undo': 'Only an approver can undo that, as it changes my owner’s working tree.',
+  'approvers-model': 'Only an approver can switch the model.',
+  'no-such-schedule': 'There is no schedule with that code here. "schedules" lists them.',
+  'not-their-schedule': 'Only the person who asked for that schedule, or an approver, can remove it.',
   busy: 'I am already on it.',
   'nothing-to-retry': 'There is nothing to retry in this thread. To repeat an instruction, write it again.',
 };
@@ -89,19 +95,8 @@ function carryOut(parts: ApplyParts, action: Action, message: Written, facts: Fa
 function inputOf({ config, outbox }: ApplyParts, message: Written): Input {
   const { subject, images, quotes, files, unreadable } = message;
   const words = wordsOf(message, config.name);
-  const bare = withoutHandle(words, config.name);
-  const task = taskIn(bare);
-  const summary = shorten(outbox.mask((task?.rest ?? bare) || subject || 'this thread'), 80);
-  const input = {
-    text: words,
-    subject: words === message.text ? subject : null,
-    images,
-    quotes,
-    files,
-    unreadable,
-    summary,
-  };
-  return task ? { ...input, task: { base: task.base } } : input;
+  const input = inputFrom(words, config.name, outbox, subject || undefined);
+  return { ...input, subject: words === message.text ? subject : null, images, quotes, files, unreadable };
 }
 
 function jobFor(parts: ApplyParts, written: Written, retry?: Job): NewJob {
@@ -118,13 +113,26 @@ function jobFor(parts: ApplyParts, written: Written, retry?: Job): NewJob {
 }
 
 function command(parts: ApplyParts, command: Command, message: Written, facts: Facts): Post | undefined {
-  const { config, queue, outbox } = parts;
+  const { config, store, queue, outbox } = parts;
+  const conversation = conversationOf(message.address);
   switch (command.name) {
     case 'help':
       return help(config, queue.takesTasks(message.address), isShared(message.address));
     case 'status': {
-      const reviews = parts.requests.openIn(conversationOf(message.address)).filter(({ type }) => type === 'review');
+      const reviews = parts.requests.openIn(conversation).filter(({ type }) => type === 'review');
       return statusOf(facts.live, queue.acknowledgments.standings(queue.jobs.live()), reviews, facts.now);
+    }
+    case 'usage':
+      return usageIn((days) => usageByPerson(store, facts.now - days * DAY, conversation), config, message.address);
+    case 'model':
+      return model(parts, command.model);
+    case 'schedules':
+      return schedulesOf(queue.schedules.in(conversation), config.name);
+    case 'unschedule': {
+      const { code, summary, request } = command.schedule;
+      parts.requests.close(request, 'void');
+      queue.schedules.remove(command.schedule);
+      return reply(`🗑️ The schedule ${code} is removed: ${summary}`);
     }
     case 'diff':
     case 'undo':
@@ -150,29 +158,49 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
   }
 }
 
+/** Shows the model, or switches every session to another from its next turn on. */
+function model({ config, store, workspace }: ApplyParts, wanted: string | undefined): Post {
+  const { usual, available = [] } = workspace.agent.models() ?? {};
+  const own = usual ? `my usual model, ${usual}` : 'my usual model';
+  const choice = available.length ? ` I can use: ${available.join(', ')}.` : '';
+  if (!wanted) {
+    const chosen = readSetting(store, 'model');
+    const how = `An approver can switch with "@${config.name} model <name>"${chosen ? ', or go back with "model default"' : ''}.`;
+    return reply(`🧠 I use ${chosen ?? own}.${choice} ${how}`);
+  }
+  const listed = available.find((name) => name.toLowerCase() === wanted.toLowerCase());
+  const isDefault = wanted.toLowerCase() === 'default';
+  if (available.length && !listed && !isDefault) return reply(`I have no model ${wanted}.${choice}`);
+  writeSetting(store, 'model', isDefault ? undefined : (listed ?? wanted));
+  return reply(`🧠 From the next instruction on I use ${isDefault ? own : (listed ?? wanted)}, for everyone.`);
+}
+
 function refuse(
   { config, store, log, queue }: ApplyParts,
   reason: Refusal,
   message: Written,
   facts: Facts,
 ): Post | undefined {
-  const { id, author, address, createdAt } = message;
+  const { id, author, address } = message;
   if (reason === 'too-long' || reason === 'paste') return failure(REFUSALS[reason], author);
   // Said to a question of the agent's, "cancel" means that no answer will come.
   if (reason === 'nothing-to-cancel' && facts.question) {
     queue.jobs.update(facts.question.job, { asksBack: false });
   }
+  const [schedule] = reason === 'nothing-to-cancel' ? queue.schedules.askedIn(address) : [];
+  if (schedule) return reply(`Nothing is running here. To remove the schedule, write "unschedule ${schedule.code}".`);
   if (reason !== 'outsider') return reply(REFUSALS[reason]);
   log(`Message ${id} is refused: ${author.id} may not instruct`);
-  // Once a day at most, so that an outsider cannot make us fill the channel.
+  return isFirstToday(store, message, author.id) ? outsider(config, facts.rights.approvers ?? []) : undefined;
+}
+
+/** Notes that we refuse a person, or a kind of post, in a conversation. We say so once a day, so that neither can make us fill it. */
+export function isFirstToday(store: Store, { address, createdAt }: Message, refused: string): boolean {
   store.run('DELETE FROM refusals WHERE told_at <= ?', createdAt - DAY);
-  const { changes } = store.run(
-    'INSERT OR IGNORE INTO refusals VALUES (?, ?, ?)',
-    conversationOf(address),
-    author.id,
-    createdAt,
+  return (
+    store.run('INSERT OR IGNORE INTO refusals VALUES (?, ?, ?)', conversationOf(address), refused, createdAt).changes >
+    0
   );
-  return changes ? outsider(config, facts.rights.approvers ?? []) : undefined;
 }
 
 function amend(parts: ApplyParts, { job, change }: Extract<Action, { type: 'amend' }>, message: Written): void {

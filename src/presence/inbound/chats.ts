@@ -2,7 +2,7 @@ import type { Config } from '../../config/config.ts';
 import { jobsQuotedBy } from '../../requests/quotes.ts';
 import { explain } from '../../runtime/problem.ts';
 import type { Store } from '../../store/store.ts';
-import { isShared } from '../../teams/address.ts';
+import { type Address, isShared } from '../../teams/address.ts';
 import type { Message, Person } from '../../teams/message.ts';
 import type { Directory } from '../../teams/teams.ts';
 import { isAddressed } from '../../teams/text/handle.ts';
@@ -29,13 +29,27 @@ export async function respondersFor(
   try {
     const approvers = await approversOf(config, directory);
     if (!approvers.length) return 'This needs an approval, and I know of no approver: see teamsConfig.approvers.';
-    if (address.kind === 'channel') return approvers;
-    const members = address.shared ? await directory.membersOf(address.chatId) : [asker.id];
-    const present = approvers.filter(({ id }) => members.includes(id));
+    const present = await whoSees(approvers, directory, address, [asker]);
     if (present.length) return present;
     const whom = approvers.map(({ name }) => name ?? 'an approver').join(' or ');
     return `This needs an approval from ${whom}, who cannot see this chat. Ask me in a channel, or in a chat with them.`;
   } catch (error) {
     return `I could not find out who may approve. ${explain(error)}`;
   }
+}
+
+/** The approvers who see what is posted at an address. `alone` is whoever has that chat with our bot, if it is one. */
+export async function approversAt(
+  config: Config,
+  directory: Directory,
+  address: Address,
+  alone: Person[],
+): Promise<Person[]> {
+  return whoSees(await approversOf(config, directory), directory, address, alone);
+}
+
+async function whoSees(people: Person[], directory: Directory, address: Address, alone: Person[]): Promise<Person[]> {
+  if (address.kind === 'channel') return people;
+  const members = address.shared ? await directory.membersOf(address.chatId) : alone.map(({ id }) => id);
+  return people.filter(({ id }) => members.includes(id));
 }

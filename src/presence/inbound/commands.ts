@@ -1,21 +1,36 @@
-import { isPersonal, isShared } from '../../teams/address.ts';
+import type { Outbox } from '../../outbox/outbox.ts';
+import { shorten } from '../../runtime/words.ts';
+import { addressKey, isPersonal, isShared } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
-import { type Job, sourceOf } from '../jobs/jobs.ts';
+import { type Input, type Job, plainInput, sourceOf } from '../jobs/jobs.ts';
+import type { Schedule } from '../schedules/schedules.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Action, Facts } from './decide.ts';
 
-export type CommandName = 'help' | 'status' | 'cancel' | 'retry' | 'new';
+export type CommandName =
+  'help' | 'status' | 'cancel' | 'retry' | 'new' | 'usage' | 'schedules' | 'unschedule' | 'model';
 
 export type Command =
-  | { name: 'help' | 'status' | 'new' }
+  | { name: 'help' | 'status' | 'new' | 'usage' | 'schedules' }
+  | { name: 'unschedule'; schedule: Schedule }
+  /** With no model, it only shows which is in use. */
+  | { name: 'model'; model?: string }
   | { name: 'diff' | 'undo'; task: Task }
   /** `posting`: the rest of its answer is not posted. */
   | { name: 'cancel'; jobs: Job[]; posting?: Job };
 
+export const MAX_INSTRUCTION_LENGTH = 20_000;
+
 const POLITE = '(?:please|pls|plz|thanks|thank you|ok|okay|oh|hey|just|can you|could you)';
 const STOP = '(?:stop+|cancel|abort|halt|never ?mind|nvm|forget it|kill it|🛑|✋)';
 const AROUND_STOP = `(?:${POLITE}|no+|wait|hold on|sorry|actually|oops|it|that|this|that one|this one|now|right now|right there|there|here|immediately|everything|all|working|work|the (?:job|task|run|work)|what you(?: a|['’])re doing)`;
+
+const SHOW = '(?:(?:show|list)(?: me)? )?(?:the |my |all |your )?';
+const UNSCHEDULE = new RegExp(`^(?:${POLITE} )*unschedule(?: ([a-z]\\d[a-z]\\d)| it| this| that)?(?: ${POLITE})*$`);
+/** A model's name has a digit, a dot, a dash or a slash, so "model users" goes to the agent. Some agents have short ones. */
+const MODEL =
+  /^(?:please,? )?model:?(?:\s+[`"']?((?=\S*(?:\d|\w[./:-]\w))[\w./:@[\]-]*[\w\]]|default|auto|opus|sonnet|haiku)[`"']?)?(?:,? please)?[.!?]*$/i;
 
 /** Each must be all that a message says, so "stop the backend team" goes to the agent. */
 const WORDINGS: [CommandName, RegExp][] = [
@@ -24,6 +39,9 @@ const WORDINGS: [CommandName, RegExp][] = [
   ['help', new RegExp(`^(?:${POLITE} )*help(?: ${POLITE})*$`)],
   ['status', new RegExp(`^(?:${POLITE} )*status(?: ${POLITE})*$`)],
   ['new', /^new$/],
+  ['usage', new RegExp(`^(?:${POLITE} )*${SHOW}usage(?: ${POLITE})*$`)],
+  ['schedules', new RegExp(`^(?:${POLITE} )*${SHOW}schedules(?: ${POLITE})*$`)],
+  ['unschedule', UNSCHEDULE],
 ];
 
 /** These are commands only in a task's thread. While nothing is applied, "undo that" is for the agent. */
@@ -32,9 +50,17 @@ const UNDO = new RegExp(`^(?:${POLITE} )*undo( it| that| this)?(?: ${POLITE})*$`
 const TASK = /^[*_`]*task(?:\s+(?:from|on)\s+[`"']?([^\s:：`"']+)[`"']?)?[*_`]*\s*[:：](?:[*_`]+(?=\s))?\s*/i;
 
 /** Reads `task: …` and `task from <branch>: …`. */
-export function taskIn(words: string): { base?: string; rest: string } | undefined {
+function taskIn(words: string): { base?: string; rest: string } | undefined {
   const match = TASK.exec(words);
   return match ? { base: match[1], rest: words.slice(match[0].length) } : undefined;
+}
+
+/** An instruction's words as a job's input. `untitled` stands in its summary if they are only our handle. */
+export function inputFrom(words: string, name: string, outbox: Pick<Outbox, 'mask'>, untitled = 'this thread'): Input {
+  const bare = withoutHandle(words, name);
+  const task = taskIn(bare);
+  const input = plainInput(words, shorten(outbox.mask((task?.rest ?? bare) || untitled), 80));
+  return task ? { ...input, task: { base: task.base } } : input;
 }
 
 function plainWords({ text }: Message, name: string): string {
@@ -59,9 +85,30 @@ export function commandIn(message: Message, name: string): CommandName | null {
   const { text, subject, quotes, images, unreadable } = message;
   if (text.length > 100) return null;
   const words = plainWords(message, name);
+  if (MODEL.test(withoutHandle(text, name))) return 'model';
   const bare =
     !isReply(message) && !subject && !quotes.length && !images.length && !unreadable.length && !message.files;
   return WORDINGS.find(([, wording]) => wording.test(words))?.[0] ?? (words === '' && bare ? 'help' : null);
+}
+
+export function decideModel({ text }: Written, { name, rights }: Facts): Action {
+  const model = MODEL.exec(withoutHandle(text, name))?.[1];
+  if (model && !rights.approves) return { type: 'refuse', reason: 'approvers-model' };
+  return { type: 'command', command: { name: 'model', model } };
+}
+
+/** With no code, it means the one schedule that its thread is about. Failing that, the list shows the codes. */
+export function decideUnschedule(message: Written, { name, rights, schedules = [], thread }: Facts): Action {
+  const code = UNSCHEDULE.exec(plainWords(message, name))?.[1]?.toUpperCase();
+  const isHere = (one: Schedule): boolean =>
+    addressKey(one.address) === addressKey(message.address) ||
+    thread.some(({ origin }) => origin.type === 'schedule' && origin.code === one.code);
+  const [schedule, ...more] = schedules.filter((one) => (code ? one.code === code : isHere(one)));
+  if (code && !schedule) return { type: 'refuse', reason: 'no-such-schedule' };
+  if (!schedule || more.length) return { type: 'command', command: { name: 'schedules' } };
+  if (!rights.approves && schedule.creator.id !== message.author.id)
+    return { type: 'refuse', reason: 'not-their-schedule' };
+  return { type: 'command', command: { name: 'unschedule', schedule } };
 }
 
 export function decideCancel(message: Written, { thread, live, rights, posting, reviewedSince }: Facts): Action {

@@ -4,9 +4,20 @@ import { isPersonal } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { isAddressed, opensWithHandle, withoutHandle } from '../../teams/text/handle.ts';
 import { type Job, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
+import type { Schedule } from '../schedules/schedules.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Rights } from './access.ts';
-import { type Command, commandIn, decideCancel, decideRetry, taskCommandIn } from './commands.ts';
+import {
+  type Command,
+  type CommandName,
+  commandIn,
+  decideCancel,
+  decideModel,
+  decideRetry,
+  decideUnschedule,
+  MAX_INSTRUCTION_LENGTH,
+  taskCommandIn,
+} from './commands.ts';
 import type { SeenState } from './cursors.ts';
 
 /** All that the meaning of a message depends on. */
@@ -23,12 +34,15 @@ export interface Facts {
   /** The jobs of its thread, newest first, and those of its channel or chat that have not ended, oldest first. */
   thread: Job[];
   live: Job[];
-  /** The job whose answer asked a question that is this person's to answer, and when that was posted. */
+  /** The job whose answer asked a question that is this person's to answer, and when it ended. */
   question: { job: Job; at: number } | null;
   /** The thread's job whose answer is still going out in parts. */
   posting: Job | undefined;
-  /** The thread's latest task, and when the work in its open review was asked for. */
+  /** The schedules of its channel or chat. */
+  schedules?: Schedule[];
+  /** The thread's latest task. */
   task?: Task;
+  /** When the work in the thread's open review, or its proposed schedule, was asked for. */
   reviewedSince?: number;
   /** When this database first heard the conversation, and Teams' clock. */
   openedAt: number;
@@ -44,7 +58,10 @@ export type Refusal =
   | 'busy'
   | 'nothing-to-retry'
   | 'in-review'
-  | 'approvers-undo';
+  | 'approvers-undo'
+  | 'approvers-model'
+  | 'no-such-schedule'
+  | 'not-their-schedule';
 
 export type Action =
   /** `taken`: it was for us, and is dealt with. An edit can make any other an instruction. */
@@ -60,13 +77,14 @@ export type Action =
   /** Not run now. If `retryable`, it is kept so that `retry` can run it. */
   | { type: 'defer'; reason: 'unchecked' | 'records-lost'; retryable: boolean };
 
-export const MAX_INSTRUCTION_LENGTH = 20_000;
 /** An unanswered acknowledgment older than this is left in peace. */
 const RECOVER_MS = 7 * DAY;
 const THANKS = /^\W*(thanks|thank you|thx|ty|cheers)( (a lot|so much|very much|again))?\W*$/i;
 /** It corrects nothing, so it must not break into work or withdraw a request. */
 const PLEASANTRY =
   /^(?:[\s,.!]|👍|🙏|🎉|🙂|\p{Emoji_Modifier}|\b(?:thanks|thank you|thx|ty|cheers|a lot|so much|ok|okay|great|cool|nice|perfect|awesome)\b){1,30}$/iu;
+/** An approver has these even where they may not instruct. */
+const FOR_APPROVERS: CommandName[] = ['cancel', 'schedules', 'unschedule', 'usage', 'model'];
 const NOT_FOR_US: Action = { type: 'ignore', taken: false };
 const DEALT_WITH: Action = { type: 'ignore', taken: true };
 
@@ -109,22 +127,23 @@ function decideNew(message: Written, facts: Facts): Action {
 
   const word = commandIn(message, name);
   const atWork = corrects !== undefined || revises;
-  const needsNoMention = {
+  const needsNoMention: Partial<Record<CommandName, boolean>> = {
     cancel: involved || atWork,
     retry: involved || atWork,
+    unschedule: involved || atWork,
     status: atWork,
-    help: false,
-    new: false,
   };
   const command = word && (mentioned || needsNoMention[word]) ? word : null;
   if (!mentioned && !command && !atWork && !followsUp) return NOT_FOR_US;
 
   const tooLong = wordsOf(message, name).length > MAX_INSTRUCTION_LENGTH;
-  if (!rights.instructs && !(rights.approves && (command ? command === 'cancel' : atWork))) {
+  if (!rights.instructs && !(rights.approves && (command ? FOR_APPROVERS.includes(command) : atWork))) {
     return rights.unchecked ? { type: 'defer', reason: 'unchecked', retryable: !word && !tooLong } : refuse('outsider');
   }
   if (command === 'cancel') return decideCancel(message, facts);
   if (command === 'retry') return decideRetry(thread);
+  if (command === 'model') return decideModel(message, facts);
+  if (command === 'unschedule') return decideUnschedule(message, facts);
   if (command) return { type: 'command', command: { name: command } };
   if (tooLong) return refuse('too-long');
   return corrects ? { type: 'steer', job: corrects } : { type: 'submit' };
@@ -167,7 +186,7 @@ function overridesRequests(message: Written, facts: Facts): boolean {
   if (isPlain && reviewedSince !== undefined && answersQuestion(message, facts)) return true;
   const word = commandIn(message, name);
   const working = thread.some(({ endedAt }) => endedAt === null);
-  return word !== null && (isAddressed(message.prose, name) || (word === 'cancel' && working));
+  return word !== null && (isAddressed(message.prose, name) || word === 'unschedule' || (word === 'cancel' && working));
 }
 
 /** An edit changes a job while it waits, and later what `retry` runs. */
@@ -193,17 +212,17 @@ function steered({ author, createdAt }: Written, { thread, rights, task }: Facts
 }
 
 /** A correction that was written during the work, and read only after it had succeeded, is the next instruction. */
-function missedItsJob({ author, createdAt, text }: Written, { thread, rights }: Facts): boolean {
+function missedItsJob({ author, createdAt }: Written, { thread, rights }: Facts): boolean {
   const missed = ({ state, askedAt, endedAt, asker }: Job): boolean =>
     state === 'done' &&
     askedAt <= createdAt &&
     createdAt < (endedAt ?? 0) &&
     (rights.approves || asker.id === author.id);
-  return rights.instructs && !THANKS.test(text) && thread.some(missed);
+  return rights.instructs && thread.some(missed);
 }
 
 function answersQuestion({ createdAt, text }: Written, { question }: Facts): boolean {
-  return question !== null && createdAt > question.at && !THANKS.test(text);
+  return question !== null && createdAt >= question.at && !THANKS.test(text);
 }
 
 /** Acknowledged before this database began, and never ended. One acknowledged since is another machine's to finish. */

@@ -2,20 +2,24 @@ import type { Project } from '../../config/project.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
 import { HOUR, MINUTE } from '../../runtime/time.ts';
 import { addressKey, conversationOf } from '../../teams/address.ts';
-import type { Message, Written } from '../../teams/message.ts';
+import type { Message, Person, Written } from '../../teams/message.ts';
 import type { Batch, Listener, Teams, Watch } from '../../teams/teams.ts';
 import { type Ending, type Job, sourceOf, undelivered } from '../jobs/jobs.ts';
-import { type Rights, rightsOf } from './access.ts';
+import { isDue } from '../schedules/schedules.ts';
+import { ownerOf, type Rights, rightsOf } from './access.ts';
 import { type ApplyParts, apply, withdraw } from './apply.ts';
 import { threadOf } from './chats.ts';
 import { Cursors, type Mark, readWatermark, type StoredCursor, writeWatermark } from './cursors.ts';
 import { decide, type Facts, mentionsUs } from './decide.ts';
 import { PriorPosts } from './prior-posts.ts';
+import { setOff, triggerFor } from './triggers.ts';
 
 export interface IntakeOptions {
   intervalMs: number;
   /** Take instructions from each channel's first poll only. */
   once: boolean;
+  /** Awaited first, so that a batch is judged by the config as it is now. */
+  beforeBatch(): Promise<void>;
   /** A batch is stored, or a read has failed. */
   onRead(conversation: string, result: Batch | Error): void;
   /** Another daemon answers to our name, or with null has not done so for a while. */
@@ -27,6 +31,10 @@ interface Reading {
   cursor: StoredCursor;
   prior: PriorPosts;
   rights: Map<string, Rights>;
+  /** The new alerts, by id. */
+  triggered: Map<string, Parameters<typeof setOff>[1]>;
+  /** Looked up only for an alert. */
+  owner: Person | string;
 }
 
 /** A thread in which we have just posted is likely to get a reply, however old it is. */
@@ -71,7 +79,7 @@ export class Intake implements Listener {
   };
 
   readonly watches = (): Watch[] => {
-    const { requests, queue, outbox, teams } = this.parts;
+    const { config, requests, queue, outbox, teams } = this.parts;
     const ofJobs = queue.jobs.live().map((job) => {
       const messages = [job.origin.message, sourceOf(job), ...undelivered(job).map((one) => one.message)].flatMap(
         (message) => message ?? [],
@@ -83,15 +91,22 @@ export class Intake implements Listener {
       .flatMap(({ channelId }) => outbox.latest(channelId, RECENT.threads))
       .filter(({ ageMs }) => ageMs < RECENT.ms)
       .map(({ address }) => ({ address, messageIds: [], since: teams.source.now() - RECENT.ms }));
-    return [...requests.watches(), ...ofJobs, ...recent].filter(
+    // A bot reads its chats only while something is watched there.
+    const ofSchedules = queue.schedules
+      .all()
+      .filter((one) => one.address.kind === 'chat' && config.bot)
+      .filter((one) => isDue(one, teams.source.now()) || (one.state === 'active' && one.run !== null))
+      .map(({ address, dueAt }) => ({ address, messageIds: [], since: dueAt }));
+    return [...requests.watches(), ...ofJobs, ...recent, ...ofSchedules].filter(
       ({ address }) => address.kind === 'chat' || address.threadId,
     );
   };
 
   readonly quietMs = (conversation: string): number => {
-    const { queue, outbox } = this.parts;
+    const { queue, outbox, teams } = this.parts;
     const working = queue.jobs.live().some((job) => job.conversation === conversation && job.state !== 'parked');
-    return working ? 0 : (outbox.latest(conversation, 1)[0]?.ageMs ?? Infinity);
+    const due = queue.schedules.in(conversation).some((one) => isDue(one, teams.source.now()));
+    return working || due ? 0 : (outbox.latest(conversation, 1)[0]?.ageMs ?? Infinity);
   };
 
   readonly trouble = (conversation: string, error: Error): void => {
@@ -101,6 +116,7 @@ export class Intake implements Listener {
   readonly hear = async (batch: Batch): Promise<void> => {
     const { store, config, answers, queue } = this.parts;
     const { conversation, events } = batch;
+    await this.options.beforeBatch();
     const direct = events.some((event) => event.type === 'message' && event.direct);
     // Elsewhere only answers and deletions count.
     const listening =
@@ -110,13 +126,18 @@ export class Intake implements Listener {
     const cursor = this.#cursors.get(conversation) ?? this.#firstCursor(batch, direct);
     const reading = await this.#lookUp(listening ? messages : [], cursor);
 
+    // Loaded late, as a daemon with no schedule needs no calendar.
+    const scheduler = queue.schedules.in(conversation).length ? await import('../schedules/scheduler.ts') : undefined;
+
     await store.whenWritable(() => {
       if (!this.#heard.has(conversation) || !batch.early) this.#reconcile(conversation, reading);
       answers.hear(batch, (event) => {
         if (event.type === 'deletion') withdraw(queue, conversation, event.messageId);
         else if (!listening) answers.take(event.message);
         else if (event.message.author) this.#take(event.message as Written, reading);
+        else if (event.message.app) this.#takeAlert(event.message, reading);
       });
+      if (!(this.options.once && this.#heard.has(conversation))) scheduler?.advanceSchedules(this.parts, batch);
       if (listening) this.#advance(batch, cursor, messages.at(-1));
     });
     this.#heard.add(conversation);
@@ -126,7 +147,7 @@ export class Intake implements Listener {
   };
 
   #take(message: Written, reading: Reading): void {
-    const { config, outbox, answers, queue, teams } = this.parts;
+    const { config, outbox, answers, requests, queue, teams } = this.parts;
     const { cursor, prior, rights } = reading;
     const seen = this.#cursors.stateOf(message, cursor.floor);
     const ruling = answers.rule(message);
@@ -140,6 +161,9 @@ export class Intake implements Listener {
     const theirs = rights.get(message.author.id) ?? NOBODY;
     const task = thread.some((job) => job.task) ? queue.tasks.latestIn(message.address) : undefined;
     const review = task && queue.tasks.openReview(task);
+    const proposal = thread.length
+      ? queue.schedules.askedIn(message.address).find(({ request }) => requests.get(request)?.state === 'open')
+      : undefined;
     const facts: Facts = {
       name: config.name,
       writer: signed
@@ -157,9 +181,10 @@ export class Intake implements Listener {
       live: queue.jobs.live().filter((job) => job.conversation === conversationOf(message.address)),
       question: this.#questionFor(message, thread, theirs),
       posting: thread.slice(0, 5).find(({ ending }) => ending && outbox.delivery(ending).partlySent),
+      schedules: queue.schedules.in(conversationOf(message.address)),
       task,
       // A reply that was written while the review was being made is heard only now.
-      reviewedSince: review && (thread.find(({ id }) => id === review.review.job)?.askedAt ?? 0),
+      reviewedSince: review ? (thread.find(({ id }) => id === review.review.job)?.askedAt ?? 0) : proposal?.askedAt,
       openedAt: cursor.openedAt,
       now: teams.source.now(),
     };
@@ -169,13 +194,22 @@ export class Intake implements Listener {
     this.#cursors.markSeen(message, action.type !== 'ignore' || action.taken);
   }
 
+  /** An app's post is noted even if it sets nothing off, so that a trigger which is added later does not find it new. */
+  #takeAlert(alert: Message, { cursor, triggered, owner }: Reading): void {
+    if (alert.signature || this.#cursors.stateOf(alert, cursor.floor) !== 'new') return;
+    const trigger = triggered.get(alert.id);
+    if (trigger) setOff(this.parts, trigger, alert, owner);
+    this.#cursors.markSeen(alert, Boolean(trigger));
+  }
+
   /** The asker's own last job, or for an approver the thread's last. */
   #questionFor({ author, createdAt }: Written, thread: Job[], { approves }: Rights): Facts['question'] {
     const earlier = thread.filter(({ askedAt }) => askedAt <= createdAt);
     const job = [earlier.find(({ asker }) => asker.id === author.id), approves ? earlier[0] : undefined].find(
       (one) => one?.asksBack,
     );
-    const at = job?.asksBack && job.ending && this.parts.outbox.delivery(job.ending).sentAt;
+    // Not when its post arrived: a quick answer can be read before Teams has confirmed that.
+    const at = job?.endedAt;
     return job && at && createdAt - at < this.parts.config.maxAgeHours * HOUR ? { job, at } : null;
   }
 
@@ -200,7 +234,15 @@ export class Intake implements Listener {
           : !outbox.sent(signature?.key ?? '') && isForUs(message);
       if (matters) rights.set(author.id, await rightsOf(config, teams.directory, author, address));
     }
-    return { cursor, prior, rights };
+    const triggered: Reading['triggered'] = new Map();
+    for (const message of messages) {
+      const trigger = triggerFor(config.triggers, message);
+      if (!trigger || this.#cursors.stateOf(message, cursor.floor) !== 'new') continue;
+      const person = message.app?.onBehalfOf;
+      const isOutsiders = person && !(await rightsOf(config, teams.directory, person, message.address)).instructs;
+      if (!isOutsiders && !trusted(prior.about(message.id), rights).length) triggered.set(message.id, trigger);
+    }
+    return { cursor, prior, rights, triggered, owner: triggered.size ? await ownerOf(config, teams.directory) : '' };
   }
 
   /** A database that was restored from a copy lacks its last posts, and the threads show what really happened. */

@@ -4,7 +4,7 @@ import type { Requests } from '../../requests/requests.ts';
 import { count, duration } from '../../runtime/words.ts';
 import type { Person } from '../../teams/message.ts';
 import { type Post, text } from '../../teams/post.ts';
-import { type Ending, type Job, undelivered } from './jobs.ts';
+import { type Ending, firstOriginOf, type Job, lacksThread, undelivered } from './jobs.ts';
 
 /** How many sessions work in the checkout at the same time, and how many tasks beside them. */
 export const MAX_TURNS = 4;
@@ -37,15 +37,25 @@ function firstName(person: Person): string | undefined {
 export const whoAnswers = ({ responders }: Request): string =>
   responders.map(({ name }) => name ?? 'an approver').join(' or ');
 
-export function acknowledgment({ asker, input, task }: Job, standing: Standing): Post {
+/** Where nobody has just written to us, it says why we work. */
+function opening({ asker, input: { summary }, ...job }: Job, standing: Standing): string {
+  const origin = firstOriginOf(job);
+  const whose = asker.name ?? 'my owner';
+  if (origin.type === 'schedule') return `🗓️ Scheduled by ${whose} (${origin.code}): ${summary}`;
+  if (origin.type === 'trigger') return `🚨 I have a standing instruction for this alert: ${summary}`;
+  if (origin.type === 'command-line') return `💻 From the command line, for ${whose}: ${summary}`;
   const name = firstName(asker);
-  const what =
-    standing.is === 'working' ? `Working on: ${input.summary.replace(/[.…]+$/, '')}…` : `You asked: ${input.summary}`;
+  const what = standing.is === 'working' ? `Working on: ${summary.replace(/[.…]+$/, '')}…` : `You asked: ${summary}`;
+  return `👋 Got it${name ? `, ${name}` : ''}. ${what}`;
+}
+
+export function acknowledgment(job: Job, standing: Standing): Post {
+  const { input, task, address } = job;
   const place = task
     ? '🌿 It is a task, in a worktree of its own.'
-    : input.task && 'There are no tasks here, so this is an ordinary instruction.';
+    : input.task && !lacksThread(address) && 'There are no tasks here, so this is an ordinary instruction.';
   const details = [...(place ? [place] : []), ...linesFor(standing)];
-  const lines = [`👋 Got it${name ? `, ${name}` : ''}. ${what}`, details.join('\n')];
+  const lines = [opening(job, standing), details.join('\n')];
   return { kind: 'acknowledgment', blocks: lines.filter(Boolean).map(text) };
 }
 

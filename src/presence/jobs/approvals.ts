@@ -16,6 +16,7 @@ type Outcome = Omit<Decision, 'asked'> & { why?: string };
 /** A request parks its job once it has kept another waiting this long. With nobody waiting, polling can slow down later. */
 const PARK_AFTER_MS = { othersWaiting: 30 * SECOND, alone: 15 * MINUTE };
 
+const DENIED: Outcome = { allowed: false, by: null, how: 'config' };
 const SANDBOXED: Outcome = { allowed: true, by: null, how: 'sandbox' };
 
 const isCommand = ({ kind }: Permission): boolean => kind === 'command' || kind === 'commandText';
@@ -93,7 +94,7 @@ export class Approvals {
   }
 
   async #decide(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'> {
-    const { workspace, store, project } = this.parts;
+    const { config, workspace, store, project } = this.parts;
     const attached = filesFolder(project.state, this.job.address);
     if (over.aborted) return false;
     const wasGranted = (): boolean => JSON.stringify(this.#granted?.permission) === JSON.stringify(permission);
@@ -105,7 +106,8 @@ export class Approvals {
       if (asked !== 'answered') outcome = asked;
     }
     if (over.aborted) return false;
-    const decided = outcome ?? (this.#granted?.outcome as Outcome);
+    // The config may have changed since a yes.
+    const decided = config.permissions === 'deny' ? DENIED : (outcome ?? (this.#granted?.outcome as Outcome));
     // A late yes was given for the diff that was shown with it.
     if (!outcome || outcome.how === 'task') this.#granted = undefined;
     await store.whenWritable(() => this.#record(permission, decided));

@@ -9,7 +9,7 @@ import type { Author, Message, Quote, SharedFile } from '../../teams/message.ts'
 import type { Image, Source, Teams } from '../../teams/teams.ts';
 import { download } from '../files/incoming.ts';
 import { rightsOf } from '../inbound/access.ts';
-import { type Job, type Remark, sourceOf } from './jobs.ts';
+import { firstOriginOf, isRoutine, type Job, type Remark, sourceOf } from './jobs.ts';
 import { addition, type Context, labelOf, promptText, type Quotation, type Said, type Workplace } from './prompt.ts';
 
 /** What the asker quotes or attaches has room of its own, enough for the longest message that Teams takes. */
@@ -32,6 +32,7 @@ interface Occasion {
   place?: Workplace;
   takesImages: boolean;
   attaches?: boolean;
+  schedules?: boolean;
   /** The session has had this job's instruction, and is to carry on. */
   resumed?: boolean;
   /** What people have added to the job. */
@@ -44,7 +45,16 @@ interface Occasion {
 export async function promptFor(
   { config, project, teams, outbox }: Parts,
   given: Job,
-  { before, place = { is: 'checkout' }, takesImages, attaches, resumed = false, remarks = [], granted }: Occasion,
+  {
+    before,
+    place = { is: 'checkout' },
+    takesImages,
+    attaches,
+    schedules,
+    resumed = false,
+    remarks = [],
+    granted,
+  }: Occasion,
 ): Promise<{ prompt: Prompt; gaps: string }> {
   const job = withRemarks(given, remarks, resumed);
   const { input, address } = job;
@@ -55,9 +65,10 @@ export async function promptFor(
   quotations.files.push(...(input.files ?? []));
   quotations.unreadable.push(...input.unreadable);
 
+  const origin = firstOriginOf(job);
+  const opensThread = origin.type === 'command-line' || isRoutine(origin);
   const isReply =
-    address.kind === 'channel' &&
-    (remarks.length > 0 || (address.threadId !== sourceOf(job)?.id && job.origin.type !== 'command-line'));
+    address.kind === 'channel' && (remarks.length > 0 || (address.threadId !== sourceOf(job)?.id && !opensThread));
   const thread =
     (isReply && (await quotations.orNote('the earlier messages in this thread', teams.source.thread(address)))) || [];
   // Of a chat's other talk, the agent gets only what is quoted. If that cannot be read, Teams' preview stands in.
@@ -88,6 +99,8 @@ export async function promptFor(
     attached,
     files: files?.paths,
     attaches,
+    now: schedules ? teams.source.now() : undefined,
+    unattended: origin.type === 'schedule' || origin.type === 'trigger' ? origin.type : undefined,
     steered: resumed && remarks.length > 0,
     granted,
     withheld,

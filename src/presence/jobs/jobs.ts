@@ -24,9 +24,12 @@ export type MessageRef = Pick<Message, 'id' | 'createdAt'>;
 export type Origin =
   | { type: 'message'; message: MessageRef }
   | { type: 'retry'; message: MessageRef; of: number; source: MessageRef | null }
-  /** Another job handed it over to a task. */
-  | { type: 'job'; message?: MessageRef; of: number }
-  /** `review`: a change was rejected with a reason. */
+  /** Another job handed it over to a task. `first` is that one's origin. */
+  | { type: 'job'; message?: MessageRef; of: number; first: Origin }
+  /** An app's post matched a trigger. */
+  | { type: 'trigger'; message: MessageRef }
+  | { type: 'schedule'; message?: undefined; code: string; repeats: boolean }
+  /** `review`: a change or a schedule was rejected with a reason. */
   | { type: 'command-line' | 'review'; message?: undefined };
 
 /** `skipped`: never run, as when it was too old. `interrupted`: we stopped, or died, during its turn. */
@@ -91,6 +94,14 @@ export interface Job extends NewJob {
 export function sourceOf({ origin }: Pick<Job, 'origin'>): MessageRef | null {
   return origin.type === 'retry' ? origin.source : (origin.message ?? null);
 }
+
+export const firstOriginOf = ({ origin }: Pick<Job, 'origin'>): Origin =>
+  origin.type === 'job' ? origin.first : origin;
+
+export const lacksThread = (address: Address): boolean => address.kind === 'channel' && !address.threadId;
+
+/** Nobody waits for a run that comes again and again, so its answer calls nobody's attention. */
+export const isRoutine = (origin: Origin): boolean => origin.type === 'schedule' && origin.repeats;
 
 /** What the asker wrote, also where the job's text is the agent's account of it. */
 export const ownWordsOf = ({ input }: Job): string => input.task?.ownWords ?? input.text;
@@ -162,6 +173,21 @@ export class Jobs {
   /** A thread's latest jobs, newest first: more than the queue holds, so all that are live. */
   inThread(address: Address): Job[] {
     return this.#where('thread = ? ORDER BY id DESC LIMIT 250', addressKey(address));
+  }
+
+  /** What a job has become: itself, or the last of the hand-overs and retries that follow from it. */
+  successorOf(id: number): Job | undefined {
+    const [first, ...later] = this.#where(
+      'thread = (SELECT thread FROM jobs WHERE id = ?1) AND id >= ?1 ORDER BY id',
+      id,
+    );
+    return later.reduce((last, job) => ('of' in job.origin && job.origin.of === last?.id ? job : last), first);
+  }
+
+  /** How many alerts in an address's channel have set off a trigger since then. */
+  countTriggered(address: Address, since: number): number {
+    const condition = "(ended_at IS NULL OR ended_at > ?1) AND asked_at > ?1 AND origin ->> 'type' = 'trigger'";
+    return this.#where(condition, since).filter(({ conversation }) => conversation === conversationOf(address)).length;
   }
 
   /** The job that a message asked for. */

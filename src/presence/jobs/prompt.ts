@@ -44,6 +44,10 @@ export interface Context {
   files?: string[];
   /** It has the tool that posts a file. */
   attaches?: boolean;
+  /** The time, if it has the tool that schedules. */
+  now?: number;
+  /** Why it runs, if nobody has just asked. */
+  unattended?: keyof typeof UNATTENDED;
   /** The instruction corrects work that is under way. */
   steered: boolean;
   granted?: Permission;
@@ -69,6 +73,12 @@ export const addition = (by: Person, text: string): string => `${oneLine(by.name
 const FEW_APPROVALS =
   'Reading, searching and commands that only read need no approval, so keep them plain, with no variables, loops or scripts, and search with your own tool, rg or git grep. ' +
   'Any other command interrupts a person, so run few.';
+
+const UNATTENDED = {
+  schedule: 'This instruction was scheduled earlier, and its time has come. Do it now, and do not schedule it again.',
+  trigger:
+    'Your owner set this instruction up for alerts like the one quoted here. Nobody is watching, so ask nothing that you can find out.',
+};
 
 function briefingFor(place: Workplace): string {
   if (place.is === 'checkout') {
@@ -114,6 +124,11 @@ export function promptText(
     sections.push(
       'Nobody in Teams can open a path of this machine. To give them a file or a picture, use the tool attach_file.',
     );
+  if (context.now)
+    sections.push(
+      `For anything that is to happen later or regularly, use the tool schedule, and no timer of your own. It is now ${new Date(context.now).toISOString().slice(0, 16)}Z.`,
+    );
+  if (context.unattended && !context.steered) sections.push(UNATTENDED[context.unattended]);
   if (context.continues)
     sections.push(`This is the thread in which you were asked before:\n${quoted(context.continues)}`);
   const remarks = [

@@ -1,4 +1,4 @@
-import type { Config } from '../../config/config.ts';
+import { allowsTasks, type Config } from '../../config/config.ts';
 import type { Log } from '../../daemon/log.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import type { Requests } from '../../requests/requests.ts';
@@ -7,6 +7,7 @@ import { duration } from '../../runtime/words.ts';
 import type { Store } from '../../store/store.ts';
 import type { Address } from '../../teams/address.ts';
 import { type Post, text } from '../../teams/post.ts';
+import { Schedules } from '../schedules/schedules.ts';
 import { type Task, Tasks } from '../tasks/tasks.ts';
 import { failure, retryHint } from '../wording.ts';
 import { Acknowledgments, acknowledgment, MAX_TURNS, type Standing } from './acknowledgments.ts';
@@ -15,6 +16,7 @@ import {
   hasHandedOver,
   type Job,
   Jobs,
+  lacksThread,
   type NewJob,
   type Remark,
   sharesSlots,
@@ -27,12 +29,11 @@ const MAX_QUEUED = 200;
 const KEEP_MS = 90 * DAY;
 
 interface Parts {
-  config: Pick<Config, 'name' | 'maxAgeHours' | 'sessions'>;
+  config: Pick<Config, 'name' | 'maxAgeHours' | 'sessions' | 'tasks' | 'permissions'>;
   store: Store;
   outbox: Outbox;
   requests: Requests;
-  /** Whether the config and the project allow tasks. */
-  hasTasks: boolean;
+  inGit: boolean;
   /** Teams' clock. */
   now(): number;
   log: Log;
@@ -43,12 +44,14 @@ export class Queue {
   readonly jobs: Jobs;
   readonly sessions: Sessions;
   readonly tasks: Tasks;
+  readonly schedules: Schedules;
   readonly acknowledgments: Acknowledgments;
 
   constructor(private readonly parts: Parts) {
     this.jobs = new Jobs(parts.store);
     this.sessions = new Sessions(parts.store, parts.config.sessions);
     this.tasks = new Tasks(parts.store, parts.now);
+    this.schedules = new Schedules(parts.store);
     this.acknowledgments = new Acknowledgments(parts.outbox, parts.requests);
   }
 
@@ -82,14 +85,18 @@ export class Queue {
     return this.staleness(wanted);
   }
 
+  get hasTasks(): boolean {
+    return this.parts.inGit && allowsTasks(this.parts.config);
+  }
+
   /** A review is for the approvers to see, so there are none in a chat. */
   takesTasks(address: Address): boolean {
-    return this.parts.hasTasks && address.kind === 'channel';
+    return this.hasTasks && address.kind === 'channel';
   }
 
   /** While a thread's task is open, all its instructions go there. */
   #taskFor({ address, asker, input }: NewJob): Task | undefined {
-    if (!this.takesTasks(address)) return undefined;
+    if (!this.takesTasks(address) || lacksThread(address)) return undefined;
     const latest = this.tasks.latestIn(address);
     if (latest?.open) return this.tasks.update(latest);
     return input.task && this.tasks.add({ address, asker, base: input.task.base });
@@ -101,7 +108,7 @@ export class Queue {
   }
 
   /** Why a job is too old to run, if it is. */
-  staleness({ askedAt }: NewJob): string | undefined {
+  staleness({ askedAt }: Pick<NewJob, 'askedAt'>): string | undefined {
     const ageMs = this.parts.now() - askedAt;
     if (ageMs <= this.parts.config.maxAgeHours * HOUR) return undefined;
     return `This was asked ${duration(ageMs)} ago and may be out of date, so I did not run it.`;
@@ -109,11 +116,12 @@ export class Queue {
 
   /** A job with no thread moves into the one that its acknowledgment opens. Returns whether it still waits for that. */
   awaitsThread(job: Job): boolean {
-    if (job.address.kind !== 'channel' || job.address.threadId || !job.acknowledgment) return false;
+    if (!lacksThread(job.address) || !job.acknowledgment) return false;
     const { state, messageId } = this.parts.outbox.delivery(job.acknowledgment);
     if (!messageId) return state !== 'dropped';
     const address = { ...job.address, threadId: messageId };
-    this.jobs.update(job, { address, ...this.sessions.at(address) });
+    const task = this.#taskFor({ ...job, address });
+    this.jobs.update(job, { address, ...this.sessions.at(address, task), task: task?.id ?? null });
     return true;
   }
 
@@ -169,7 +177,11 @@ export class Queue {
 
   /** Whether a job would start, or carry on, if its session were free. */
   isDue(job: Job): boolean {
-    if (job.state !== 'parked') return job.state === 'queued';
+    return job.state === 'parked' ? this.isAnswered(job) : job.state === 'queued';
+  }
+
+  /** Whether a job that waited for a person has heard from one. */
+  isAnswered(job: Job): boolean {
     return undelivered(job).length > 0 || !this.parts.requests.openFor(job.id).length;
   }
 

@@ -1,14 +1,16 @@
 import type { TurnResult } from '../../agent/agent.ts';
 import type { Config } from '../../config/config.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
-import { MINUTE, SECOND, SideWork, within } from '../../runtime/time.ts';
-import { rightsOf } from '../inbound/access.ts';
+import { DAY, MINUTE, SECOND, SideWork, within } from '../../runtime/time.ts';
+import { count, duration } from '../../runtime/words.ts';
+import { type Rights, rightsOf } from '../inbound/access.ts';
 import { handOver } from '../tasks/hand-over.ts';
 import { retryHint, stopped } from '../wording.ts';
 import { MAX_TURNS } from './acknowledgments.ts';
 import { Approvals } from './approvals.ts';
-import { type Job, sharesSlots, undelivered } from './jobs.ts';
+import { firstOriginOf, type Job, sharesSlots, undelivered } from './jobs.ts';
 import { runTurn, type TurnParts } from './turn.ts';
+import { startsOf } from './usage.ts';
 
 /** Runs the queue: in order within a session, and a few sessions at a time. */
 export class Runner {
@@ -44,6 +46,16 @@ export class Runner {
   /** The tasks whose agent has not yet stopped. */
   readonly tasksInUse = (): number[] => [...this.#turns.values()].flatMap(({ job }) => job.task ?? []);
 
+  /** What is under way or could start. A turn that is `asking` has nothing under way, and would carry on after a stop. */
+  work(): ('working' | 'asking')[] {
+    const { queue } = this.parts;
+    const jobs = queue.jobs
+      .live()
+      .filter((job) => this.#caughtUp.has(job.conversation) && (job.state === 'running' || queue.isDue(job)))
+      .map((job) => (job.state === 'running' && job.awaiting && !queue.isAnswered(job) ? 'asking' : 'working'));
+    return queue.tasks.dueStep() ? [...jobs, 'working'] : jobs;
+  }
+
   /** After a stop: resolves once the tasks' agents have ended. */
   async tasksStopped(): Promise<void> {
     await Promise.all([...this.#turns.values()].map(({ job, over }) => job.task && over));
@@ -71,7 +83,11 @@ export class Runner {
     const isRead = ({ conversation }: Job): boolean => this.#caughtUp.has(conversation);
     for (const job of this.#orphans.filter(isRead)) this.#breakOff(job, 'I was shut down while I worked on this.');
     this.#orphans = this.#orphans.filter((job) => !isRead(job));
-    for (const { job, cancel } of this.#turns.values()) if (!queue.jobs.current(job)) cancel.abort();
+    for (const { job, cancel } of this.#turns.values()) {
+      if (job.task && !queue.hasTasks && queue.jobs.current(job)?.state === 'running')
+        queue.interrupt(job, 'Tasks were turned off while I worked on this.');
+      if (!queue.jobs.current(job)) cancel.abort();
+    }
 
     let soon = false;
     for (const job of queue.jobs.live().filter((one) => isRead(one) && queue.isDue(one))) {
@@ -118,11 +134,12 @@ export class Runner {
 
   async #run(queued: Job, signal: AbortSignal): Promise<void> {
     const { queue, store, teams, log } = this.parts;
-    const refusal =
-      (queued.state === 'queued' ? queue.staleness(queued) : undefined) ?? (await this.#refusalOf(queued));
+    const verdict =
+      (queued.state === 'queued' ? queue.staleness(queued) : undefined) ?? (await this.#rightsFor(queued));
     // Once this is stored, the job is never started again unless a person asks.
     const job = await store.whenWritable(() => {
       const current = signal.aborted ? undefined : queue.jobs.current(queued);
+      const refusal = typeof verdict === 'string' ? verdict : verdict.approves ? undefined : this.#overCap(queued);
       if (current && refusal) queue.skip(current, refusal);
       return (
         current &&
@@ -148,9 +165,22 @@ export class Runner {
     return runTurn(parts, job, signal, { place: { is: 'checkout' }, tools });
   }
 
-  /** The config, or the directory, may have changed while the job waited. */
-  async #refusalOf({ asker, address, origin, task }: Job): Promise<string | undefined> {
+  /** Why a job would be one too many for its asker, if it would. */
+  #overCap({ asker, origin, startedAt }: Job): string | undefined {
+    const { config, store, teams } = this.parts;
+    const { dailyTurns } = config;
+    if (dailyTurns === undefined || startedAt || origin.type === 'job') return undefined;
+    const since = teams.source.now() - DAY;
+    const oldest = dailyTurns ? startsOf(store, asker, since)[dailyTurns - 1] : null;
+    if (oldest === undefined) return undefined;
+    const again = oldest ? ` You can ask again in ${duration(oldest - since)}.` : '';
+    return `You have reached the limit of ${count(dailyTurns, 'instruction')} in 24 hours, so I did not run this.${again}`;
+  }
+
+  /** The asker's rights, or why the job must not run. The config, or the directory, may have changed while it waited. */
+  async #rightsFor(job: Job): Promise<Rights | string> {
     const { config, teams } = this.parts;
+    const { asker, address, task, origin, input } = job;
     if (address.kind === 'channel' && !listensIn(config, address.channelId)) {
       return 'I no longer take instructions in this channel, so I did not run this.';
     }
@@ -158,9 +188,12 @@ export class Runner {
       return 'I no longer take instructions in this chat, so I did not run this.';
     }
     if (task && !this.parts.queue.takesTasks(address)) return 'Tasks are now turned off here, so I did not run this.';
-    if (origin.type === 'command-line') return undefined;
+    if (origin.type === 'trigger' && !config.triggers.some(({ instruction }) => instruction === input.text)) {
+      return 'This trigger is no longer in my config, so I did not run it.';
+    }
+    if (['command-line', 'trigger'].includes(firstOriginOf(job).type)) return { instructs: true, approves: true };
     const rights = await rightsOf(config, teams.directory, { ...asker, external: false, tenantId: null }, address);
-    if (rights.instructs || (task && rights.approves)) return undefined;
+    if (rights.instructs || ((task || origin.type === 'review') && rights.approves)) return rights;
     return rights.unchecked
       ? `I could not check whether you may still instruct me, so I did not run this. ${explain(rights.unchecked)}`
       : 'You may no longer instruct me, so I did not run this.';

@@ -3,6 +3,7 @@ import {
   type AgentTool,
   type Progress,
   type Prompt,
+  type ToolDefinition,
   type Turn,
   type TurnResult,
 } from '../../agent/agent.ts';
@@ -14,6 +15,7 @@ import type { Requests } from '../../requests/requests.ts';
 import { explain } from '../../runtime/problem.ts';
 import { MINUTE, SECOND } from '../../runtime/time.ts';
 import { duration, shorten } from '../../runtime/words.ts';
+import { readSetting } from '../../store/settings.ts';
 import { type Store, StoreProblem } from '../../store/store.ts';
 import { isShared } from '../../teams/address.ts';
 import type { Person } from '../../teams/message.ts';
@@ -21,14 +23,16 @@ import { type Block, type Post, text } from '../../teams/post.ts';
 import type { Teams } from '../../teams/teams.ts';
 import type { Host, Workspace } from '../../workspace/workspace.ts';
 import { ATTACH_FILE, attachFile } from '../files/attach.ts';
+import { SCHEDULE, schedule } from '../schedules/tool.ts';
 import { START_TASK } from '../tasks/hand-over.ts';
 import { failure, freshStartHint, progressLines, retryHint, stopped } from '../wording.ts';
 import { answerBlocks, asksBack } from './answer.ts';
 import { Approvals } from './approvals.ts';
 import { promptFor } from './context.ts';
-import { type Ending, hasHandedOver, type Job, undelivered } from './jobs.ts';
+import { type Ending, hasHandedOver, isRoutine, type Job, undelivered } from './jobs.ts';
 import type { Workplace } from './prompt.ts';
 import type { Queue } from './queue.ts';
+import { recordUsage } from './usage.ts';
 
 export interface TurnParts {
   config: Config;
@@ -85,7 +89,7 @@ export async function runTurn(
     void notices.push(
       store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions }, { about })),
     );
-  const offered = [...(setting.tools ?? []), attachFile(parts, started, signal)];
+  const offered = [...(setting.tools ?? []), attachFile(parts, started, signal), schedule(parts, started)];
   let session: OpenSession | undefined;
 
   /** The instruction or, for a session that knows it, what has happened since. */
@@ -97,15 +101,14 @@ export async function runTurn(
         remarks: job().remarks.map((one) => ({ ...one, delivered: one.delivered || remarks.includes(one) })),
       }),
     );
+    const has = ({ name }: ToolDefinition): boolean => tools.includes(name) && offered.some((one) => one.name === name);
     if (remarks.length) approvals.steered();
     const before = resumed ? now : queue.jobs.inThread(now.address).find((one) => one.sessionId === id);
     const { prompt, gaps } = await promptFor(parts, now, {
       before,
-      place:
-        setting.place.is === 'checkout'
-          ? { is: 'checkout', handsOver: tools.includes(START_TASK.name) }
-          : setting.place,
-      attaches: tools.includes(ATTACH_FILE.name),
+      place: setting.place.is === 'checkout' ? { is: 'checkout', handsOver: has(START_TASK) } : setting.place,
+      attaches: has(ATTACH_FILE),
+      schedules: has(SCHEDULE),
       takesImages,
       resumed,
       remarks,
@@ -122,6 +125,8 @@ export async function runTurn(
       sessionId,
       signal,
       tools: offered,
+      model: readSetting(store, 'model'),
+      used: (usage) => void notices.push(store.whenWritable(() => recordUsage(store, started.id, usage))),
       progress: progress.update,
       ranUnasked: (permission) => approvals.ranUnasked(permission),
       permit: (permission, over) => approvals.permit(permission, over),
@@ -153,7 +158,8 @@ export async function runTurn(
     if (isShared(started.address) && result.end === 'answered' && asksBack(result.text))
       said.push(text(`To answer, quote this post, or write @${config.name}.`));
     const error = result.end === 'failed' ? shorten(outbox.mask(explain(result.error)), 600) : '';
-    const late = teams.source.now() - started.askedAt > LATE_MS;
+    const { origin, askedAt } = started;
+    const late = !isRoutine(origin) && (origin.type === 'schedule' || teams.source.now() - askedAt > LATE_MS);
     const ended = await store.whenWritable(() => {
       if (result.end === 'parked' && queue.park(started)) return true;
       // A reply may come between the agent's last word and this moment.

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { AgentTool, ToolDefinition } from '../../agent/agent.ts';
 import { Problem } from '../../runtime/problem.ts';
 import type { Store } from '../../store/store.ts';
-import { MAX_INSTRUCTION_LENGTH } from '../inbound/decide.ts';
+import { MAX_INSTRUCTION_LENGTH } from '../inbound/commands.ts';
 import type { Job } from '../jobs/jobs.ts';
 import type { Queue } from '../jobs/queue.ts';
 
@@ -32,7 +32,7 @@ export function handOver({ store, queue }: { store: Store; queue: Queue }, job: 
     const { asker, address, askedAt, origin, acknowledgment } = parent;
     const said = [parent.input, ...parent.remarks.map((one) => one.input)];
     const wanted = {
-      origin: { type: 'job' as const, of: parent.id, message: origin.message },
+      origin: { type: 'job' as const, of: parent.id, message: origin.message, first: origin },
       asker,
       address,
       askedAt,
@@ -55,7 +55,7 @@ export function handOver({ store, queue }: { store: Store; queue: Queue }, job: 
     ...START_TASK,
     async call(given) {
       await store.whenWritable(() => start(input.parse(given)));
-      return 'The task has started, and will post its own review. Do not make the change or wait for it. End your turn now, with one short sentence.';
+      return 'The task has started, and will post its own review. Do not make the change or wait for it. End your turn now: with your findings if you were asked for any, or else with one short sentence.';
     },
   };
 }

@@ -17,6 +17,7 @@ import { approversOf } from '../inbound/access.ts';
 import { answerBlocks, asksBack } from '../jobs/answer.ts';
 import type { Job } from '../jobs/jobs.ts';
 import { type Conclusion, runTurn, type TurnParts } from '../jobs/turn.ts';
+import { SCHEDULE } from '../schedules/tool.ts';
 import { failure, retryHint } from '../wording.ts';
 import {
   type CheckResult,
@@ -55,7 +56,7 @@ export class TaskTurn {
     try {
       const worktree = await this.#worktree();
       const workspace = await openTaskWorkspace(parts.host, parts.project, worktree, this.settings, {
-        tools: [ATTACH_FILE],
+        tools: [ATTACH_FILE, SCHEDULE],
         attached: openFilesFolder(parts.project.state, job.address),
       });
       this.#workspace = workspace;

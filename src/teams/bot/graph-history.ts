@@ -1,5 +1,5 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
-import type { Reader } from '../../daemon/lifetime.ts';
+import type { Reader } from '../../daemon/health.ts';
 import { tryJson } from '../../runtime/files.ts';
 import { MINUTE, SECOND, within } from '../../runtime/time.ts';
 import { type Address, isPersonal } from '../address.ts';

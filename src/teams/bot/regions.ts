@@ -1,4 +1,4 @@
-import type { Region } from '../../daemon/lifetime.ts';
+import type { Region } from '../../daemon/health.ts';
 import { explain } from '../../runtime/problem.ts';
 import { Bell, SECOND, sleep, within } from '../../runtime/time.ts';
 import { asTeamsError, TeamsError } from '../errors.ts';
