@@ -20,7 +20,7 @@ export interface Subject {
 
 export interface CheckResult {
   /** A warning is about a feature that presence can do without, or a check that Teams was too busy for. */
-  status: 'ok' | 'warning' | 'failed' | 'skipped';
+  status: 'ok' | 'warning' | 'failed' | 'skipped' | 'unknown';
   /** Marks a warning that setup shows too. */
   code?: 'throttled' | 'permission';
   detail: string;
@@ -65,7 +65,7 @@ function failed(error: unknown): CheckResult {
   return { status: 'warning', code: 'throttled', detail, hint };
 }
 
-const MARKS = { ok: '✓', warning: '!', failed: '✗', skipped: '-' };
+const MARKS = { ok: '✓', warning: '!', failed: '✗', skipped: '-', unknown: '?' };
 const NAME_WIDTH = 15;
 
 /** A finding for the terminal. The text to forward stays one line, so that it can be copied whole. */

@@ -92,8 +92,8 @@ export class Conversation<P extends Place = Place> {
     return [...this.byId.values()].sort((a, b) => a.createdAt - b.createdAt);
   }
 
-  add({ root, ...draft }: NewMessage): StoredMessage {
-    this.lastId = Math.max(this.lastId + 1, draft.createdAt);
+  add({ root, ...draft }: NewMessage, leastId = draft.createdAt): StoredMessage {
+    this.lastId = Math.max(this.lastId + 1, leastId);
     const id = String(this.lastId);
     const message: StoredMessage = {
       ...draft,

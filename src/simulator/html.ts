@@ -1,4 +1,5 @@
 import { parseDocument } from 'htmlparser2';
+import type { Droppable } from './options.ts';
 
 type HtmlNode = ReturnType<typeof parseDocument>['children'][number];
 
@@ -28,6 +29,19 @@ export function escapeHtml(text: string): string {
 /** Teams stores its own rendering of a post: comments, unknown tags and unknown attributes do not survive. */
 export function rewriteHtml(html: string): string {
   return parseDocument(html).children.map(rewrite).join('').trim();
+}
+
+const DROPPED: Partial<Record<Droppable, RegExp>> = {
+  'small-print': /<span style="font-size[^>]*>.*?<\/span>/g,
+  'empty-paragraphs': /<p>&nbsp;<\/p>/g,
+  'code-blocks': /<\/?(codeblock|pre|code)\b[^>]*>/g,
+  tables: /<\/?(table|thead|tbody|tr|th|td)\b[^>]*>/g,
+  pictures: /<img [^>]*>/g,
+};
+
+/** Rewritten HTML, as a Teams that is stricter still would keep it. */
+export function without(drops: Droppable[], html: string): string {
+  return drops.flatMap((drop) => DROPPED[drop] ?? []).reduce((rest, pattern) => rest.replace(pattern, ''), html);
 }
 
 function rewrite(node: HtmlNode): string {

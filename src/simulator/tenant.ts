@@ -69,7 +69,7 @@ export class Tenant {
   }
 
   add(conversation: Conversation, draft: NewMessage, through: 'graph' | 'teams'): StoredMessage {
-    const message = conversation.add(draft);
+    const message = conversation.add(draft, this.options.ids === 'times' ? draft.createdAt : 0);
     message.html = withImagePaths(message, message.html);
     message.attachments &&= JSON.parse(withImagePaths(message, JSON.stringify(message.attachments)));
     if (through === 'graph') this.posts.push(message);
@@ -85,13 +85,16 @@ export class Tenant {
   }
 
   remove(message: StoredMessage): void {
-    message.deletedAt = this.now();
+    if (this.options.deletion === 'unmarked') message.html = '';
+    else message.deletedAt = this.now();
     this.changed(message);
   }
 
-  react(message: StoredMessage, emoji: string, from: Person, on: boolean): void {
+  react(message: StoredMessage, picked: string, from: Person, on: boolean): void {
+    const { reactions } = this.options;
+    const emoji = reactions === 'named' && picked === '👍' ? 'like' : picked;
     message.reactions = message.reactions.filter((reaction) => reaction.emoji !== emoji || reaction.from !== from);
-    if (on) message.reactions.push({ emoji, from, at: this.now() });
+    if (on && reactions !== 'unlisted') message.reactions.push({ emoji, from, at: this.now() });
     this.changed(message);
   }
 

@@ -2,6 +2,7 @@ import { type ChatPlace, Conversation, type StoredMessage } from '../conversatio
 import type { Person } from '../directory.ts';
 import { quoteOf } from '../graph/payload.ts';
 import { HttpError } from '../graph/request.ts';
+import { without } from '../html.ts';
 import type { Simulator } from '../simulator.ts';
 import type { Card, Offer, Posted } from './posted.ts';
 
@@ -75,7 +76,8 @@ export class Installation {
     const { mentions, attachments, picture, personalOnly } = posted;
     if (personalOnly && !('chat' in spot))
       throw new HttpError(400, 'Files are for personal chats.', { code: 'BadArgument' });
-    const html = posted.html + (picture ? `<img src="${this.sim.image(picture.bytes, picture.type)}">` : '');
+    const image = picture ? `<img src="${this.sim.image(picture.bytes, picture.type)}">` : '';
+    const html = without(this.sim.options.drops, posted.html + image);
     const application = { id: this.appId, displayName: this.displayName, applicationIdentityType: 'bot' };
     const message =
       'chat' in spot
@@ -96,11 +98,12 @@ export class Installation {
       throw new HttpError(404, 'The bot has no such post there.', { code: 'ActivityNotFoundInConversation' });
     }
     this.#keep(message, posted);
-    this.sim.edit(message, posted.html);
+    this.sim.edit(message, without(this.sim.options.drops, posted.html));
   }
 
   #keep(message: StoredMessage, { mentions, attachments, card, offer, graphBody }: Posted): void {
     Object.assign(message, { mentions, attachments, raw: { ...message.raw, ...(graphBody && { body: graphBody }) } });
+    if (card && this.sim.options.drops.includes('card-content')) message.attachments = [];
     if (offer) this.offers.set(message, offer);
     if (card) this.cards.set(message, card);
   }

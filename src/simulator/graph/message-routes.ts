@@ -1,19 +1,22 @@
 import { Hono } from 'hono';
 import { z } from 'zod';
 import type { ChannelPlace, ChatPlace, Conversation, NewMessage, StoredMessage } from '../conversation.ts';
-import { escapeHtml, rewriteHtml } from '../html.ts';
+import { escapeHtml, rewriteHtml, without } from '../html.ts';
 import type { Tenant } from '../tenant.ts';
 import { listChat, listReplies, listThreads } from './message-lists.ts';
 import { messagePayload, quoteOf } from './payload.ts';
 import { allowQuery, type GraphContext, type GraphEnv, HttpError, readBody, type Throttle } from './request.ts';
 import { requireConsent, requireScope } from './tokens.ts';
 
-type Action = 'list' | 'get' | 'post' | 'edit';
+type Action = 'list' | 'get' | 'post' | 'edit' | 'react';
 
 function acceptedScopes(tenant: Tenant, inChat: boolean, action: Action): string[] {
   const group = 'Group.ReadWrite.All';
   if (action === 'post') return inChat ? ['ChatMessage.Send', 'Chat.ReadWrite', group] : ['ChannelMessage.Send', group];
-  if (action === 'edit') return [inChat ? 'Chat.ReadWrite' : 'ChannelMessage.ReadWrite', group];
+  if (action === 'react') return ['ChannelMessage.Send'];
+  if (action === 'edit') {
+    return [inChat ? 'Chat.ReadWrite' : 'ChannelMessage.ReadWrite', ...(tenant.options.azChangesPosts ? [group] : [])];
+  }
   if (inChat) return ['Chat.Read', 'Chat.ReadWrite'];
   return ['ChannelMessage.Read.All', ...(tenant.options.azReadsChannels ? ['Group.Read.All', group] : [])];
 }
@@ -41,7 +44,7 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
     if (app) requireConsent(app, action === 'list' || action === 'get' ? c.req.param('channel') : undefined);
     else requireScope(c.var.grant, acceptedScopes(tenant, inChat, action));
     const conversation = (inChat ? findChat : findChannel)(tenant, c);
-    const row = action === 'post' || action === 'edit' ? 'write' : action;
+    const row = action === 'list' || action === 'get' ? action : 'write';
     throttle.spend([`${row} ${conversation.path}`, ...(row === 'list' ? [] : [`${row} ${c.var.grant.user.id}`])]);
     return conversation;
   }
@@ -52,6 +55,12 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
     // A writer may use an id that it was just given, although no list shows it yet.
     const found = message && (action === 'get' ? tenant.shows(message) : message.deletedAt === null);
     if (!found || message.threadId !== root) throw new HttpError(404, 'No such message was found.');
+    return message;
+  }
+
+  function findOwn(c: GraphContext): StoredMessage {
+    const message = find(c, 'edit');
+    if (message.from !== c.var.grant.user) throw new HttpError(403, 'Only its sender can change a message.');
     return message;
   }
 
@@ -95,8 +104,7 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
       return c.json(messagePayload(find(c, 'get')));
     });
     routes.patch(path, async (c) => {
-      const message = find(c, 'edit');
-      if (message.from !== c.var.grant.user) throw new HttpError(403, 'Only its sender can edit a message.');
+      const message = findOwn(c);
       const { html, mentions, attachments } = await readPosted(tenant, c);
       tenant.edit(Object.assign(message, { mentions, attachments }), html);
       return c.body(null, 204);
@@ -107,6 +115,17 @@ export function messageRoutes(tenant: Tenant, throttle: Throttle, kind: 'channel
       const image = JSON.stringify([html, attachments]).includes(id) && tenant.images.get(id);
       if (!image) throw new HttpError(404, 'No such hosted content was found.');
       return c.body(new Uint8Array(image.bytes), 200, { 'content-type': image.type });
+    });
+    if (inChat) continue;
+    routes.post(`${path}/setReaction`, async (c) => {
+      const message = find(c, 'react');
+      const { reactionType } = await readBody(c, z.object({ reactionType: z.string() }));
+      tenant.react(message, reactionType, c.var.grant.user, true);
+      return c.body(null, 204);
+    });
+    routes.post(`${path}/softDelete`, (c) => {
+      tenant.remove(findOwn(c));
+      return c.body(null, 204);
     });
   }
   return routes;
@@ -143,9 +162,13 @@ function accepted(tenant: Tenant, posted: z.output<typeof postedMessage>): Accep
   const { body, subject, mentions, attachments, hostedContents } = posted;
   if (!body.content.trim()) throw new HttpError(400, 'Missing body content.');
   const size = [...mentions, ...attachments].reduce((sum, item) => sum + JSON.stringify(item).length, 0);
-  if ((body.content.length + size) * 2 > tenant.options.maxBytes) throw new HttpError(413, 'The message is too large.');
+  const { maxBytes, tooBig, drops } = tenant.options;
+  if ((body.content.length + size) * 2 > maxBytes && tooBig !== 'cut') {
+    throw new HttpError(tooBig, 'The message is too large.');
+  }
 
-  let html = body.contentType === 'html' ? rewriteHtml(body.content) : escapeHtml(body.content);
+  const content = body.content.slice(0, maxBytes / 2);
+  let html = body.contentType === 'html' ? without(drops, rewriteHtml(content)) : escapeHtml(content);
   const marked = [...html.matchAll(/<at(?: id="([^"]*)")?>(.*?)<\/at>/gs)].map(([, id, name]) => `${id} ${name}`);
   const listed = mentions.map((mention) => `${mention.id} ${escapeHtml(mention.mentionText)}`);
   if (marked.sort().join() !== listed.sort().join()) {
