@@ -123,7 +123,6 @@ test.each([
     (world) => {
       fault({ path: /setReaction/, status: 502, htmlBody: true })(world);
       fault({ path: /filesFolder/, status: 404 })(world);
-      world.sim.fault({ method: 'POST', retryAfter: 1 });
       onPost('now edited', (message) => (message.html = message.edits[0]))(world);
       onPost('A plain reply', ({ createdAt }, sim) => sim.say('Hm?', { thread: sim.posts[1], at: createdAt + 1 }))(
         world,
@@ -154,8 +153,9 @@ test.each([
   expect([ok, live.signIn]).toEqual([true, 'bot']);
 });
 
-test('it posts what it said, mentions nobody, and keeps to the pace of Graph', async () => {
-  const world = await setUp({ speed: 20 });
+test('it posts what it said, mentions nobody, keeps to the pace of Graph, and waits out a 429', async () => {
+  const world = await setUp();
+  world.sim.fault({ method: 'POST', retryAfter: 1 });
   world.sim.az.scopes = ALL_SCOPES;
   const { stderr } = await probe(world);
   const { posts, requests } = world.sim;
@@ -163,7 +163,7 @@ test('it posts what it said, mentions nobody, and keeps to the pace of Graph', a
   expect([posts.length, posts.filter(({ id, threadId }) => id === threadId).length]).toEqual([8, 2]);
   expect(posts.filter(({ edits }) => edits.length).length).toBe(2);
   expect(posts.flatMap(({ mentions }) => mentions)).toEqual([]);
-  expect(requests.filter(({ status }) => status === 429)).toEqual([]);
+  expect(requests.filter(({ status }) => status === 429).length).toBe(1);
 });
 
 test.each([

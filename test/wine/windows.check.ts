@@ -51,7 +51,8 @@ test('doctor --live posts and reads back', async () => {
 
 test('send has a message reviewed, and puts it in the notes', async () => {
   const world = await windowsWorld(wine);
-  world.batch(join(world.bin, 'codex.cmd'), 'echo APPROVED');
+  world.batch(join(world.bin, 'copilot.cmd'), 'echo APPROVED');
+  world.configure({}, { copilotCommand: 'copilot' });
   await printed(world, 'send', '--to', 'Alice', '--message', 'Standup moved.', '--reason', 'reminder');
   expect(world.sim.messages('48:notes').map(({ text }) => text)).toEqual([expect.stringContaining('Standup moved.')]);
 });

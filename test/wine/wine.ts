@@ -9,7 +9,7 @@ import { setUp } from '../support/setup.ts';
 import { built, checkout } from '../support/world.ts';
 
 /** Wine's drive Z: is the whole file system. */
-export const onWindows = (path) => `Z:${path.replaceAll('/', '\\')}`;
+const onWindows = (path) => `Z:${path.replaceAll('/', '\\')}`;
 
 function need(program, args, hint, env = process.env) {
   try {
