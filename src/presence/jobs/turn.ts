@@ -21,6 +21,7 @@ import { isShared } from '../../teams/address.ts';
 import type { Person } from '../../teams/message.ts';
 import { type Block, type Post, text } from '../../teams/post.ts';
 import type { Teams } from '../../teams/teams.ts';
+import { digest } from '../../teams/text/signature.ts';
 import type { Host, Workspace } from '../../workspace/workspace.ts';
 import { ATTACH_FILE, attachFile } from '../files/attach.ts';
 import { SCHEDULE, schedule } from '../schedules/tool.ts';
@@ -85,9 +86,9 @@ export async function runTurn(
   const blocksOf = (said = ''): Block[] => answerBlocks(said, project.state, (words) => outbox.mask(words));
   const about = isShared(started.address) ? started.origin.message?.id : undefined;
   const notices: Promise<unknown>[] = [];
-  const notify = (blocks: Block[], mentions?: Person[]): void =>
+  const notify = (blocks: Block[], mentions?: Person[], once?: string): void =>
     void notices.push(
-      store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions }, { about })),
+      store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions }, { about, once })),
     );
   const offered = [...(setting.tools ?? []), attachFile(parts, started, signal), schedule(parts, started)];
   let session: OpenSession | undefined;
@@ -114,7 +115,9 @@ export async function runTurn(
       remarks,
       granted: approvals.granted,
     });
-    if (gaps) notify([text(`⚠️ ${gaps}`)]);
+    // A correction, and a task that it is handed over to, read the same thread again.
+    if (gaps)
+      notify([text(`⚠️ ${gaps}`)], undefined, `${now.origin.message?.id ?? now.id} ${digest(outbox.mask(gaps))}`);
     return prompt;
   }
 
