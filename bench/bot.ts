@@ -9,13 +9,13 @@ const MENTIONS = 150;
 /** For the timers that were set on the fast clock to run out. */
 const REAL_QUIET_MS = 10_000;
 
-type BotWorld = Awaited<ReturnType<typeof createBotWorld>>;
+export type BotWorld = Awaited<ReturnType<typeof createBotWorld>>;
 
 /**
  * From an activity leaving the simulated Teams to its acknowledgment arriving there, over loopback both ways.
  * Resolves once the thread has the post that `awaited` matches.
  */
-async function mention(world: BotWorld, html: string, awaited: string): Promise<number> {
+export async function mention(world: BotWorld, html: string, awaited: string): Promise<number> {
   const { bot, sim } = world;
   const message = bot.withoutPushing(() => sim.say(html, { from: sim.people.colleague }));
   const authorization = `Bearer ${bot.authority.sign(bot.sender.serviceUrl)}`;

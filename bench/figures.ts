@@ -11,6 +11,9 @@ export const mean = (values: number[]): number => values.reduce((sum, value) => 
 export const percentile = (values: number[], share: number): number =>
   values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1] ?? Number.NaN;
 
+export const median = (values: number[]): number => percentile(values, 0.5);
+
+export const share = (ours: number, theirs: number): string => `${(ours / theirs).toFixed(2)}×`;
 export const ms = (value: number): string => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
 export const seconds = (value: number): string => `${(value / 1000).toFixed(2)} s`;
 
@@ -27,5 +30,5 @@ export async function timed(work: () => unknown): Promise<number> {
 export async function medianOf(runs: number, work: () => Promise<number>): Promise<number> {
   const times: number[] = [];
   while (times.length < runs) times.push(await work());
-  return percentile(times, 0.5);
+  return median(times);
 }
