@@ -9,7 +9,7 @@ import { median, ms, percentile, type Row, residentMb, share } from './figures.t
 const STARTS = 5;
 const MENTIONS = 100;
 /** V8 has given back what it will by then, in all three. */
-const IDLE_MS = Number(process.env.IDLE ?? 30_000);
+const IDLE_MS = 20_000;
 
 interface Contender {
   world: BotWorld;
@@ -80,7 +80,9 @@ export async function measurePeers(): Promise<Row[]> {
       return { measure, value: `SDK ${unit(peer)}; HTTPS ${https}; socket ${socket}`, target };
     };
     const each = (figure: (times: Contender['times']) => number): number[] => all.map(({ times }) => figure(times));
-    const [open, first, post] = (['open', 'first', 'post'] as const).map((name) => each((times) => median(times[name])));
+    const [open, first, post] = (['open', 'first', 'post'] as const).map((name) =>
+      each((times) => median(times[name])),
+    );
     const slow = each(({ post }) => percentile(post, 0.95));
     return [
       row('From launch until Teams can reach it', open, ms, '0.5×'),

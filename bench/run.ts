@@ -12,7 +12,7 @@ function installedSize(): Row[] {
     (sum, file) => sum + (file.isFile() ? statSync(join(file.parentPath, file.name)).size : 0),
     0,
   );
-  return [{ measure: 'Installed size', value: `${(bytes / 1e6).toFixed(0)} MB`, target: '45 MB' }];
+  return [{ measure: 'Installed size', value: `${(bytes / 1e6).toFixed(0)} MB`, target: '35 MB' }];
 }
 
 // Imported late, once the test support can see which command to run.
@@ -29,6 +29,10 @@ const SECTIONS: Record<string, () => Promise<Row[]>> = {
   send: async () => (await import('./send.ts')).measureSend(),
   bot: async () => (await import('./bot.ts')).measureBot(),
   socket: async () => (await import('./bot.ts')).measureSocket(),
+  peers: async () => (await import('./peers.ts')).measurePeers(),
+  copilot: async () => (await import('./copilot.ts')).measureCopilot(),
+  attention: async () => (await import('./attention.ts')).measureAttention(),
+  scale: async () => (await import('./scale.ts')).measureScale(),
 };
 
 try {

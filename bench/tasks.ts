@@ -1,27 +1,9 @@
-import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { copilotEnv, copilotPath, startModel } from '../test/support/model.ts';
 import { medianOf, percentile, type Row, seconds, timed } from './figures.ts';
-import { inWorld, type World } from './worlds.ts';
+import { fill, inWorld, putInGit } from './worlds.ts';
 
 const RUNS = 3;
-
-/** 30,000 different files of 4 kB in 1,500 folders. A tenth are config, and one holds a secret. */
-function fill(world: World): void {
-  for (let folder = 0; folder < 1500; folder++) {
-    const path = world.path(`packages/p${Math.floor(folder / 50)}/m${folder}`);
-    mkdirSync(path, { recursive: true });
-    for (let n = 0; n < 20; n++) {
-      const value = createHash('sha1').update(`${folder} ${n}`).digest('hex').slice(0, 8);
-      const settings = Array.from({ length: 140 }, (_, line) => [`setting${line}`, `${value} ${line}`]);
-      writeFileSync(`${path}/${n}.${n < 2 ? 'json' : 'ts'}`, JSON.stringify(Object.fromEntries(settings), null, 2));
-    }
-  }
-  world.write('appsettings.json', '{"Password":"Maple-Kettle-71"}');
-  world.write('.gitignore', '.squad/\n');
-}
 
 export async function measureTasks(): Promise<Row[]> {
   const heard = { prompt: 0, end: 0 };
@@ -32,15 +14,8 @@ export async function measureTasks(): Promise<Row[]> {
   });
   return inWorld({ config: { copilotCommand: [copilotPath] } }, async (world) => {
     Object.assign(world.env, copilotEnv(model, world.scratch));
-    const settings = ['user.name=Dana', 'user.email=dana@example.com', 'gc.auto=0'].flatMap((one) => ['-c', one]);
-    const git = (...args: string[]): Buffer =>
-      execFileSync('git', [...settings, ...args], { cwd: world.root, env: world.env });
-    fill(world);
-    git('init', '-q', '-b', 'main');
-    git('add', '-A');
-    git('commit', '-qm', 'Start');
-    // As in a clone.
-    git('repack', '-adq');
+    fill(world, 30_000);
+    const git = putInGit(world);
     let made = 0;
     const plain = await medianOf(RUNS, () =>
       timed(() => git('worktree', 'add', '-q', '--detach', join(world.scratch, `plain${made++}`))),
