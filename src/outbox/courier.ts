@@ -5,6 +5,7 @@ import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
 import type { Receipt, Sender } from '../teams/teams.ts';
+import { size } from '../teams/text/split.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt, postPart } from './parts.ts';
 import { FilePlacer, toResend } from './placer.ts';
@@ -34,7 +35,7 @@ export class Courier {
   #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
-  readonly #beside = new SideWork();
+  readonly #sideWork = new SideWork();
   readonly #placer: FilePlacer;
 
   constructor(
@@ -68,9 +69,9 @@ export class Courier {
   async #run(signal: AbortSignal): Promise<void> {
     let prunedAt = -HOUR;
     while (!signal.aborted) {
-      this.#beside.check();
+      this.#sideWork.check();
       const row = this.#next() ?? (this.adopts && this.#adoptOrphans() ? this.#next() : undefined);
-      if (row?.state === 'sending') this.#aside(row, () => this.#look(row));
+      if (row?.state === 'sending') this.#runAside(row, () => this.#look(row));
       else if (row) await this.#sendNext(signal);
       else if (performance.now() - prunedAt < HOUR) await this.outbox.changed.wait(SECOND, signal);
       else {
@@ -115,7 +116,7 @@ export class Courier {
     const draft: Draft = JSON.parse(row.draft);
     if (row.state === 'sent') return this.#sendEdit(row, draft);
     const { file } = draft.post;
-    if (file && !file.placed && !unready) return this.#aside(row, () => this.#placer.place(row, draft, file));
+    if (file && !file.placed && !unready) return this.#runAside(row, () => this.#placer.place(row, draft, file));
 
     this.#served.delete(row.conversation);
     this.#served.add(row.conversation);
@@ -182,7 +183,7 @@ export class Courier {
   async #failed(row: PostRow, draft: Draft, { part }: Cut, error: TeamsError, signal: AbortSignal): Promise<void> {
     const { file } = draft.post;
     if (file && ['too-big', 'refused'].includes(error.failure)) return this.#placer.giveUp(row, draft, file, error);
-    const bytes = Math.min(row.max_bytes, Math.max(2 * part.html.length, Buffer.byteLength(part.html)));
+    const bytes = Math.min(row.max_bytes, size(part.html));
     const planned = retryPolicy(error, draft, bytes);
     const retry = planned.action === 'verify' ? await this.#verify(row, draft) : planned;
     this.log(`Post ${row.id} failed (next: ${retry.action}): ${error.message}`);
@@ -213,10 +214,10 @@ export class Courier {
   }
 
   /** Beside the loop, because a look in a thread, or an upload, must not hold up the other threads' posts. */
-  #aside(row: PostRow, work: () => Promise<number>): void {
+  #runAside(row: PostRow, work: () => Promise<number>): void {
     this.#rest(row, Infinity);
     const done = this.store.outlasting(work).then((restMs) => this.#rest(row, restMs));
-    void this.#beside.add(done).then(() => this.outbox.changed.ring());
+    void this.#sideWork.add(done).then(() => this.outbox.changed.ring());
   }
 
   /** Resolves to how long the row should rest. */

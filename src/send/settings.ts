@@ -9,6 +9,7 @@ import { findProject } from '../config/project.ts';
 import { DEFAULT_COPILOT } from '../config/schema.ts';
 import { Problem } from '../runtime/problem.ts';
 import type { SignIn } from '../teams/auth/sign-in.ts';
+import { isLoopback } from '../teams/http.ts';
 import { readText } from './input.ts';
 
 const settingsShape = z.strictObject({
@@ -66,7 +67,7 @@ const servers = z.record(z.string(), z.looseObject({ url: z.string().optional() 
 const serversShape = z.looseObject({ mcpServers: servers, servers });
 
 /** A cloned repository can bring its own `.vscode/mcp.json`, and the message and a token go to this address. */
-const TRUSTED = /^(https:\/\/agent365\.svc\.cloud\.microsoft|https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?)$/;
+const TRUSTED_ORIGIN = 'https://agent365.svc.cloud.microsoft';
 
 export async function findTeamsServer(root: string, signal: AbortSignal): Promise<URL> {
   const paths = [
@@ -79,10 +80,8 @@ export async function findTeamsServer(root: string, signal: AbortSignal): Promis
     const server = all['microsoft-teams'] ?? Object.values(all).find(({ url }) => url?.includes('/mcp_TeamsServer'));
     if (!server) continue;
     const url = URL.parse(server.url ?? '');
-    if (url && TRUSTED.test(url.origin)) return url;
-    throw new Problem(
-      `The Teams server in ${path} needs a url at https://agent365.svc.cloud.microsoft, or on loopback.`,
-    );
+    if (url && (url.origin === TRUSTED_ORIGIN || isLoopback(url))) return url;
+    throw new Problem(`The Teams server in ${path} needs a url at ${TRUSTED_ORIGIN}, or on loopback.`);
   }
   throw new Problem(
     `No MCP server called microsoft-teams is named in ${paths.join(' or ')}.`,

@@ -11,8 +11,6 @@ const READ_TIMEOUT_MS = 10 * SECOND;
 const READ_ATTEMPTS = 3;
 /** The allowance that a throttled post or edit holds. */
 export const WRITES = 'write';
-/** An origin on this machine, with its slash. */
-export const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\/$/;
 
 export interface HttpCall {
   /** For an error message: "read the channel". */
@@ -166,11 +164,14 @@ export class TeamsClock {
 
 export const GRAPH_ORIGIN = 'https://graph.microsoft.com';
 
+export const isLoopback = ({ origin }: URL): boolean =>
+  /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/.test(origin);
+
 /** A variable that replaces a service's origin. Tokens go there, so only this machine is accepted. */
 export function loopbackOverride(variable: string): string | undefined {
   const value = process.env[variable]?.trim();
   if (!value) return undefined;
   const url = URL.parse(value);
-  if (url && LOOPBACK.test(url.href)) return url.origin;
+  if (url && isLoopback(url) && url.href === `${url.origin}/`) return url.origin;
   throw new Problem(`${variable} must be a loopback origin, such as http://127.0.0.1:4000.`);
 }

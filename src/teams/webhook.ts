@@ -2,6 +2,7 @@ import { Problem } from '../runtime/problem.ts';
 import { SECOND } from '../runtime/time.ts';
 import { ALERT_VARIABLE } from '../secrets/values.ts';
 import { failureOf, networkError, retryAfterMs, TeamsError } from './errors.ts';
+import { isLoopback } from './http.ts';
 
 /** What the owner's phone shows. */
 export interface Alert {
@@ -16,8 +17,7 @@ const COPY_AGAIN = `In Teams, open Workflows, check that the workflow is on, and
 export function alertUrl(): URL {
   const value = process.env[ALERT_VARIABLE]?.trim() ?? '';
   const url = /[\s"'`]/.test(value) ? null : URL.parse(value);
-  const allowed = /^https:|^http:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/;
-  if (!url || !allowed.test(url.origin) || url.username || url.password) {
+  if (!url || !(url.protocol === 'https:' || isLoopback(url)) || url.username || url.password) {
     throw new Problem(`${ALERT_VARIABLE} must be an https:// URL, with no spaces, quotes or user name.`, COPY_AGAIN);
   }
   return url;

@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { AZ_SCOPES } from '../../src/simulator/graph/tokens.ts';
 import { createBotWorld } from '../bot/world.ts';
 import { change, inGit, task } from '../presence/task-world.ts';
-import { script, until } from '../support/world.ts';
+import { setUp } from '../support/setup.ts';
+import { built, script, until } from '../support/world.ts';
 import { attach, carried, offerIn, PNG, WITH_FILES, withScopes } from './world.ts';
 
 const DONE = { say: 'Here you are.' };
@@ -98,6 +99,21 @@ describe('a file that goes out', () => {
     expect((await world.review(message)).post.text).not.toContain('+last');
     expect(carried(world, world.postsIn(message)).files).toEqual(['two\n', expect.stringMatching(/\+last\n$/)]);
   });
+});
+
+test('a file reaches a chat whose other members have left, and keeps its whole extension', async () => {
+  const world = await setUp({ sim: { throttle: false } });
+  const { sim, people } = world;
+  const chat = sim.addGroupChat([people.owner]);
+  sim.az.scopes = WITH_FILES;
+  world.configure({ agentCommand: [process.execPath, built, 'stand-in'], chats: [chat] });
+  await world.start();
+  const names = ['logs.tar.gz', '.gitignore', 'v1.2.csv'];
+  for (const name of names) world.write(name, 'x');
+  sim.say(script(...names.map(attach), DONE), { chat });
+  await until(() => sim.posts.some(({ text }) => text.startsWith(DONE.say)), world.log);
+  const uploaded = sim.posts.flatMap(({ attachments }) => attachments.flatMap(({ name }) => name ?? []));
+  expect(uploaded.map((name) => name.replace(/-\w{8}/, '-K'))).toEqual(['logs-K.tar.gz', '.gitignore-K', 'v1.2-K.csv']);
 });
 
 test('attached files are saved privately, and the agent may read those of its own thread alone', async () => {

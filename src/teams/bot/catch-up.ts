@@ -14,7 +14,7 @@ const RETRY_MS = 15 * SECOND;
 /** One thread that can never be read must not turn the catch-up into polling. */
 const PARTIAL_ATTEMPTS = 5;
 
-export interface CatchUpMark {
+export interface LastRead {
   outcome: 'whole' | 'partial' | 'failed' | 'refused';
   /** How many reads in a row were not whole. */
   attempts: number;
@@ -23,7 +23,7 @@ export interface CatchUpMark {
 }
 
 /** How long after a read the next is due, if no gap ends first. `sure`: we would know of a gap, and there is none. */
-export function restMs({ outcome, attempts, afterGap }: CatchUpMark, sure: boolean): number {
+export function restMs({ outcome, attempts, afterGap }: LastRead, sure: boolean): number {
   if (outcome === 'failed' || (outcome === 'partial' && attempts < PARTIAL_ATTEMPTS)) {
     return Math.min(RETRY_MS * attempts, CHECK_MS);
   }
@@ -59,7 +59,7 @@ export class CatchUp {
   #gapEnded = true;
   #backlog: Backlog | null = null;
   #backlogBegunAt = 0;
-  #last: CatchUpMark = { outcome: 'whole', attempts: 0, afterGap: true };
+  #last: LastRead = { outcome: 'whole', attempts: 0, afterGap: true };
   /** Nothing before this was missed. The listener's watermark will not do: pushes move it past what is missing. */
   #heardUntil: number;
 

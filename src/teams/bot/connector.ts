@@ -63,11 +63,8 @@ export class Connector {
   /** A bot may make no call for hours, so it asks for the time. Anyone can cause this, hence the gap. */
   async readClock(): Promise<void> {
     if (!this.#clockRead || performance.now() - this.#clockRead.at > CLOCK_GAP_MS) {
-      const read = exchange(
-        'Teams',
-        (signal) => fetch(this.urls.keys, { redirect: 'manual', signal }),
-        this.http.clock,
-      );
+      const request = (signal: AbortSignal): Promise<Response> => fetch(this.urls.keys, { redirect: 'manual', signal });
+      const read = exchange('Teams', request, this.http.clock);
       this.#clockRead = { at: performance.now(), done: read.catch(() => undefined) };
     }
     await this.#clockRead.done;
@@ -84,12 +81,8 @@ export class Connector {
   /** Starts a chat, or a thread in a channel. */
   open(parameters: object, where: object, call: HttpCall): Promise<Created> {
     const { tenantId } = this.registration;
-    return this.write(
-      'POST',
-      '',
-      { ...parameters, tenantId, channelData: { ...where, tenant: { id: tenantId } } },
-      call,
-    );
+    const channelData = { ...where, tenant: { id: tenantId } };
+    return this.write('POST', '', { ...parameters, tenantId, channelData }, call);
   }
 
   /** Null for a link that leads anywhere but to the connector's attachments: the token never follows it. */

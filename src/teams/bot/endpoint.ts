@@ -4,6 +4,7 @@ import { tryJson } from '../../runtime/files.ts';
 import { explain } from '../../runtime/problem.ts';
 import { HOUR, SECOND } from '../../runtime/time.ts';
 import { asTeamsError, networkError, TeamsError } from '../errors.ts';
+import { isLoopback } from '../http.ts';
 import { type Activity, activitySchema, CHANNEL, objectionToSender } from './activity.ts';
 import type { Connector } from './connector.ts';
 import type { Receiver } from './inbox.ts';
@@ -96,10 +97,9 @@ export class Verifier {
     if (typeof signedUrl !== 'string' || plain(signedUrl) !== plain(serviceUrl)) {
       return 'its token is for another service URL';
     }
-    const reachable = this.connector.urls.override
-      ? /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\]):\d+(\/|$)/
-      : /^https:\/\//;
-    if (!reachable.test(serviceUrl)) return 'its service URL is not safe for our token';
+    const url = URL.parse(serviceUrl);
+    const safe = url && (this.connector.urls.override ? isLoopback(url) : url.protocol === 'https:');
+    if (!safe) return 'its service URL is not safe for our token';
     const key = this.#keys.jwks()?.keys.find((one) => one.kid === kid) as { endorsements?: string[] } | undefined;
     const endorsed = !key?.endorsements?.length || key.endorsements.includes(CHANNEL);
     if (!endorsed) return 'it did not come through Teams';

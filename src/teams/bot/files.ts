@@ -26,8 +26,8 @@ export async function readSentFile(file: SharedFile, where: Address, asUser: Gra
   if (file.signed && isPersonal(where)) return transfer(inSharePoint(file.url), 'give the file');
   return readSharedFile(asUser, file, where).catch((error: unknown) => {
     if (!failedAs(error, 'signed-out', 'forbidden')) throw error;
-    const hint = `Send it to me there, or paste the text or a picture. My owner can let me read files here with ${ourCommand('login --for files')}.`;
-    throw new TeamsError('forbidden', 'Teams gives a bot only the files that are uploaded to its personal chat.', hint);
+    const hint = `Upload it from your device in our personal chat, or paste the text or a picture. My owner can give me access with ${ourCommand('login --for files')}.`;
+    throw new TeamsError('forbidden', 'As a bot, I have no access to files in SharePoint.', hint);
   });
 }
 

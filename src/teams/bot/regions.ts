@@ -52,12 +52,8 @@ export class Regions implements Link {
     let current: Socket | undefined;
     signal.addEventListener('abort', () => current?.close());
     for (let failures = 0; !signal.aborted; ) {
-      let outcome: Socket | TeamsError | undefined = await openSocket(
-        this.connector,
-        region,
-        this.#take,
-        current?.id,
-      ).catch(asTeamsError);
+      const opening = openSocket(this.connector, region, this.#take, current?.id);
+      let outcome: Socket | TeamsError | undefined = await opening.catch(asTeamsError);
       if (!(outcome instanceof TeamsError)) {
         const socket = outcome;
         const openedAt = performance.now();

@@ -17,7 +17,7 @@ interface Member {
   tenantId?: string;
 }
 
-const LOOK_UP = 'look up a person';
+const idOf = ({ aadObjectId, objectId }: Member): string | undefined => (aadObjectId ?? objectId)?.toLowerCase();
 
 /** Who people are, as the bot sees them: only the members of the channels that it is in. */
 export class Roster implements Directory {
@@ -28,7 +28,7 @@ export class Roster implements Directory {
 
   /** By the path that names them. */
   readonly #member = cached((path) =>
-    this.connector.get<Member>(path, LOOK_UP).catch((error: unknown) => {
+    this.connector.get<Member>(path, 'look up a person').catch((error: unknown) => {
       if (failedAs(error, 'gone')) return null;
       throw error;
     }),
@@ -44,7 +44,7 @@ export class Roster implements Directory {
     return { kind: 'chat', chatId: id };
   });
 
-  /** Whoever is signed in to Graph only lends their eyes: they get no say by that. */
+  /** A user who is signed in to Graph only reads for the bot, and gains no rights by that. */
   async me(): Promise<null> {
     return null;
   }
@@ -56,8 +56,8 @@ export class Roster implements Directory {
       const member = await this.#find(channelId, idOrAddress.toLowerCase()).catch((error: unknown) => {
         failure = error;
       });
-      const id = member?.aadObjectId ?? member?.objectId;
-      if (id) return { id: id.toLowerCase(), name: member?.name ?? null };
+      const id = member && idOf(member);
+      if (id) return { id, name: member.name ?? null };
     }
     if (failure) throw failure;
     return null;
@@ -71,7 +71,7 @@ export class Roster implements Directory {
 
   /** Read anew each time, as an approver may just have been added. */
   async membersOf(chatId: string): Promise<string[]> {
-    return (await this.#list(chatId)).flatMap((one) => (one.aadObjectId ?? one.objectId)?.toLowerCase() ?? []);
+    return (await this.#list(chatId)).flatMap((one) => idOf(one) ?? []);
   }
 
   async #list(conversation: string): Promise<Member[]> {

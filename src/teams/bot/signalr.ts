@@ -3,7 +3,7 @@ import { tryJson } from '../../runtime/files.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { TeamsError } from '../errors.ts';
-import { exchange, jsonFrom, LOOPBACK } from '../http.ts';
+import { exchange, isLoopback, jsonFrom } from '../http.ts';
 
 export const SERVICE = "Teams' socket service";
 const END = '\x1e';
@@ -35,7 +35,7 @@ const failure = (what: string): TeamsError => new TeamsError('unconfirmed', `${S
 /** SignalR's first step, which gives the WebSocket's address. With `local`, only a simulator's address will do. */
 export async function negotiate(access: HubAccess, local: boolean, redirects = 0): Promise<HubAccess> {
   const hub = URL.parse(access.url);
-  if (!hub || !(local ? LOOPBACK.test(`${hub.origin}/`) : hub.protocol === 'https:')) {
+  if (!hub || !(local ? isLoopback(hub) : hub.protocol === 'https:')) {
     throw failure('named an address that is not safe');
   }
   const url = new URL(hub);

@@ -8,7 +8,7 @@ import { digest } from '../text/signature.ts';
 import type { GraphClient, GraphPage } from './client.ts';
 import { createdAt, toEvents, versionOf } from './convert.ts';
 import { messagesPath, PAGE_SIZE, reading } from './messages.ts';
-import { Rota } from './rota.ts';
+import { ReadSchedule } from './read-schedule.ts';
 import {
   type Bookmark,
   type Entry,
@@ -21,10 +21,8 @@ import {
   showsActivityOrder,
   smallPageSize,
 } from './thread-list.ts';
-import { type Changes, dated, readWatched, Sightings, watchedEvents } from './watched.ts';
+import { type Changes, dated, OVERLAP_MS, readWatched, SeenMessages, watchedEvents } from './watched.ts';
 
-/** Paging goes back this far past the last read, for messages that show up late. */
-const OVERLAP_MS = 2 * MINUTE;
 const INTERVALS_PER_SWEEP = 4;
 /** Reads that are this close together count as one moment. */
 const MOMENT_MS = 4 * SECOND;
@@ -47,8 +45,8 @@ export class ChannelReader {
   readonly #address: Address;
   readonly #versions = new LruMap<{ fingerprint: string; readAt: number }>(2 * HORIZON);
   readonly #sweep = new Sweep();
-  readonly #sightings = new Sightings();
-  readonly #rota: Rota;
+  readonly #seen = new SeenMessages();
+  readonly #schedule: ReadSchedule;
   /** The threads that a full read reaches, as they were last listed. */
   #list: Entry[] = [];
   #byActivity = false;
@@ -66,16 +64,16 @@ export class ChannelReader {
     private readonly intervalMs: number,
   ) {
     this.#address = { kind: 'channel', ...channel };
-    this.#rota = new Rota(intervalMs);
+    this.#schedule = new ReadSchedule(intervalMs);
   }
 
   /** Reads the first 50 threads, and on to the last such read. A reader's first read also takes in every watch. */
   async read(watches: Watch[], cursor: Cursor | null): Promise<Changes> {
-    this.#rota.watch(watches);
+    this.#schedule.watch(watches);
     let page = await this.#firstPage(PAGE_SIZE);
-    const away = this.graph.now() - this.#rota.fullAt > Math.max(5 * MINUTE, 3 * this.intervalMs);
+    const away = this.graph.now() - this.#schedule.fullAt > Math.max(5 * MINUTE, 3 * this.intervalMs);
     const read = this.#begin(away);
-    const back = (this.#rota.fullAt || (cursor?.watermark ?? read.readAt)) - OVERLAP_MS;
+    const back = (this.#schedule.fullAt || (cursor?.watermark ?? read.readAt)) - OVERLAP_MS;
     const least = away && cursor ? HORIZON : PAGE_SIZE;
     this.#floor = cursor?.floor ?? read.readAt;
     this.#pageYield = (page.next && page.items.length / PAGE_SIZE) || 1;
@@ -90,23 +88,23 @@ export class ChannelReader {
     this.#byActivity = showsActivityOrder(this.#list);
     this.#newestAt = Math.max(0, ...this.#list.map(({ activeAt }) => activeAt));
     this.#sweep.start = page.next ? { path: page.next, depth: list.length } : null;
-    this.#rota.fullAt = read.readAt;
+    this.#schedule.fullAt = read.readAt;
     this.#endPoll(read);
     if (away) {
       this.#sweptAt = read.readAt;
-      for (const { watch } of this.#rota.unread) await this.#readOne(watch, read);
-    } else this.#rota.considerSearch(this.#sweep.start, read.readAt);
+      for (const { watch } of this.#schedule.unread) await this.#readOne(watch, read);
+    } else this.#schedule.considerSearch(this.#sweep.start, read.readAt);
     return this.#finish(read, true);
   }
 
   /** Reads a few threads from the top of the list. Null if that is too few, and a full read must follow. */
   async peek(watches: Watch[]): Promise<Changes | null> {
-    this.#rota.watch(watches);
+    this.#schedule.watch(watches);
     const now = this.graph.now();
-    if (now - this.#rota.fullAt > 2 * this.intervalMs) return null;
-    const urgent = this.#rota.urgent(now, this.#byActivity);
+    if (now - this.#schedule.fullAt > 2 * this.intervalMs) return null;
+    const urgent = this.#schedule.urgent(now, this.#byActivity);
     const places = urgent.map(({ threadId }) => this.#list.findIndex(({ id }) => id === threadId));
-    const newsComesFirst = this.#byActivity && now - this.#rota.polledAt < MOMENT_MS;
+    const newsComesFirst = this.#byActivity && now - this.#schedule.polledAt < MOMENT_MS;
     const size = smallPageSize(newsComesFirst, this.#changed, places);
     const { items, next } = await this.#firstPage(Math.min(PAGE_SIZE, Math.round(size / this.#pageYield)));
     const top = items.map(entryOf);
@@ -126,18 +124,18 @@ export class ChannelReader {
   /** Reads the one deeper page or thread whose turn it is, if any. */
   async readAside(watches: Watch[]): Promise<Changes | null> {
     if (!this.graph.http.clock.trusted) return null;
-    this.#rota.watch(watches);
+    this.#schedule.watch(watches);
     const read = this.#begin();
     const now = read.readAt;
     const sweep = now - this.#sweptAt >= INTERVALS_PER_SWEEP * this.intervalMs ? this.#sweep.next : null;
-    const turn = sweep ? undefined : this.#rota.takeTurn(now, this.#byActivity);
+    const turn = sweep ? undefined : this.#schedule.takeTurn(now, this.#byActivity);
     if (sweep) {
       this.#sweptAt = now;
       this.#sweep.advance(sweep, await this.#readDeeper(sweep, read), !this.#byActivity);
     } else if (!turn) return null;
     else if ('page' in turn) {
       const next = await this.#readDeeper(turn.page, read);
-      read.commits.push(() => this.#rota.continueSearch(read.error ? null : next, now));
+      read.commits.push(() => this.#schedule.continueSearch(read.error ? null : next, now));
     } else await this.#readOne(turn.watch, read);
     // Our clock may have been set since the last response.
     read.readAt = Math.min(now, this.graph.now());
@@ -180,7 +178,7 @@ export class ChannelReader {
   async #take(root: Root, read: Read): Promise<void> {
     const address: Address = { ...this.channel, kind: 'channel', threadId: root.id ?? '' };
     const key = addressKey(address);
-    const thread = this.#rota.watched.get(key);
+    const thread = this.#schedule.watched.get(key);
     const known = this.#versions.get(key);
     const replies = root.replies ?? [];
     const messages = [{ ...root, replies: undefined }, ...replies];
@@ -195,26 +193,26 @@ export class ChannelReader {
     // A watched message that is not here is deleted only if no reply was left out.
     const hidden = inline !== 'all' && thread?.watch.messageIds.some((id) => !messages.some((one) => one.id === id));
 
-    this.#sightings.note(messages, read.readAt);
+    this.#seen.note(messages, read.readAt);
     if (changed) read.changed.add(key);
     read.commits.push(() => this.#versions.set(key, { fingerprint, readAt: read.readAt }));
-    if (gap) this.#rota.doubt({ address, messageIds: [], since }, read.readAt);
+    if (gap) this.#schedule.markTruncated({ address, messageIds: [], since }, read.readAt);
     if ((gap && (inline === 'cut' || read.catchingUp)) || (hidden && changed)) {
       return this.#readOne({ address, messageIds: [], since }, read, messages[0]);
     }
     if (changed) read.events.push(...toEvents(messages, address));
     if (!thread || hidden) return;
     read.events.push(...watchedEvents(thread.watch, messages));
-    if (!this.#rota.doubts.has(key)) read.commits.push(() => thread.record(messages, read.readAt));
+    if (!this.#schedule.truncated.has(key)) read.commits.push(() => thread.record(messages, read.readAt));
   }
 
   /** Reads a thread through its own endpoint. One that cannot be read must not hold up the channel. */
   async #readOne(watch: Watch, read: Read, root?: ChatMessage): Promise<void> {
     const { address } = watch;
     const key = addressKey(address);
-    const thread = this.#rota.watched.get(key);
+    const thread = this.#schedule.watched.get(key);
     const since = Math.min(
-      ...[watch, thread?.watch, this.#rota.doubts.get(key)?.watch].map((one) => one?.since ?? Infinity),
+      ...[watch, thread?.watch, this.#schedule.truncated.get(key)?.watch].map((one) => one?.since ?? Infinity),
     );
     try {
       const messages = await readWatched(
@@ -222,18 +220,18 @@ export class ChannelReader {
         { ...watch, since },
         root ?? thread?.knownRoot(read.readAt, this.intervalMs),
       );
-      this.#sightings.note(messages, read.readAt);
+      this.#seen.note(messages, read.readAt);
       read.events.push(...toEvents(messages, address), ...(thread ? watchedEvents(thread.watch, messages) : []));
       read.commits.push(() => {
-        this.#rota.doubts.delete(key);
+        this.#schedule.truncated.delete(key);
         thread?.record(messages, read.readAt);
       });
     } catch (error) {
       read.error = asTeamsError(error);
       if (thread) Object.assign(thread, { error: read.error, triedAt: read.readAt });
-      // The next page that shows the thread raises the doubt again, so a failing thread does not take every turn.
+      // The next page that shows the thread marks it again, so a failing thread does not take every turn.
       read.commits.push(() => {
-        this.#rota.doubts.delete(key);
+        this.#schedule.truncated.delete(key);
         this.#versions.set(key, { fingerprint: '', readAt: since + OVERLAP_MS });
       });
     }
@@ -244,7 +242,7 @@ export class ChannelReader {
   }
 
   #endPoll(read: Read): void {
-    this.#rota.polledAt = read.readAt;
+    this.#schedule.polledAt = read.readAt;
     this.#changed = read.catchingUp ? 0 : read.changed.size;
     for (const commit of read.commits.splice(0)) commit();
   }
@@ -252,9 +250,9 @@ export class ChannelReader {
   /** Between full reads, only a fresh view of every watched thread counts as complete. */
   #finish({ events, readAt, error, commits }: Read, full = false): Changes {
     for (const commit of commits) commit();
-    const changes = dated(events, readAt, this.#rota.threads);
+    const changes = dated(events, readAt, this.#schedule.threads);
     const complete = changes.complete && !error && (full || readAt - changes.readAt < MOMENT_MS);
-    return this.#sightings.withoutUnsureDeletions(complete ? changes : { events, readAt, error, complete }, readAt);
+    return this.#seen.withoutUnsureDeletions(complete ? changes : { events, readAt, error, complete }, readAt);
   }
 }
 

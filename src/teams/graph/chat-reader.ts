@@ -1,20 +1,16 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
-import { MINUTE } from '../../runtime/time.ts';
 import type { Address } from '../address.ts';
 import type { Cursor, Watch } from '../teams.ts';
 import type { GraphClient } from './client.ts';
 import { modifiedAt, toEvents } from './convert.ts';
 import { isDraft } from './drafts.ts';
 import { messagesPath, PAGE_SIZE, reading } from './messages.ts';
-import { type Changes, Sightings, watchedEvents } from './watched.ts';
-
-/** Each read goes back this far past the last, for messages that show up late. */
-const OVERLAP_MS = 2 * MINUTE;
+import { type Changes, OVERLAP_MS, SeenMessages, watchedEvents } from './watched.ts';
 
 /** Finds what changed in a listed chat. Unlike a channel, a chat can be asked for that by time. */
 export class ChatReader {
   readonly #address: Address;
-  readonly #sightings = new Sightings();
+  readonly #seen = new SeenMessages();
   readonly #startedAt = performance.now();
   #readAt: number | undefined;
 
@@ -43,11 +39,11 @@ export class ChatReader {
     readAt = Math.min(readAt, graph.now());
     const messages = listed.filter((raw) => modifiedAt(raw) >= since());
     this.#readAt = readAt;
-    this.#sightings.note(messages, readAt);
+    this.#seen.note(messages, readAt);
     const events = [
       ...toEvents(messages, this.#address).filter((event) => event.type !== 'message' || !isDraft(event.message)),
       ...watches.flatMap((watch) => watchedEvents(watch, messages)),
     ];
-    return this.#sightings.withoutUnsureDeletions({ events, readAt, complete: true }, readAt);
+    return this.#seen.withoutUnsureDeletions({ events, readAt, complete: true }, readAt);
   }
 }

@@ -15,6 +15,12 @@ export const NOTES: Address = { kind: 'chat', chatId: NOTES_ID };
 
 const toPerson = (user: User): Person => ({ id: (user.id ?? '').toLowerCase(), name: user.displayName ?? null });
 
+export async function membersOf(graph: GraphClient, chatId: string): Promise<string[]> {
+  const path = `/chats/${encodeURIComponent(chatId)}/members`;
+  const members = await graph.list<AadUserConversationMember>(path, { doing: "list the chat's members" });
+  return members.flatMap(({ userId }) => userId?.toLowerCase() ?? []);
+}
+
 /** People as the signed-in user sees them. */
 export class GraphDirectory implements Directory {
   readonly #chats = new Map<string, Address>();
@@ -57,10 +63,7 @@ export class GraphDirectory implements Directory {
   }
 
   async membersOf(chatId: string): Promise<string[]> {
-    if (chatId === NOTES_ID) return [(await this.me()).id];
-    const path = `/chats/${encodeURIComponent(chatId)}/members`;
-    const members = await this.graph.list<AadUserConversationMember>(path, { doing: "list the chat's members" });
-    return members.flatMap(({ userId }) => userId?.toLowerCase() ?? []);
+    return chatId === NOTES_ID ? [(await this.me()).id] : membersOf(this.graph, chatId);
   }
 
   async chatWith(userId: string): Promise<Address> {

@@ -1,7 +1,6 @@
-import { extname } from 'node:path';
-import type { AadUserConversationMember, Drive, DriveItem } from '@microsoft/microsoft-graph-types';
+import type { Drive, DriveItem } from '@microsoft/microsoft-graph-types';
 import { ourCommand } from '../../runtime/invocation.ts';
-import type { Address, Channel } from '../address.ts';
+import { type Address, type Channel, NOTES_ID } from '../address.ts';
 import { pictureIn } from '../attachment.ts';
 import { missingScopes } from '../auth/scopes.ts';
 import { failedAs, TeamsError } from '../errors.ts';
@@ -9,30 +8,29 @@ import { refuseIfTooBig, TRANSFER_MS, transfer } from '../files.ts';
 import type { SharedFile } from '../message.ts';
 import type { Placement, PostFile } from '../post.ts';
 import type { GraphClient } from './client.ts';
+import { membersOf } from './directory.ts';
 
 /** Graph takes 4 MB for a post, in which the picture is base64. */
 const MAX_PICTURE_BYTES = 2_900_000;
 const CHAT_FOLDER = 'Microsoft Teams Chat Files';
-const NOTES = '48:notes';
 
-const part = encodeURIComponent;
+const encode = encodeURIComponent;
 
 /** Puts a file where the conversation's members can open it. Doing so again overwrites only that same file. */
 export async function placeFile(graph: GraphClient, to: Address, file: PostFile, content: Buffer): Promise<Placement> {
   const picture = pictureIn(content, MAX_PICTURE_BYTES);
   if (picture) return picture;
-  const extension = extname(file.name);
-  const name = `${file.name.slice(0, file.name.length - extension.length)}-${file.key}${extension}`;
+  const name = file.name.replace(/(?<=.)(\.tar)?\.[^.]+$|$/i, `-${file.key}$&`);
   const upload = (path: string): Promise<DriveItem> =>
-    graph.put(`${path}/${part(name)}:/content`, content, { doing: 'upload the file', deadlineMs: TRANSFER_MS });
+    graph.put(`${path}/${encode(name)}:/content`, content, { doing: 'upload the file', deadlineMs: TRANSFER_MS });
   try {
     let folder = to.kind === 'channel' ? await folderOf(graph, to) : undefined;
-    const item = await upload(folder ? `${pathOf(folder)}:` : `/me/drive/root:/${part(CHAT_FOLDER)}`);
-    if (to.kind === 'chat' && to.chatId !== NOTES) await shareWithMembers(graph, to.chatId, item);
+    const item = await upload(folder ? `${pathOf(folder)}:` : `/me/drive/root:/${encode(CHAT_FOLDER)}`);
+    if (to.kind === 'chat' && to.chatId !== NOTES_ID) await shareWithMembers(graph, to.chatId, item);
     folder ??= await graph.get<DriveItem>(pathOf({ ...item, id: item.parentReference?.id ?? '' }), FINDING);
     // Teams knows a file by the GUID in its eTag, and an Office file's own webUrl leads to a viewer.
     const id = /[\da-f-]{36}/i.exec(item.eTag ?? '')?.[0] ?? file.key;
-    return { as: 'link', id, name, url: `${folder.webUrl}/${part(name)}` };
+    return { as: 'link', id, name, url: `${folder.webUrl}/${encode(name)}` };
   } catch (error) {
     throw (await lackOfScope(graph, error)) ?? error;
   }
@@ -41,19 +39,17 @@ export async function placeFile(graph: GraphClient, to: Address, file: PostFile,
 const FINDING = { doing: 'find the folder for files' };
 
 const pathOf = ({ id, parentReference }: DriveItem): string =>
-  `/drives/${part(parentReference?.driveId ?? '')}/items/${part(id ?? '')}`;
+  `/drives/${encode(parentReference?.driveId ?? '')}/items/${encode(id ?? '')}`;
 
 function folderOf(graph: GraphClient, { teamId, channelId }: Channel): Promise<DriveItem> {
-  return graph.get(`/teams/${part(teamId)}/channels/${part(channelId)}/filesFolder`, FINDING);
+  return graph.get(`/teams/${encode(teamId)}/channels/${encode(channelId)}/filesFolder`, FINDING);
 }
 
 /** By name, since a sharing link would open it to everyone in the company who got hold of that. */
 async function shareWithMembers(graph: GraphClient, chatId: string, item: DriveItem): Promise<void> {
-  const members = await graph.list<AadUserConversationMember>(`/chats/${part(chatId)}/members`, {
-    doing: "list the chat's members",
-  });
-  const others = members.filter(({ userId }) => userId && userId !== item.createdBy?.user?.id);
-  const recipients = others.map(({ userId }) => ({ objectId: userId }));
+  const others = (await membersOf(graph, chatId)).filter((id) => id !== item.createdBy?.user?.id?.toLowerCase());
+  if (!others.length) return;
+  const recipients = others.map((objectId) => ({ objectId }));
   const invitation = { recipients, roles: ['read'], requireSignIn: true, sendInvitation: false };
   await graph.post(`${pathOf(item)}/invite`, invitation, 'share the file');
 }
@@ -89,7 +85,7 @@ async function wasSharedIn(graph: GraphClient, item: DriveItem, sender: string, 
   if (!isSender(item.lastModifiedBy)) return false;
   const { driveId, id } = item.parentReference ?? {};
   if (!driveId) return false;
-  if (where.kind === 'chat') return isSender((await graph.get<Drive>(`/drives/${part(driveId)}`, FINDING)).owner);
+  if (where.kind === 'chat') return isSender((await graph.get<Drive>(`/drives/${encode(driveId)}`, FINDING)).owner);
   const folder = await folderOf(graph, where);
   return folder.id === id && folder.parentReference?.driveId === driveId;
 }

@@ -12,9 +12,11 @@ import { isDeleted, readThread } from './messages.ts';
 const BUSY_MS = 15 * MINUTE;
 /** How many such threads a poll reads in a channel that we do not listen in. */
 const QUIET_PER_POLL = 4;
+/** Each read goes back this far past the last, for messages that show up late. */
+export const OVERLAP_MS = 2 * MINUTE;
 /** A new message may take this long to show in a list. */
 const LATE_MS = 30 * SECOND;
-const KEPT_SIGHTINGS = 1000;
+const KEPT_IDS = 1000;
 
 /** What one read of a conversation found. */
 export interface Changes {
@@ -92,17 +94,17 @@ export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent
 const isYoung = (id: string, now: number): boolean => Math.abs(now - Number(id)) < LATE_MS;
 
 /** Tells a message that has gone from one that is yet to show. */
-export class Sightings {
-  readonly #seen = new LruMap<true>(KEPT_SIGHTINGS);
+export class SeenMessages {
+  readonly #ids = new LruMap<true>(KEPT_IDS);
 
   note(messages: ChatMessage[], now: number): void {
     for (const { id, deletedDateTime } of messages) {
-      if (id && (deletedDateTime || isYoung(id, now))) this.#seen.set(id, true);
+      if (id && (deletedDateTime || isYoung(id, now))) this.#ids.set(id, true);
     }
   }
 
   withoutUnsureDeletions(changes: Changes, now: number): Changes {
-    const mayShowYet = (id: string): boolean => isYoung(id, now) && !this.#seen.has(id);
+    const mayShowYet = (id: string): boolean => isYoung(id, now) && !this.#ids.has(id);
     const events = changes.events.filter((event) => event.type !== 'deletion' || !mayShowYet(event.messageId));
     return { ...changes, events };
   }
@@ -129,7 +131,7 @@ export function dated(events: TeamsEvent[], readAt: number, threads: WatchedThre
 
 /** Reads what is watched in a chat, or in a channel that we do not listen in. Quiet threads take turns. */
 export class WatchReader {
-  readonly #sightings = new Sightings();
+  readonly #seen = new SeenMessages();
   #watched = new Map<string, WatchedThread>();
 
   constructor(private readonly graph: GraphClient) {}
@@ -146,10 +148,10 @@ export class WatchReader {
       const messages = await readWatched(this.graph, thread.watch);
       events.push(...toEvents(messages, thread.watch.address), ...watchedEvents(thread.watch, messages));
       reads.set(thread, messages);
-      this.#sightings.note(messages, this.graph.now());
+      this.#seen.note(messages, this.graph.now());
       readAt = Math.min(readAt, this.graph.now());
     }
     for (const [thread, messages] of reads) thread.record(messages, readAt);
-    return this.#sightings.withoutUnsureDeletions(dated(events, readAt, threads), readAt);
+    return this.#seen.withoutUnsureDeletions(dated(events, readAt, threads), readAt);
   }
 }

@@ -13,7 +13,7 @@ interface ReadState {
 
 /** Marks the edge of a block. Adjacent edges make one line break, where each `<br>` makes its own. */
 const EDGE = '\r';
-/** CodeMark the edges of a mention, each beside a number for whom it means. Unicode keeps these two out of all text. */
+/** These mark the edges of a mention, each beside a number for whom it means. Unicode keeps these two out of all text. */
 const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
 const BLOCKS = new Set([
   'p',

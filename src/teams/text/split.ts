@@ -27,7 +27,8 @@ const FULL_ENOUGH = 0.75;
 const BOUNDARIES = [/^<\/(p|[ou]l|table|codeblock|blockquote)>|^<hr>/, /^<\/(tr|li)>|^<br>/, /^[ \t。、]|^<\/t[dh]>/];
 const INLINE = new Set(['a', 'strong', 'em', 's', 'code']);
 
-const size = (html: string): number => Math.max(html.length * 2, Buffer.byteLength(html));
+/** Teams may count either UTF-16 or UTF-8. */
+export const size = (html: string): number => Math.max(html.length * 2, Buffer.byteLength(html));
 const tagName = (tag: string): string => /\w+/.exec(tag)?.[0] ?? '';
 const opens = (piece: string): boolean => /^<(?!\/|[bh]r>)/.test(piece);
 

@@ -7,16 +7,16 @@ import { rewatch, WatchedThread } from './watched.ts';
 const QUIET_REQUESTS = 8;
 
 /** A thread whose replies may have come cut short, and how far back it must be read. */
-type Doubt = { watch: Watch; triedAt: number };
+type Truncated = { watch: Watch; triedAt: number };
 
 /** A pass through the deeper pages, for more watched threads than can be read one by one. */
 type Search = { page: Bookmark; triedAt: number };
 
 /** What a channel's polls have left unread, and whose turn it is to be read between two of them. */
-export class Rota {
+export class ReadSchedule {
   /** Both by the key of the thread. */
   watched = new Map<string, WatchedThread>();
-  readonly doubts = new Map<string, Doubt>();
+  readonly truncated = new Map<string, Truncated>();
   /** When the last poll began, and the last full one. */
   polledAt = 0;
   fullAt = 0;
@@ -39,10 +39,10 @@ export class Rota {
     this.watched = rewatch(this.watched, watches, this.polledAt);
   }
 
-  doubt(watch: Watch, now: number): void {
+  markTruncated(watch: Watch, now: number): void {
     const key = addressKey(watch.address);
-    // An earlier doubt reaches further back.
-    if (!this.doubts.has(key)) this.doubts.set(key, { watch, triedAt: now });
+    // An earlier mark reaches further back.
+    if (!this.truncated.has(key)) this.truncated.set(key, { watch, triedAt: now });
   }
 
   /** The threads to read at every poll. Where a reply moves its thread up, only reactions need looking for. */
@@ -51,7 +51,7 @@ export class Rota {
   }
 
   /** Of all that is due, takes what has waited longest. */
-  takeTurn(now: number, byActivity: boolean): Search | Doubt | undefined {
+  takeTurn(now: number, byActivity: boolean): Search | Truncated | undefined {
     const busy = this.urgent(now, byActivity);
     const urgent = busy.filter(({ triedAt }) => triedAt < this.polledAt);
     const quiet = now < this.#quietDueAt ? [] : this.unread;
@@ -60,7 +60,7 @@ export class Rota {
       now - thread.triedAt < 2 * this.intervalMs &&
       (busy.length > QUIET_REQUESTS || !urgent.includes(thread));
     const threads = [...urgent, ...quiet].filter((thread) => !leftToSearch(thread));
-    const turns = [...threads, ...this.doubts.values(), ...(this.#search ? [this.#search] : [])];
+    const turns = [...threads, ...this.truncated.values(), ...(this.#search ? [this.#search] : [])];
     const [turn] = turns.sort((a, b) => a.triedAt - b.triedAt);
     if (turn instanceof WatchedThread && !urgent.includes(turn)) {
       this.#quietDueAt = now + (this.#requestsFor([turn], now) * this.intervalMs) / QUIET_REQUESTS;
