@@ -54,7 +54,7 @@ test('send has a message reviewed, and puts it in the notes', async () => {
   world.batch(join(world.bin, 'copilot.cmd'), 'echo APPROVED');
   world.configure({}, { copilotCommand: 'copilot' });
   await printed(world, 'send', '--to', 'Alice', '--message', 'Standup moved.', '--reason', 'reminder');
-  expect(world.sim.messages('48:notes').map(({ text }) => text)).toEqual([expect.stringContaining('Standup moved.')]);
+  expect(world.sim.messages('48:notes').map(({ text }) => text)).toContain('Standup moved.');
 });
 
 test('a detached daemon answers, waits for an approval, shows its status, admits no second one, and stops', async () => {
@@ -87,6 +87,17 @@ test('a detached daemon answers, waits for an approval, shows its status, admits
   await printed(world, '--detach', '--interval', '2');
   await world.post(meanwhile, 'You said');
   expect(world.prompts().length).toBe(3);
+});
+
+test('ask prints the answer, also after restart has put a new daemon in place of the old', async () => {
+  const world = await windowsWorld(wine);
+  const pidIn = (words) => words.match(/background, PID (\d+)/)[1];
+  const old = pidIn(await printed(world, '--detach', '--interval', '2'));
+  expect(await printed(world, 'ask', 'before', '--wait')).toMatch(/You said.*before/s);
+  const pid = pidIn(await printed(world, 'restart'));
+  expect(pid).not.toBe(old);
+  expect(await printed(world, 'ask', 'after', '--wait')).toMatch(/You said.*after/s);
+  expect(await nodesRunning(world)).toBe(2);
 });
 
 test('a program that is planted in the project does not run in place of the one on PATH', async () => {
