@@ -27,8 +27,6 @@ export interface SimulatorOptions {
   /** `named`: a 👍 is listed under its older name, "like". */
   reactions: 'emoji' | 'named' | 'unlisted';
   ids: 'times' | 'opaque';
-  /** Real milliseconds before each request is served. */
-  latencyMs: number;
 }
 
 export const defaultOptions: SimulatorOptions = {
@@ -47,5 +45,4 @@ export const defaultOptions: SimulatorOptions = {
   drops: [],
   reactions: 'emoji',
   ids: 'times',
-  latencyMs: 0,
 };

@@ -1,7 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { unescape as percentDecode } from 'node:querystring';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
 import type { Tenant } from '../tenant.ts';
@@ -25,7 +24,7 @@ export interface LoggedRequest {
   realAt: number;
 }
 
-/** Graph as a client meets it: the routes behind latency and faults, with a record of every request. */
+/** Graph as a client meets it: the routes behind faults, with a record of every request. */
 export class GraphServer {
   readonly faults = new Faults();
   readonly requests: LoggedRequest[] = [];
@@ -40,7 +39,6 @@ export class GraphServer {
   }
 
   async serve(request: Request, outgoing: ServerResponse): Promise<Response> {
-    if (this.tenant.options.latencyMs > 0) await sleep(this.tenant.options.latencyMs);
     const { method } = request;
     const url = new URL(request.url);
     const path = percentDecode(url.pathname);
