@@ -18,8 +18,12 @@ const MAX_VALUES = 5000;
 /** Quicker than that of fs/promises. */
 const readWhole = promisify(readFile);
 
+/** For a file that was read as UTF-8. Without a byte order mark and zero bytes, UTF-16 can be searched too. */
+export const searchableText = (content: string): string => content.replace(/^[\uFEFF\uFFFD]+|\0/g, '');
+
 /** Whether a text, as the content of the file `name`, holds a secret. */
-export function textHoldsSecret(name: string, text: string, learn?: Learn): Promise<boolean> {
+export function textHoldsSecret(name: string, content: string, learn: Learn): Promise<boolean> {
+  const text = searchableText(content);
   async function* pieces(): AsyncGenerator<string> {
     for (let start = 0; start < text.length; start += PIECE) yield await setImmediate(text.slice(start, start + PIECE));
   }
@@ -50,7 +54,7 @@ export async function isBinaryFile(path: string): Promise<boolean> {
 /** UTF-16 has zero bytes too, but not three in a row. */
 const isBinary = (bytes: Buffer): boolean => bytes.includes('\0\0\0');
 
-async function holdsSecret(name: string, pieces: AsyncIterable<string>, learn?: Learn): Promise<boolean> {
+async function holdsSecret(name: string, pieces: AsyncIterable<string>, learn: Learn): Promise<boolean> {
   if (KEY_STORE.test(name)) return true;
   if (!mayHoldSecrets(name)) return false;
   let head: string | undefined;
@@ -60,7 +64,7 @@ async function holdsSecret(name: string, pieces: AsyncIterable<string>, learn?: 
     head ??= text;
     const verdict = examine(name, text, head);
     secret ||= verdict.secret;
-    for (const finding of verdict.findings) learn?.(finding);
+    for (const finding of verdict.findings) learn(finding);
     values += verdict.findings.length;
     if (values > MAX_VALUES && !isDotenv(name)) break;
   }

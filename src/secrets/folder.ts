@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { Secrets, type Survey } from './secrets.ts';
+import { Secrets } from './secrets.ts';
 
 /** The secret files of a folder beside the project, such as a worktree. The project's `Secrets` masks what they hold. */
 export class FolderSecrets extends Secrets {
@@ -11,7 +11,7 @@ export class FolderSecrets extends Secrets {
   }
 
   override async refresh(): Promise<void> {
-    const [{ secret }]: [Survey, unknown] = await Promise.all([this.survey(), this.project.refresh()]);
+    const [{ secret }] = await Promise.all([this.survey(), this.project.refresh()]);
     // Judging a file teaches its values.
     for (const name of secret) await this.project.isSecretFile(resolve(this.folder, name));
   }

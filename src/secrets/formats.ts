@@ -53,6 +53,7 @@ const BARE_SETTINGS = [
 ].map((source) => new RegExp(source, 'gm'));
 
 function* matches(text: string, patterns: RegExp[]): Generator<Setting> {
+  if (!HINT.test(text)) return;
   for (const pattern of patterns) {
     for (const match of text.matchAll(pattern)) {
       const name = match[1] ?? '';
@@ -121,14 +122,12 @@ const withUnescaped = ([name, value]: Setting): Setting[] =>
   [...new Set([value, value.replace(/\\(["\\/:])/g, '$1')])].map((one) => [name, one]);
 
 /** Judges a piece of a file. `head` is the file's first piece, and `path` starts at the project. */
-export function examine(path: string, text: string, head = text): { secret: boolean; findings: FoundSecret[] } {
+export function examine(path: string, text: string, head: string): { secret: boolean; findings: FoundSecret[] } {
   const place = placeOf(path);
   const findings = shapedSecrets(text, place);
-  const settings = HINT.test(text) ? [...matches(text, QUOTED_SETTINGS)] : [];
-  if (!SOURCE.test(path)) {
-    if (HINT.test(text)) settings.push(...matches(text, BARE_SETTINGS));
-    settings.push(...unnamed(path, text, head));
-  }
+  const settings = SOURCE.test(path)
+    ? [...matches(text, QUOTED_SETTINGS)]
+    : [...matches(text, [...QUOTED_SETTINGS, ...BARE_SETTINGS]), ...unnamed(path, text, head)];
   // A dotenv file's own syntax is read exactly, below.
   const outer = place === 'dotenv' ? 'config' : place;
   for (const [name, value] of settings.flatMap(withUnescaped)) findings.push(...namedSecrets(name, value, outer));

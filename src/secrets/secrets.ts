@@ -7,7 +7,7 @@ import { type FoundSecret, namedSecrets, shapedSecrets } from './values.ts';
 import { Watcher } from './watcher.ts';
 
 /** Paths from the project, with forward slashes. */
-export interface Survey {
+interface Survey {
   /** Sorted. Includes the data files that are too large to have been read. */
   secret: string[];
   open: string[];

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { cp, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { MINUTE } from '../runtime/time.ts';
-import { git } from './git.ts';
-import { HostRepository, nulSeparated, type ProjectFolders } from './host-repository.ts';
+import { asLines, git, nulSeparated } from './git.ts';
+import { HostRepository, type ProjectFolders } from './host-repository.ts';
 
 /** While it is there, the repository is not yet filled, and no agent has worked in the worktree. */
 const BORROWING = 'objects/info/alternates';
@@ -41,7 +41,8 @@ export async function fillAgentRepository(
   // A file system may spell a name otherwise than git does.
   const plain = (path: string): string => path.normalize().toLowerCase();
   const secret = new Set(names.map(plain));
-  const [ids, closed] = [[base, top], [] as string[]];
+  const ids = [base, top];
+  const closed: string[] = [];
   for (const [, type, id = '', path = ''] of listing.matchAll(/\d+ (\w+) (\w+)\t([^\0]+)\0/g)) {
     if (type === 'blob' && secret.has(plain(path))) closed.push(path);
     else if (type !== 'commit') ids.push(id);
@@ -49,10 +50,7 @@ export async function fillAgentRepository(
 
   const own = (args: string[], input: string): Promise<string> => git(folder, args, { input, deadlineMs: 5 * MINUTE });
   // What is packed already is copied as it is, and no time is spent on packing the rest.
-  await own(
-    ['pack-objects', '-q', '--window=0', '--compression=0', join(gitDir, 'objects/pack/pack')],
-    `${ids.join('\n')}\n`,
-  );
+  await own(['pack-objects', '-q', '--window=0', '--compression=0', join(gitDir, 'objects/pack/pack')], asLines(ids));
   await rm(join(gitDir, 'index.lock'), { force: true });
   // In the sandbox they look changed, and a diff would fail for want of their content.
   if (closed.length) await own(['update-index', '--skip-worktree', '-z', '--stdin'], nulSeparated(closed));

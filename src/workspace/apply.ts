@@ -14,22 +14,49 @@ import {
 import { basename, dirname, join, posix } from 'node:path';
 import { Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
-import { type Difference, type GitEntry, type HostRepository, LINK_MODE, nulSeparated } from './host-repository.ts';
+import { type Change, refuseIfBlocked } from './change.ts';
+import { nulSeparated } from './git.ts';
+import {
+  type Difference,
+  type GitEntry,
+  HostRepository,
+  LINK_MODE,
+  type ProjectFolders,
+  taskFolder,
+} from './host-repository.ts';
+import type { Worktree } from './worktree.ts';
+
+/** Puts the change into the owner's working tree, in the place of `earlier` if that revision of it is applied. */
+export async function applyChange(
+  project: ProjectFolders,
+  worktree: Worktree,
+  change: Change,
+  earlier?: Change,
+): Promise<void> {
+  refuseIfBlocked(change);
+  const repository = await HostRepository.open(project);
+  // The ref keeps the commit for `undoChange` after the worktree has gone.
+  await repository.updateRef(`${repository.refs}/${worktree.name}/applied/${change.commit}`, change.commit);
+  await moveCheckout(repository, taskFolder(project, worktree.name), earlier?.commit ?? worktree.base, change.commit);
+}
+
+export async function undoChange(project: ProjectFolders, worktree: Worktree, change: Change): Promise<void> {
+  const repository = await HostRepository.open(project);
+  await moveCheckout(repository, taskFolder(project, worktree.name), change.commit, worktree.base);
+}
 
 const same = (a: GitEntry | null, b: GitEntry | null): boolean => a?.id === b?.id && a?.mode === b?.mode;
 
 function conflict(paths: string[]): Problem {
   const names = printable(paths.slice(0, 10).join(', ')) + (paths.length > 10 ? ` and ${paths.length - 10} more` : '');
-  return Object.assign(new Problem(`This conflicts with other changes to ${names}, so I changed nothing.`), {
-    code: 'conflict',
-  });
+  return new Problem(`This conflicts with other changes to ${names}, so I changed nothing.`);
 }
 
 /**
  * Makes the step between two commits in the owner's working tree, and keeps their own edits. Unlike with `git apply`,
  * each file is at all times either old or new, so a call that was killed can be repeated.
  */
-export async function moveCheckout(owners: HostRepository, home: string, from: string, to: string): Promise<void> {
+async function moveCheckout(owners: HostRepository, home: string, from: string, to: string): Promise<void> {
   // In the checkout, since a file can be replaced in one step only from the same disk.
   const scratch = join(owners.top, `.presence-${basename(home)}`);
   rmSync(scratch, { recursive: true, force: true });
@@ -46,7 +73,8 @@ export async function moveCheckout(owners: HostRepository, home: string, from: s
     await repository.git(['read-tree', from]);
     await repository.git(['update-index', '--add', '--replace', '-z', '--stdin'], nulSeparated(present));
     const edited = await repository.differences(from, await repository.git(['write-tree']));
-    const [edits, exists] = [new Map(edited.map(({ path, after }) => [path, after])), new Set(present)];
+    const edits = new Map(edited.map(({ path, after }) => [path, after]));
+    const exists = new Set(present);
 
     const steps: Difference[] = [];
     const conflicts: string[] = [];

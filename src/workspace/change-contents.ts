@@ -1,4 +1,6 @@
+import { searchableText } from '../secrets/content.ts';
 import type { Secrets } from '../secrets/secrets.ts';
+import { asLines, blobsOf } from './git.ts';
 import type { Difference, HostRepository } from './host-repository.ts';
 
 /** No more than this is read of one file, or at once. */
@@ -14,32 +16,29 @@ export interface Contents {
 
 /** Reads many files with each git process, as a change can have thousands. */
 export async function* contentsOf(repository: HostRepository, differences: Difference[]): AsyncGenerator<Contents> {
-  const idsOf = (some: Difference[]): string[] =>
-    some.flatMap((one) => [one.before?.id ?? [], one.after?.id ?? []].flat());
-  const asLines = (ids: string[]): string => ids.map((id) => `${id}\n`).join('');
-  const listed = await repository.git(['cat-file', '--batch-check'], asLines(idsOf(differences)));
+  const idsOf = ({ before, after }: Difference): string[] => [before, after].flatMap((entry) => entry?.id ?? []);
+  const listed = await repository.git(['cat-file', '--batch-check'], asLines(differences.flatMap(idsOf)));
   const sizes = new Map(Array.from(listed.matchAll(/^(\w+) blob (\d+)/gm), (row) => [row[1], Number(row[2])]));
   const sizeOf = (id: string): number => sizes.get(id) ?? Infinity;
 
-  for (let next = 0; next < differences.length; ) {
-    const start = next;
-    for (let bytes = 0; next < differences.length && bytes < MAX_BYTES; next++) {
-      for (const id of idsOf(differences.slice(next, next + 1))) bytes += sizeOf(id);
+  const batches: Difference[][] = [];
+  let bytes = Infinity;
+  for (const difference of differences) {
+    if (bytes >= MAX_BYTES) {
+      batches.push([]);
+      bytes = 0;
     }
-    const batch = differences.slice(start, next);
-    const ids = idsOf(batch).filter((id) => sizeOf(id) <= MAX_BYTES);
-    const output = await repository.bytes(['cat-file', '--batch'], asLines(ids));
-    const texts = new Map<string, string>();
-    let position = 0;
-    for (const id of ids) {
-      const begin = output.indexOf('\n', position) + 1;
-      texts.set(id, output.toString('utf8', begin, begin + sizeOf(id)));
-      position = begin + sizeOf(id) + 1;
-    }
+    batches.at(-1)?.push(difference);
+    for (const id of idsOf(difference)) bytes += sizeOf(id);
+  }
+
+  for (const batch of batches) {
+    const ids = batch.flatMap(idsOf).filter((id) => sizeOf(id) <= MAX_BYTES);
+    const blobs = blobsOf(await repository.bytes(['cat-file', '--batch'], asLines(ids)));
+    const texts = new Map(ids.map((id, index) => [id, blobs[index]]));
     for (const { path, ...entries } of batch) {
       const sides = [entries.before, entries.after].map((entry) => (entry ? (texts.get(entry.id) ?? null) : ''));
-      // Without its zero bytes and byte order mark, UTF-16 can be searched like other text.
-      const [before = null, after = null] = sides.map((text) => text?.replace(/^\uFFFD{2}|\0/g, ''));
+      const [before = null, after = null] = sides.map((text) => text && searchableText(text));
       yield { path, before, after, binary: sides.some((text) => text?.includes('\0')) };
     }
   }
@@ -53,10 +52,4 @@ export async function addsSecret({ path, before, after, binary }: Contents, secr
   const known = new Set(before?.split(/\r?\n/));
   const added = [path, ...after.split(/\r?\n/).filter((line) => !known.has(line))].join('\n');
   return secrets.mask(added) !== added;
-}
-
-/** Whether a diff of it could show a secret that masking its lines one by one would miss. */
-export async function isSecretText(path: string, text: string, secrets: Secrets): Promise<boolean> {
-  if (text === '') return false;
-  return (await secrets.holdsSecret(path, text)) || secrets.mask(text).split('\n').length !== text.split('\n').length;
 }

@@ -6,10 +6,9 @@ import { Problem } from '../runtime/problem.ts';
 import { printable, shorten } from '../runtime/words.ts';
 import { pathWithin } from '../secrets/files.ts';
 import type { Secrets } from '../secrets/secrets.ts';
-import { moveCheckout } from './apply.ts';
-import { addsSecret, type Contents, contentsOf, isSecretText } from './change-contents.ts';
-import { entriesOf } from './git.ts';
-import { HostRepository, LINK_MODE, nulSeparated, type ProjectFolders, taskFolder } from './host-repository.ts';
+import { addsSecret, type Contents, contentsOf } from './change-contents.ts';
+import { entriesOf, escapeGlob, nulSeparated } from './git.ts';
+import { HostRepository, LINK_MODE, type ProjectFolders, taskFolder } from './host-repository.ts';
 import { dependenciesOf, type Worktree } from './worktree.ts';
 
 /** How a worktree differed from its base at one moment. Paths start at the repository's top. */
@@ -49,8 +48,6 @@ const SNAPSHOT_AUTHOR = Object.fromEntries(
   ]),
 );
 
-const escapeGlob = (path: string): string => path.replace(/[\\*?[]/g, '\\$&');
-
 export function configuresAgentOrGit(relativePath: string): boolean {
   // Windows ignores a name's last dots and spaces, and takes what follows a colon for a stream of the same file.
   const path = posix.normalize(relativePath.replaceAll('\\', '/')).replace(/(:[^/]*|[. ]+)(?=\/|$)/g, '');
@@ -65,7 +62,7 @@ export async function snapshot(project: ProjectFolders, worktree: Worktree, secr
   if (differences.length === 0 && nested.length === 0) return null;
   const record = ['commit-tree', '--no-gpg-sign', '-p', worktree.base, '-m', 'Snapshot of a task', tree];
   const commit = await repository.git(record, '', SNAPSHOT_AUTHOR);
-  await repository.setRef(`${repository.refs}/${worktree.name}/changes/${commit}`, commit);
+  await repository.updateRef(`${repository.refs}/${worktree.name}/changes/${commit}`, commit);
 
   await secrets.refresh();
   const [leaking, large, scripts]: [string[], string[], string[]] = [[], [], []];
@@ -135,10 +132,8 @@ async function readFolder(
     const others = ['ls-files', '-z', '--others', '--exclude-standard', ...excluded];
     const added = await list(others);
     const isRepository = (path: string): boolean => path.endsWith('/');
-    await update(
-      ['--add', '--replace'],
-      added.filter((path) => !isRepository(path)),
-    );
+    const files = added.filter((path) => !isRepository(path));
+    await update(['--add', '--replace'], files);
     const tree = await repository.git(['write-tree']);
 
     const submodules = (await list(['ls-files', '-z', '--stage']))
@@ -164,100 +159,6 @@ function changesScripts({ path, before, after }: Contents): boolean {
   return posix.basename(path) === 'package.json' && scriptsIn(before) !== scriptsIn(after);
 }
 
-export interface Diff {
-  text: string;
-  /** The added and removed lines that it lacks, and the files that it never names. */
-  omittedLines: number;
-  omittedFiles: number;
-  /** All of it, for a file, where `text` is cut. */
-  whole?: string;
-}
-
-/** Each file takes a git process. */
-const MAX_WHOLE = { files: 300, characters: 2_000_000 };
-
-/** As `diffOf`, and with the whole diff unless that is vast. */
-export async function diffWithWhole(
-  ...[project, worktree, change, secrets, max]: Parameters<typeof diffOf>
-): Promise<Diff> {
-  const isCut = ({ omittedLines, omittedFiles }: Diff): boolean => omittedLines + omittedFiles > 0;
-  const shown = await diffOf(project, worktree, change, secrets, max);
-  if (!isCut(shown) || change.files.length > MAX_WHOLE.files) return shown;
-  const whole = await diffOf(project, worktree, change, secrets, MAX_WHOLE.characters);
-  if (whole.text === shown.text) return shown;
-  return {
-    ...shown,
-    whole: `${whole.text}\n${isCut(whole) ? `(${whole.omittedLines} changed lines are not shown)\n` : ''}`,
-  };
-}
-
-export async function diffOf(
-  project: ProjectFolders,
-  worktree: Worktree,
-  change: Change,
-  secrets: Secrets,
-  maxCharacters: number,
-): Promise<Diff> {
-  const repository = await HostRepository.open(project);
-  const differences = await repository.differences(worktree.base, change.commit);
-  await secrets.refresh();
-
-  async function linesOf({ path, before, after, binary }: Contents): Promise<string[]> {
-    if (before === null || after === null) return ['(too large to show)'];
-    if (binary) return ['(binary)'];
-    for (const text of [before, after]) {
-      if (await isSecretText(path, text, secrets)) return ['(not shown, as it holds a secret)'];
-    }
-    // The second pattern is for a file that became a folder, or the reverse.
-    const only = [`:(literal)${path}`, `:(exclude,glob)${escapeGlob(path)}/**`];
-    const options = ['-p', '--text', '--no-ext-diff', '--no-textconv', '--no-renames'];
-    const patch = await repository.git(['diff-tree', ...options, worktree.base, change.commit, '--', ...only]);
-    return patch
-      .replace(/(?<=^|\n)diff --git .*\n(?:[^@].*(?:\n|$))*/g, notesIn)
-      .split(/\r?\n/)
-      .filter(Boolean);
-  }
-
-  let text = '';
-  let omittedLines = change.files.reduce((sum, { added, removed }) => sum + added + removed, 0);
-  let omittedFiles = differences.length;
-  files: for await (const contents of contentsOf(repository, differences)) {
-    const title = `=== ${contents.path.replaceAll('\n', ' ')}`;
-    for (const [index, line] of [title, ...(await linesOf(contents))].entries()) {
-      const shown = `${printable(line.charAt(0) + secrets.mask(line.slice(1)))}\n`;
-      if (text.length + shown.length > maxCharacters) break files;
-      text += shown;
-      if (index === 0) omittedFiles--;
-      if (/^[+-]/.test(line)) omittedLines--;
-    }
-  }
-  return { text: text.replace(/\n$/, ''), omittedLines: Math.max(0, omittedLines), omittedFiles };
-}
-
-/** Of git's header for a file, only what the title does not say. */
-const notesIn = (header: string): string =>
-  (header.match(/^(new|old|deleted) .*/gm) ?? [])
-    .map((note) => `(${note.replace('file mode 100644', 'file')})\n`)
-    .join('');
-
 export function refuseIfBlocked(change: Change): void {
   if (change.blockers.length > 0) throw new Problem(change.blockers.join(' '));
-}
-
-/** Puts the change into the owner's working tree, in the place of `earlier` if that revision of it is applied. */
-export async function applyChange(
-  project: ProjectFolders,
-  worktree: Worktree,
-  change: Change,
-  earlier?: Change,
-): Promise<void> {
-  refuseIfBlocked(change);
-  const repository = await HostRepository.open(project);
-  await repository.setRef(`${repository.refs}/${worktree.name}/applied/${change.commit}`, change.commit);
-  await moveCheckout(repository, taskFolder(project, worktree.name), earlier?.commit ?? worktree.base, change.commit);
-}
-
-export async function undoChange(project: ProjectFolders, worktree: Worktree, change: Change): Promise<void> {
-  const repository = await HostRepository.open(project);
-  await moveCheckout(repository, taskFolder(project, worktree.name), change.commit, worktree.base);
 }

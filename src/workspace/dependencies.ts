@@ -22,15 +22,8 @@ const CACHES = new Set(['.cache', '.tmp', '.vite', '.vite-temp', '.vitest']);
  * it names the owner's sources by absolute path, so a task's tests would run the wrong code.
  */
 export async function installedDependencies(repository: HostRepository): Promise<string[]> {
-  const ignored = await repository.git([
-    'ls-files',
-    '-z',
-    '--others',
-    '--ignored',
-    '--exclude-standard',
-    '--directory',
-  ]);
-  return entriesOf(ignored)
+  const listing = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
+  return entriesOf(await repository.git(listing))
     .map((path) => path.replace(/\/$/, ''))
     .filter((path) => /(^|\/)node_modules$/.test(path) && existsSync(join(repository.top, path)));
 }

@@ -43,6 +43,25 @@ export async function git(folder: string, args: string[], options?: GitOptions):
 /** The entries that git prints with `-z`. */
 export const entriesOf = (output: string): string[] => output.split('\0').slice(0, -1);
 
+/** The input that git takes with `-z`. */
+export const nulSeparated = (entries: string[]): string => entries.map((entry) => `${entry}\0`).join('');
+
+export const escapeGlob = (path: string): string => path.replace(/[\\*?[]/g, '\\$&');
+
+export const asLines = (entries: string[]): string => entries.map((entry) => `${entry}\n`).join('');
+
+/** The texts that `git cat-file --batch` prints. Each follows a line that ends in its size. */
+export function blobsOf(output: Buffer): string[] {
+  const texts: string[] = [];
+  for (let header = 0; header < output.length; ) {
+    const start = output.indexOf('\n', header) + 1;
+    const end = start + Number(output.toString('utf8', header, start).split(' ')[2]);
+    texts.push(output.toString('utf8', start, end));
+    header = end + 1;
+  }
+  return texts;
+}
+
 /** Whether the folder is in a work tree that has a commit. */
 export async function isInGit(folder: string): Promise<boolean> {
   const answer = await git(folder, ['rev-parse', '--is-inside-work-tree', '--verify', 'HEAD^{commit}']).catch(() => '');

@@ -42,8 +42,6 @@ export function taskFolder(project: ProjectFolders, name: string): string {
   return resolve(project.state, 'worktrees', name);
 }
 
-export const nulSeparated = (entries: string[]): string => entries.map((entry) => `${entry}\0`).join('');
-
 /**
  * The owner's repository, as we use it on the host. Git is always told where the repository is, so it never reads a
  * `.git` that the agent could write. No content filter runs, as one may start a script from the folder being read.
@@ -100,7 +98,7 @@ export class HostRepository {
     return gitBytes(this.top, args, { input, env: this.env, deadlineMs: 5 * MINUTE });
   }
 
-  /** For the commands that say "no" or "none" by failing. */
+  /** Null if it fails, which is how some commands say "no" or "none". */
   ask(args: string[]): Promise<string | null> {
     return this.git(args).catch(() => null);
   }
@@ -109,10 +107,10 @@ export class HostRepository {
     return (await this.git(args)).split('\n').filter(Boolean);
   }
 
-  /** For a ref that only we write, so a lock on it was left by a git that was killed. */
-  async setRef(ref: string, commit: string): Promise<void> {
+  /** Only we write our refs and a task's branch, so a lock on one was left by a git that was killed. */
+  async updateRef(ref: string, ...args: string[]): Promise<void> {
     await rm(join(this.commonDir, `${ref}.lock`), { force: true });
-    await this.git(['update-ref', ref, commit]);
+    await this.git(['update-ref', ref, ...args]);
   }
 
   /** `origin`, or else the first. */

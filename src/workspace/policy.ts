@@ -8,7 +8,7 @@ import type { Decision } from './grants.ts';
 import { exists, forEach, inside, isAttached, type Place, pathFrom } from './read-only/files.ts';
 import { textsOf } from './read-only/options.ts';
 import { checkReadOnly } from './read-only/programs.ts';
-import { searchable } from './read-only/search.ts';
+import { assertSearchable } from './read-only/search.ts';
 import { commandsOf, type SimpleCommand } from './shell.ts';
 
 type Allowance = Omit<Decision, 'asked'>;
@@ -92,7 +92,7 @@ export function allowanceToRead(paths: string[], rules: Rules): Promise<Allowanc
     await forEach(paths, place, async (path) => assert(await inside(path, place), `${path} is missing`));
     // It may also drop `link/..` before it follows the link.
     assert(!paths.some((path) => path.split(/[\\/]/).includes('..')), 'not a plain path');
-    await searchable(paths, place);
+    await assertSearchable(paths, place);
     return READ_ONLY;
   });
 }
@@ -153,7 +153,7 @@ async function standingApproval({ text, words }: SimpleCommand, place: Place, ru
     await forEach(
       chosen.flatMap((word) => [word, word.replace(/^[^=]*=|^-\w/, '')]),
       place,
-      (word) => ordinary(word, place),
+      (word) => assertOrdinary(word, place),
     );
     return { allowed: true, by: null, how: 'pattern', patterns: [pattern] };
   }
@@ -168,8 +168,10 @@ function matches([first, ...pattern]: string[], words: string[]): boolean {
 }
 
 /** An argument that a `*` stands for names no secret file, and no place outside the workspace. */
-async function ordinary(word: string, place: Place): Promise<void> {
-  if (!/^[\w.-]*[\\/]/.test(word) && !(await exists(pathFrom(place.cwd, word)))) return;
+async function assertOrdinary(word: string, place: Place): Promise<void> {
+  // A URL has a colon before its first slash. So has a path on Windows, after a drive's letter.
+  const isPath = /^(?:[^:]*|[a-z]:)[\\/]/i.test(word);
+  if (!isPath && !(await exists(pathFrom(place.cwd, word)))) return;
   const real = await inside(word, place);
   assert(!real || !(await place.secrets.isSecretFile(pathFrom(place.cwd, word))), `${word} holds a secret`);
 }

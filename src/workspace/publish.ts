@@ -1,5 +1,3 @@
-import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { explain, Problem } from '../runtime/problem.ts';
 import { printable, shorten } from '../runtime/words.ts';
 import { type Change, refuseIfBlocked } from './change.ts';
@@ -25,19 +23,14 @@ interface Options {
   previous?: Publication;
 }
 
-export function branchFor(name: string, summary: string, id: string | number): string {
-  const slug = (text: string): string =>
-    (
-      text
-        .normalize('NFKD')
-        .replace(/\p{M}/gu, '')
-        .toLowerCase()
-        .match(/[a-z\d]+/g) ?? []
-    )
-      .join('-')
-      .slice(0, 40)
-      .replace(/-$/, '');
-  return `${slug(name) || 'agent'}/${slug(summary) || 'task'}-${slug(String(id))}`;
+function slug(text: string): string {
+  const unaccented = text.normalize('NFKD').replace(/\p{M}/gu, '');
+  const words = unaccented.toLowerCase().match(/[a-z\d]+/g) ?? [];
+  return words.join('-').slice(0, 40).replace(/-$/, '');
+}
+
+export function branchFor(name: string, summary: string, id: string): string {
+  return `${slug(name) || 'agent'}/${slug(summary) || 'task'}-${slug(id)}`;
 }
 
 /**
@@ -64,7 +57,7 @@ export async function publish(
   const last = (await repository.ask(['rev-parse', '--verify', note])) ?? previous?.commit ?? worktree.base;
   const isCommitted = (await repository.git(['rev-parse', `${last}^{tree}`])) === change.tree;
   const commit = isCommitted ? last : await commitAsOwner(repository, change.tree, [last], `${title}\n\n${body}`);
-  await repository.setRef(note, commit);
+  await repository.updateRef(note, commit);
   const ours = await repository.lines(['rev-list', `${worktree.base}..${commit}`]);
 
   const result: Publication = {
@@ -134,9 +127,7 @@ async function moveBranch(
   if (isCheckedOut || (tip && !ours.includes(tip))) {
     return `The local branch ${branch} is in use, so I did not move it to the new commit, ${commit.slice(0, 10)}.`;
   }
-  // Left by a git that was killed.
-  await rm(join(repository.commonDir, `${ref}.lock`), { force: true });
-  await repository.git(['update-ref', ref, commit, tip ?? '']);
+  await repository.updateRef(ref, commit, tip ?? '');
   return null;
 }
 

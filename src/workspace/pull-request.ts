@@ -34,6 +34,11 @@ export function forgeFor(remoteUrl: string, request: PullRequest): Forge | null 
     encodeURIComponent(name).replaceAll('%2F', '/'),
   );
 
+  const gitHub = (repository: string): Forge => ({
+    link: `https://${repository}/compare/${target}...${branch}?expand=1`,
+    tool: gitHubTool(repository, request),
+  });
+
   // An SSH alias such as `github.com-work` stands for the same service.
   if (/^(ssh\.)?github\.com(-[\w-]+)?$/.test(host)) return gitHub(`github.com/${path}`);
   if (/^github\..+\.|\.ghe\.com$/.test(host)) return gitHub(`${host}/${path}`);
@@ -57,13 +62,6 @@ export function forgeFor(remoteUrl: string, request: PullRequest): Forge | null 
       repository: decodeURIComponent(repository),
     }),
   };
-
-  function gitHub(repository: string): Forge {
-    return {
-      link: `https://${repository}/compare/${target}...${branch}?expand=1`,
-      tool: gitHubTool(repository, request),
-    };
-  }
 }
 
 function gitHubTool(repository: string, { branch, target, title, body }: PullRequest): Forge['tool'] {

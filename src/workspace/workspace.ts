@@ -6,7 +6,7 @@ import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import type { Store } from '../store/store.ts';
-import type { Diff } from './change.ts';
+import type { Diff } from './diff.ts';
 import { type CheckoutStatus, changesIn, isInGit } from './git.ts';
 import { type Decision, grantFor } from './grants.ts';
 import type { Policy, Rules } from './policy.ts';

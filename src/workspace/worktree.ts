@@ -44,7 +44,7 @@ export async function createWorktree(project: ProjectFolders, name: string, from
   const folder = join(home, 'work');
   const cwd = join(folder, relative(repository.top, await realpath(project.root)));
 
-  await repository.setRef(`${repository.refs}/${name}/base`, start.base);
+  await repository.updateRef(`${repository.refs}/${name}/base`, start.base);
   const checkOut = ['read-tree', '--reset', '-u', '--no-recurse-submodules', start.base];
   const [installed] = await Promise.all([
     installedDependencies(repository),
@@ -121,9 +121,7 @@ async function removeRefs(project: ProjectFolders, unwanted: (task: string, kind
   const repository = await HostRepository.open(project);
   for (const ref of await repository.lines(['for-each-ref', '--format=%(refname)', repository.refs])) {
     const [task = '', kind] = ref.slice(repository.refs.length + 1).split('/');
-    if (!unwanted(task, kind)) continue;
-    await rm(join(repository.commonDir, `${ref}.lock`), { force: true });
-    await repository.git(['update-ref', '-d', ref]);
+    if (unwanted(task, kind)) await repository.updateRef(ref, '-d');
   }
 }
 

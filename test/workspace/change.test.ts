@@ -1,7 +1,9 @@
 import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { applyChange, configuresAgentOrGit, diffOf, undoChange } from '../../src/workspace/change.ts';
+import { applyChange, undoChange } from '../../src/workspace/apply.ts';
+import { configuresAgentOrGit } from '../../src/workspace/change.ts';
+import { diffOf } from '../../src/workspace/diff.ts';
 import { removeWorktree } from '../../src/workspace/worktree.ts';
 import { PASSWORD, write } from '../secrets/project.ts';
 import { gitIn } from './repository.ts';
@@ -81,6 +83,13 @@ test('a new secret blocks the change, and no secret is in the diff', async () =>
   await expect(applyChange(o.project, worktree, leaky)).rejects.toThrow('adds a secret');
 });
 
+test('a byte order mark hides no secret on the first line', async () => {
+  const o = owner();
+  const { worktree, change } = await o.task({ 'db.yaml': '\uFEFFpassword: Cedar-Spoon-35\n' });
+  expect(change.blockers).toEqual(['It adds a secret: db.yaml.']);
+  expect((await diffOf(o.project, worktree, change, o.secrets, 1000)).text).not.toContain('Cedar');
+});
+
 test('a diff says how much it leaves out, and attributes hide nothing', async () => {
   const o = owner();
   const { worktree, change } = await o.task({ '.gitattributes': '* -diff\n', 'b.txt': LINES, 'c.txt': 'c\n' });
@@ -124,11 +133,7 @@ test("apply, revise and undo keep the owner's edits and index, and can be repeat
 test('a conflict names the files and changes nothing, also where a link is in the way', async () => {
   const o = owner();
   const { worktree, change } = await o.task({ 'a.txt': 'theirs', 'b.txt': 'b', 'out/c.txt': 'c' });
-  const refused = (name) =>
-    expect(applyChange(o.project, worktree, change)).rejects.toMatchObject({
-      code: 'conflict',
-      message: expect.stringContaining(name),
-    });
+  const refused = (name) => expect(applyChange(o.project, worktree, change)).rejects.toThrow(`changes to ${name}, so`);
   write(o.root, { 'a.txt': 'mine' });
   await refused('a.txt');
   expect(() => o.git('cat-file', '-e', o.git('hash-object', 'a.txt'))).toThrow();

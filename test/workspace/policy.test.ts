@@ -259,6 +259,7 @@ describe('standing approvals', () => {
     ['npx tsx scripts/monitor.ts', { how: 'pattern', patterns: [patterns[0]] }],
     ['npx tsx scripts/monitor.ts --team "a; b" src/a.ts', { how: 'pattern', patterns: [patterns[0]] }],
     ['cd <project> && npm test 2>&1 | tail -20', { how: 'pattern', patterns: ['npm test'] }],
+    ['npx tsx scripts/monitor.ts @our/lib https://ci.example/a/../b', { how: 'pattern', patterns: [patterns[0]] }],
     ['make -j 2 check', { how: 'pattern', patterns: [patterns[2]] }],
     ['npm run lint | head', { how: 'always', by: 'Ada' }],
     ['npm run lint && npm test', { how: 'always', by: 'Ada', patterns: ['npm test'] }],
@@ -278,6 +279,8 @@ describe('standing approvals', () => {
     npx tsx scripts/monitor.ts *
     npx tsx scripts/monitor.ts --file=.env
     npx tsx scripts/monitor.ts ../outside/new.txt
+    npx tsx scripts/monitor.ts "my docs/../../outside/new.txt"
+    npx tsx scripts/monitor.ts --out=données/../../outside/new.txt
     npx tsx scripts/monitor.tsx
   `)('do not cover %s', async (line) => expect(await shared.decide(line, rules)).toBeNull());
 

@@ -32,7 +32,7 @@ async function ready(url = 'https://me:Kettle71@github.com/acme/shop.git') {
 }
 
 test('a branch name has only plain words', () => {
-  expect(branchFor('Ártemis B', '../Fix: `it`.lock @{x}', 7)).toBe('artemis-b/fix-it-lock-x-7');
+  expect(branchFor('Ártemis B', '../Fix: `it`.lock @{x}', '7')).toBe('artemis-b/fix-it-lock-x-7');
   expect(branchFor('助手', '修复', 'A1')).toBe('agent/task-a1');
 });
 

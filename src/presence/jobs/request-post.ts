@@ -3,7 +3,7 @@ import type { Permission } from '../../agent/agent.ts';
 import type { NewRequest } from '../../requests/requests.ts';
 import { count, shorten } from '../../runtime/words.ts';
 import { type Block, text } from '../../teams/post.ts';
-import type { Diff } from '../../workspace/change.ts';
+import type { Diff } from '../../workspace/diff.ts';
 import type { CheckoutStatus } from '../../workspace/git.ts';
 import { keepForOwner } from './answer.ts';
 

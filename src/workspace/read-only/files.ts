@@ -58,7 +58,7 @@ export async function isAttached(path: string, folder: string | undefined): Prom
 }
 
 /** Each path may be printed: it is an ordinary file of the workspace, a folder, or missing. */
-export async function printable(paths: string[], place: Place): Promise<void> {
+export async function assertPrintable(paths: string[], place: Place): Promise<void> {
   await forEach(paths, place, async (path) => {
     assert(path !== '-', 'reads its input');
     if (await isAttached(path, place.attached)) return;
@@ -77,15 +77,15 @@ export async function printable(paths: string[], place: Place): Promise<void> {
 const surveys = new WeakMap<AbortSignal, Promise<Set<string>>>();
 
 /** The same for files that are not read through a link, nor pipes. Many are quicker to judge by one survey. */
-export async function printableFiles(paths: string[], place: Place): Promise<void> {
+export async function assertFilesPrintable(paths: string[], place: Place): Promise<void> {
   const { root, cwd, secrets, signal } = place;
-  if (paths.length < SURVEY_FROM) return printable(paths, place);
+  if (paths.length < SURVEY_FROM) return assertPrintable(paths, place);
   const survey =
     surveys.get(signal) ?? secrets.survey().then(({ open }) => new Set(open.map((name) => join(root, name))));
   surveys.set(signal, survey);
   const open = await survey;
   const isOpen = (path: string): boolean => !/\.\.|\.git[\\/]/i.test(path) && open.has(resolve(cwd, path));
-  return printable(
+  return assertPrintable(
     paths.filter((path) => !isOpen(path)),
     place,
   );

@@ -1,4 +1,5 @@
 import assert from 'node:assert';
+import { asLines } from '../git.ts';
 import type { Argument } from '../shell.ts';
 import { exists, forEach, inside, type Place, type ProgramCheck, pathFrom } from './files.ts';
 import { afterPattern, type Parsed, parseOptions, textsOf } from './options.ts';
@@ -31,7 +32,7 @@ function parse(args: Argument[], listed: string): Parsed {
   return parsed;
 }
 
-async function pathsInside(paths: string[], place: Place): Promise<void> {
+async function assertInside(paths: string[], place: Place): Promise<void> {
   await forEach(paths, place, (path) => {
     const plain = path.replace(/^:(?:[!^]|\(exclude\))/, '');
     assert(!plain.startsWith(':'), `${path} is not a plain path`);
@@ -45,7 +46,7 @@ async function operandsOf({ operands, beforeDashes }: Parsed, repository: Reposi
   const there = await Promise.all(words.map((word) => exists(pathFrom(repository.place.cwd, word))));
   const split = beforeDashes ?? (there.includes(true) ? there.indexOf(true) : words.length);
   const [revisions, paths] = [words.slice(0, split), words.slice(split)];
-  await pathsInside(paths, repository.place);
+  await assertInside(paths, repository.place);
   assert(!revisions.some((one) => /[:\s]/.test(one)), 'not a plain revision');
   const ends = revisions.flatMap((one) => one.replace(/^\^|\^[!@]$/g, '').split(/\.{2,3}/)).filter(Boolean);
   if (ends.length > 0) {
@@ -61,13 +62,12 @@ async function operandsOf({ operands, beforeDashes }: Parsed, repository: Reposi
 async function changed(listing: string[], repository: Repository): Promise<Version[]> {
   const output = await repository.run(listing);
   assert(!/(?:^|[\0\n])::\d{6}/.test(output), 'a merge is under way');
-  return [...output.matchAll(RAW_CHANGE)].flatMap(([, oldMode, mode, oldId = '', id = '', oldName, name = '']) => {
-    const idOf = (one: string, itsMode = ''): string | null => (/^0+$/.test(one) || itsMode === '160000' ? null : one);
-    return [
-      { name: oldName ?? name, id: idOf(oldId, oldMode) },
-      { name, id: idOf(id, mode) },
-    ];
-  });
+  // The working tree's version has an id of zeros, and a submodule's id is a commit.
+  const blob = (id: string, mode = ''): string | null => (/^0+$/.test(id) || mode === '160000' ? null : id);
+  return [...output.matchAll(RAW_CHANGE)].flatMap(([, oldMode, mode, oldId = '', id = '', oldName, name = '']) => [
+    { name: oldName ?? name, id: blob(oldId, oldMode) },
+    { name, id: blob(id, mode) },
+  ]);
 }
 
 function choosing({ options }: Parsed, without: string[] = []): string[] {
@@ -94,7 +94,7 @@ const log: GitCheck = async (args, repository) => {
   if (!searches && !showsPatch(parsed, false)) return;
   const options = choosing(parsed, searches ? ['-#', '-n', '--max-count', '--skip', '--diff-filter'] : []);
   const listing = ['log', ...RAW_COMMITS, ...options, ...revisions, '--', ...paths];
-  await repository.printable(await changed(listing, repository));
+  await repository.assertPrintable(await changed(listing, repository));
 };
 
 const diff: GitCheck = async (args, repository) => {
@@ -102,11 +102,11 @@ const diff: GitCheck = async (args, repository) => {
   const [revisions, paths] = await operandsOf(parsed, repository);
   const betweenCommits = revisions.length === 2 || revisions[0]?.includes('..');
   assert(revisions.length <= 2 && !revisions.some((one) => one.endsWith('^@')), 'a combined diff');
-  if (!betweenCommits) await repository.comparable();
+  if (!betweenCommits) await repository.assertComparable();
   const listing = ['diff', ...RAW, ...choosing(parsed), ...revisions, '--', ...paths];
   // To tell whether anything differs but white space, git makes the patch.
   if (showsPatch(parsed, true) || parsed.has('--quiet', '--exit-code', '-w', '-b', '--ignore-all-space'))
-    await repository.printable(await changed(listing, repository));
+    await repository.assertPrintable(await changed(listing, repository));
 };
 
 /** A file as it was: `HEAD~1:src/a.ts`. */
@@ -124,25 +124,25 @@ const show: GitCheck = async (args, repository) => {
   const files = textsOf(parsed.operands).map((one) => /^([^:]+):(.+)$/s.exec(one));
   if (parsed.beforeDashes === null && files.length > 0 && files.every((file) => file !== null)) {
     const versions = files.map(([, revision = '', name = '']) => versionAt(revision, name, repository));
-    return repository.printable(await Promise.all(versions));
+    return repository.assertPrintable(await Promise.all(versions));
   }
   const [revisions, paths] = await operandsOf(parsed, repository);
   if (!showsPatch(parsed, true)) return;
   assert(!parsed.has('--diff-filter', '--follow'), 'our listing would count merges differently');
   const listing = ['show', ...RAW_COMMITS, '--diff-merges=separate', ...choosing(parsed), ...revisions, '--', ...paths];
-  return repository.printable(await changed(listing, repository));
+  return repository.assertPrintable(await changed(listing, repository));
 };
 
 /** It prints the file as it is now, but passes through each earlier version. */
 const blame: GitCheck = async (args, repository) => {
   const paths = textsOf(parse(args, '-L= -w -s -e -l --date= --porcelain --line-porcelain').operands);
   assert(paths.length === 1, 'not one file');
-  await pathsInside(paths, repository.place);
+  await assertInside(paths, repository.place);
   const indexed = await repository.indexed(paths);
   assert(indexed.length === 1 && paths[0]?.endsWith(indexed[0]?.name.split('/').at(-1) ?? ''), 'not one file');
-  await repository.comparable();
+  await repository.assertComparable();
   const earlier = await changed(['log', ...RAW_COMMITS, '--follow', '--', ...paths], repository);
-  await repository.printable([...indexed, ...earlier]);
+  await repository.assertPrintable([...indexed, ...earlier]);
 };
 
 const grep: GitCheck = async (args, repository) => {
@@ -151,19 +151,19 @@ const grep: GitCheck = async (args, repository) => {
   const doubtful = paths.slice(0, paths.length - parsed.operands.length + (parsed.beforeDashes ?? Infinity));
   assert(parsed.beforeDashes !== 0 || parsed.has('-e'), 'the pattern comes after --');
   // Git takes a word for a revision if it can.
-  const input = doubtful.map((one) => `${one}\n`).join('');
+  const input = asLines(doubtful);
   const types = input && (await repository.run(['cat-file', '--batch-check'], input));
   assert(!types || types.split('\n').every((type) => type.endsWith(' missing')), 'searches a revision');
-  await pathsInside(paths, repository.place);
+  await assertInside(paths, repository.place);
   const files = await repository.indexed(paths);
   assert(!files.some(({ isSubmodule }) => isSubmodule), 'may search a submodule');
-  await repository.printable(files);
+  await repository.assertPrintable(files);
 };
 
 const status: GitCheck = async (args, repository) => {
   const { operands } = parse(args, '-s -b -u? --short --branch --porcelain? --untracked-files? --ignored? --long');
-  await pathsInside(textsOf(operands), repository.place);
-  await repository.comparable();
+  await assertInside(textsOf(operands), repository.place);
+  await repository.assertComparable();
 };
 
 /** A command that prints only names, of commits or files. */
@@ -200,7 +200,7 @@ const SUBCOMMANDS = new Map<string, GitCheck>(
     'rev-parse': naming('--abbrev-ref --short? --verify --show-toplevel --is-inside-work-tree'),
     'ls-tree': naming('-r -d --name-only'),
     'ls-files': (args, { place }) =>
-      pathsInside(textsOf(parse(args, '-c -o --cached --others --exclude-standard').operands), place),
+      assertInside(textsOf(parse(args, '-c -o --cached --others --exclude-standard').operands), place),
   } satisfies Record<string, GitCheck>),
 );
 

@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import { delimiter, isAbsolute, resolve } from 'node:path';
 import { pathWithin } from '../../secrets/files.ts';
 import type { SimpleCommand } from '../shell.ts';
-import { exists, expanded, forEach, inside, type Place, type ProgramCheck, printable } from './files.ts';
+import { assertPrintable, exists, expanded, forEach, inside, type Place, type ProgramCheck } from './files.ts';
 import { git } from './git.ts';
 import { parseOptions, textsOf } from './options.ts';
 import { grep, rg } from './search.ts';
@@ -13,7 +13,7 @@ const printing =
   (args, place, piped) => {
     const paths = textsOf(parseOptions(args, listed).operands);
     assert((piped || paths.length > 0) && paths.length <= maxFiles, 'waits for input, or writes a file');
-    return printable(paths, place);
+    return assertPrintable(paths, place);
   };
 
 /** A program that prints only names and sizes, and follows no link below its paths. */

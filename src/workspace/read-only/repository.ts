@@ -5,8 +5,8 @@ import { LruMap } from '../../runtime/cache.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { pathWithin } from '../../secrets/files.ts';
 import { mayHoldSecrets } from '../../secrets/formats.ts';
-import { entriesOf, GIT_OVERRIDES, git, gitBytes } from '../git.ts';
-import { exists, forEach, type Place, printableFiles } from './files.ts';
+import { asLines, blobsOf, entriesOf, GIT_OVERRIDES, git, gitBytes, nulSeparated } from '../git.ts';
+import { assertFilesPrintable, exists, forEach, type Place } from './files.ts';
 
 /** One version of a file. With no id, it is the one in the working tree. */
 export interface Version {
@@ -70,44 +70,44 @@ export class Repository {
   }
 
   /** Comparing the working tree with the index starts no hook or filter, here or in a submodule. */
-  async comparable(): Promise<void> {
+  async assertComparable(): Promise<void> {
     const configured = this.settings.findLast((one) => one.startsWith('core.hookspath='))?.replace(/^[^=]*=/, '');
     assert(!/^[~%]/.test(configured ?? ''), 'the hooks are elsewhere');
     const own = resolve(this.place.cwd, await this.run(['rev-parse', '--git-common-dir']), 'hooks');
     assert(!(await exists(resolve(this.top, configured ?? own, 'post-index-change'))), 'a hook would run');
     const entries = await this.indexed();
-    await this.#usesNoDriver('filter', entries);
+    await this.#assertNoDriver('filter', entries);
     for (const { name } of entries.filter(({ isSubmodule }) => isSubmodule)) {
       const cwd = join(this.top, name);
       if (!(await exists(join(cwd, '.git')))) continue;
       const submodule = await Repository.open({ ...this.place, cwd });
       assert(submodule.top !== this.top, `${name} is no repository`);
-      await submodule.comparable();
+      await submodule.assertComparable();
     }
   }
 
   /** A driver is often set up for every repository, as Git for Windows does. It runs only for files that name it. */
-  async #usesNoDriver(attribute: 'filter' | 'diff', files: Version[]): Promise<void> {
+  async #assertNoDriver(attribute: 'filter' | 'diff', files: Version[]): Promise<void> {
     const setting =
       attribute === 'diff' ? /^diff\.(.*?)\.(?:command|textconv)=/s : /^filter\.(.*?)\.(?:clean|smudge|process)=/s;
     const drivers = this.settings.flatMap((one) => setting.exec(one)?.[1] ?? []);
     if (drivers.length === 0) return;
     assert(!drivers.includes('default'), 'a driver runs for every file');
-    const input = files.map(({ name }) => `${name}\0`).join('');
+    const input = nulSeparated(files.map(({ name }) => name));
     const fields = entriesOf(await this.run(['check-attr', '-z', '--stdin', attribute], input, this.top));
     assert(!fields.some((value, index) => index % 3 === 2 && drivers.includes(value)), 'a driver would run');
   }
 
   /** Showing these versions starts no program, and none is or was a secret file. */
-  async printable(versions: Version[]): Promise<void> {
-    await this.#usesNoDriver('diff', versions);
+  async assertPrintable(versions: Version[]): Promise<void> {
+    await this.#assertNoDriver('diff', versions);
     const paths = [...new Set(versions.map(({ name }) => join(this.top, name)))];
-    await printableFiles(paths, this.place);
+    await assertFilesPrintable(paths, this.place);
     const keyOf = ({ id, name }: Version): string => `${id} ${name}`;
     assert(!versions.some((one) => verdicts.get(keyOf(one))), 'a version holds a secret');
     const unknown = versions.filter((one) => one.id && mayHoldSecrets(one.name) && !verdicts.has(keyOf(one)));
     const blobs = [...new Map(unknown.map((one) => [keyOf(one), one])).values()];
-    const texts = await this.#textsOf(blobs.map(({ id }) => `${id}\n`).join(''));
+    const texts = await this.#textsOf(asLines(blobs.flatMap(({ id }) => id ?? [])));
     await forEach([...blobs.entries()], this.place, async ([index, blob]) => {
       const secret = await this.place.secrets.holdsSecret(blob.name, texts[index] ?? '');
       verdicts.set(keyOf(blob), secret);
@@ -116,27 +116,20 @@ export class Repository {
   }
 
   /** The same for every file that git has stored. One that nothing names any more is judged as a `.env` file. */
-  async allPrintable(): Promise<void> {
+  async assertAllPrintable(): Promise<void> {
     const counts = (await this.run(['count-objects', '-v'])).match(/(?<=^(?:count|in-pack): )\d+/gm) ?? [];
     assert(counts.reduce((sum, one) => sum + Number(one), 0) < MAX_OBJECTS, 'too much history to read');
     const named = await this.run(['rev-list', '--objects', '--all', '--reflog', '--indexed-objects']);
     const names = new Map(named.split('\n').map((line) => [line.split(' ')[0], line.replace(/^\w+ ?/, '')]));
     const stored = await this.run(['cat-file', '--batch-all-objects', '--batch-check']);
     const ids = stored.match(/^\w+(?= blob )/gm) ?? [];
-    await this.printable(ids.map((id) => ({ id, name: names.get(id) || `${id}/.env` })));
+    await this.assertPrintable(ids.map((id) => ({ id, name: names.get(id) || `${id}/.env` })));
   }
 
   async #textsOf(input: string): Promise<string[]> {
     if (!input) return [];
     const sizes = (await this.run(['cat-file', '--batch-check=%(objectsize)'], input)).split('\n').map(Number);
     assert(sizes.reduce((sum, size) => sum + size) < MAX_BYTES, 'too much history to read');
-    const bytes = await gitBytes(this.top, ['cat-file', '--batch=.'], { env: this.place.env, input });
-    let end = -1;
-    return sizes.map((size) => {
-      const start = end + '\n.\n'.length;
-      end = start + size;
-      // What is left of UTF-16 without its zero bytes and its mark is enough to judge by.
-      return bytes.toString('utf8', start, end).replace(/^[\uFEFF\uFFFD]+|\0/g, '');
-    });
+    return blobsOf(await gitBytes(this.top, ['cat-file', '--batch'], { env: this.place.env, input }));
   }
 }

@@ -4,7 +4,15 @@ import { dirname, join } from 'node:path';
 import { runProgram } from '../../runtime/spawn.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { entriesOf } from '../git.ts';
-import { forEach, inside, type Place, type ProgramCheck, printable, printableFiles, wildcard } from './files.ts';
+import {
+  assertFilesPrintable,
+  assertPrintable,
+  forEach,
+  inside,
+  type Place,
+  type ProgramCheck,
+  wildcard,
+} from './files.ts';
 import { afterPattern, type Parsed, parseOptions, textsOf } from './options.ts';
 import { Repository } from './repository.ts';
 
@@ -21,41 +29,42 @@ const RG = `${MATCHING} ${RG_FILES} -S -s -x -N -I -U -M# --regexp= --files --sm
   --heading --no-heading --no-filename --with-filename --no-messages --column --count-matches --context# --color=
   --max-columns# --sort= --pcre2 --trim --vimgrep`;
 
-interface Reach {
+/** Which files a search reads, and whether it follows links. */
+interface Scope {
   follows: boolean;
   reads(name: string, path: string): boolean;
   enters(name: string): boolean;
 }
 
-const EVERYTHING: Reach = { follows: true, reads: () => true, enters: () => true };
+const EVERYTHING: Scope = { follows: true, reads: () => true, enters: () => true };
 
 /** Whatever a search of these paths would read may be printed. What it looks for plays no part, or asking would tell. */
-export async function searchable(paths: string[], place: Place, reach = EVERYTHING): Promise<void> {
-  await printable(paths, place);
+export async function assertSearchable(paths: string[], place: Place, scope = EVERYTHING): Promise<void> {
+  await assertPrintable(paths, place);
   const reals = await Promise.all(paths.map((path) => inside(path, place)));
-  for (const real of reals) if (real && (await stat(real)).isDirectory()) await walk(real, place, reach);
+  for (const real of reals) if (real && (await stat(real)).isDirectory()) await walk(real, place, scope);
 }
 
-async function walk(start: string, place: Place, reach: Reach): Promise<void> {
+async function walk(start: string, place: Place, scope: Scope): Promise<void> {
   const gitFolders: string[] = [];
   for (let level = [start]; level.length > 0; ) {
     const folders: string[] = [];
     const files: string[][] = [];
     await forEach(level, place, async (folder) => {
-      const found = await list(folder, reach);
+      const found = await list(folder, scope);
       files.push(found.files);
-      await printable(found.others, place);
+      await assertPrintable(found.others, place);
       for (const path of found.folders) (/[\\/]\.git$/i.test(path) ? gitFolders : folders).push(path);
     });
-    await printableFiles(files.flat(), place);
+    await assertFilesPrintable(files.flat(), place);
     level = folders;
   }
-  for (const folder of gitFolders) await walkGitFolder(folder, place, reach);
+  for (const folder of gitFolders) await walkGitFolder(folder, place, scope);
 }
 
 async function list(
   folder: string,
-  { follows, reads, enters }: Reach,
+  { follows, reads, enters }: Scope,
 ): Promise<Record<'files' | 'folders' | 'others', string[]>> {
   const found = { files: [] as string[], folders: [] as string[], others: [] as string[] };
   for (const entry of await readdir(folder, { withFileTypes: true })) {
@@ -71,11 +80,11 @@ async function list(
 }
 
 /** Git's objects are compressed, but not always, so a search may pass through them only if history holds no secret. */
-async function walkGitFolder(start: string, place: Place, reach: Reach): Promise<void> {
+async function walkGitFolder(start: string, place: Place, scope: Scope): Promise<void> {
   const folders = [start];
   let readsObjects = false;
   for (const folder of folders) {
-    const found = await list(folder, reach);
+    const found = await list(folder, scope);
     folders.push(...found.folders);
     assert(found.others.length === 0, `${folder} holds a link or a pipe`);
     if (found.files.length === 0) continue;
@@ -86,11 +95,12 @@ async function walkGitFolder(start: string, place: Place, reach: Reach): Promise
       assert((await inside(path, place)) && !(await place.secrets.isSecretFile(path)), `${path} holds a secret`);
     });
   }
-  if (readsObjects) await (await Repository.open({ ...place, cwd: dirname(start), terminal: false })).allPrintable();
+  if (readsObjects)
+    await (await Repository.open({ ...place, cwd: dirname(start), terminal: false })).assertAllPrintable();
 }
 
 /** Where GNU's grep and BSD's differ, this takes in what either would read. */
-function reachOf({ options, has, valuesOf }: Parsed): Reach {
+function scopeOf({ options, has, valuesOf }: Parsed): Scope {
   const globs = (option: string): ((name: string) => boolean)[] => valuesOf(option).map(wildcard);
   const [included, excluded, closed] = [globs('--include'), globs('--exclude'), globs('--exclude-dir')];
   const onlyIncluded = options.find(([name]) => name === '--include' || name === '--exclude')?.[0] === '--include';
@@ -112,9 +122,10 @@ export const grep: ProgramCheck = async (args, place, piped) => {
   assert(!place.env.GREP_OPTIONS, 'the environment adds options');
   const parsed = parseOptions(args, GREP);
   const paths = textsOf(afterPattern(parsed));
-  if (parsed.has('-r', '-R', '--recursive')) return searchable(paths.length ? paths : ['.'], place, reachOf(parsed));
+  if (parsed.has('-r', '-R', '--recursive'))
+    return assertSearchable(paths.length ? paths : ['.'], place, scopeOf(parsed));
   assert(piped || paths.length > 0, 'waits for input');
-  return printable(paths, place);
+  return assertPrintable(paths, place);
 };
 
 /** Only rg knows its ignore rules, so it is asked which files it would read. */
@@ -126,7 +137,7 @@ export const rg: ProgramCheck = async (args, place, piped) => {
     return forEach(paths, place, (path) => inside(path, place));
   // PowerShell attaches no pipe where there is nothing to pass on.
   if (piped && paths.length === 0 && !parsed.has('--files') && !place.windows) return;
-  await printable(paths, place);
+  await assertPrintable(paths, place);
   const choosing = new Set(RG_FILES.split(/[=#\s]+/));
   const options = parsed.options
     .filter(([name]) => choosing.has(name))
@@ -138,5 +149,5 @@ export const rg: ProgramCheck = async (args, place, piped) => {
   assert(listing && !listing.stdout.includes('\uFFFD'), 'rg did not list its files');
   // It also fails, having listed the rest, if one of the paths is missing.
   assert(listing.code === 0 || listing.code === 1 || (listing.code === 2 && listing.stdout), 'rg failed');
-  return (parsed.has('-L', '--follow') ? printable : printableFiles)(entriesOf(listing.stdout), place);
+  return (parsed.has('-L', '--follow') ? assertPrintable : assertFilesPrintable)(entriesOf(listing.stdout), place);
 };
