@@ -47,7 +47,7 @@ export interface ClientDetail {
   actionFingerprint?: string;
 }
 
-export type GatewayRequest = Request & { origin: ClientDetail };
+export type GatewayRequest = Request & { client: ClientDetail };
 export type Found<Holder> = { holder: Holder; request: GatewayRequest } | { notFound: string };
 
 /**
@@ -62,7 +62,7 @@ export async function findRequest<Holder extends Pick<Gateway, 'requests' | 'sto
   const holder = given.requests.get(id) ? given : { ...given, ...(await given.earlier?.holderOf(id)) };
   const request = holder.requests.get(id) as GatewayRequest | undefined;
   if (request?.requester.type === 'client' && request.type === (key ? 'question' : 'approval')) {
-    const { tool, agent } = request.origin;
+    const { tool, agent } = request.client;
     if (!key || (tool === key.tool_name && agent === key.requester_agent_id && wasPutTo(request, key.target_user_id)))
       return { holder, request };
   }
@@ -73,6 +73,6 @@ export async function findRequest<Holder extends Pick<Gateway, 'requests' | 'sto
   return { notFound: `${what} The store in ${given.store.folder} was searched. ${elsewhere}` };
 }
 
-export function wasPutTo({ origin, responders }: GatewayRequest, user: string): boolean {
-  return [origin.target, ...responders.map(({ id }) => id)].includes(userIdFrom(user));
+export function wasPutTo({ client, responders }: GatewayRequest, user: string): boolean {
+  return [client.target, ...responders.map(({ id }) => id)].includes(userIdFrom(user));
 }

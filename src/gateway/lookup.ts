@@ -30,7 +30,7 @@ export const getApproval: ToolWork<typeof GET_APPROVAL> = async (call, { approva
   const found = await findRequest(call, approval_id);
   if ('notFound' in found) return { status: 'success', approval_id, state: 'not_found', reason: found.notFound };
   const { answer, reason, ...progress } = await progressOf<ApprovalState>(found.holder, found.request, wait_seconds);
-  const action_fingerprint = found.request.origin.actionFingerprint;
+  const action_fingerprint = found.request.client.actionFingerprint;
   return { ...progress, approval_id, reason: answer ? answer.text : reason, action_fingerprint };
 };
 
@@ -41,7 +41,7 @@ async function progressOf<State>(
   waitSeconds: number,
 ): Promise<RequestProgress<State>> {
   const { requests, poller, attempt, cancelled } = call;
-  attempt.target = found.origin.target;
+  attempt.target = found.client.target;
   attempt.subject = found.id;
   if (found.state === 'open') {
     await Promise.all([

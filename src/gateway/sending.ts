@@ -43,7 +43,7 @@ export const ask: ToolWork<typeof ASK> = async (call, input) => {
   const { target_user_id, question, tool_name: tool, requester_agent_id: agent } = input;
   const id = randomId(32);
   const blocks = [heading(`❓ A question ${agent === 'unknown' ? 'for you' : `from ${agent}`}`), text(question)];
-  const opened = await open(call, input, { id, type: 'question', blocks, origin: { tool, agent } });
+  const opened = await open(call, input, { id, type: 'question', blocks, client: { tool, agent } });
   return { request_id: id, target_user_id, ...opened };
 };
 
@@ -52,11 +52,11 @@ export const requestApproval: ToolWork<typeof REQUEST_APPROVAL> = async (call, i
   const id = `app-${randomBytes(6).toString('hex')}`;
   const blocks = [heading(`🔐 Approval needed: ${title}`), text(description)];
   if (risk_level) blocks.push(text(`Risk: ${risk_level}`));
-  const opened = await open(call, input, { id, type: 'approval', blocks, origin: { actionFingerprint } });
+  const opened = await open(call, input, { id, type: 'approval', blocks, client: { actionFingerprint } });
   return { approval_id: id, ...opened };
 };
 
-type NewClientRequest = Pick<NewRequest, 'id' | 'type' | 'blocks'> & { origin: Omit<ClientDetail, 'target'> };
+type NewClientRequest = Pick<NewRequest, 'id' | 'type' | 'blocks'> & { client: Omit<ClientDetail, 'target'> };
 type Opened = Omit<ToolOutput<typeof ASK>, 'state'> & { state: 'pending' | 'failed' };
 
 async function open(
@@ -83,7 +83,7 @@ async function open(
       requester: { type: 'client' },
       responders: [person],
       needsCode: shared || (address !== null && conversationOf(address) === conversationOf(NOTES)),
-      origin: { ...asking.origin, target },
+      client: { ...asking.client, target },
       expiresAt: teams.source.now() + input.expires_in_seconds * SECOND,
     });
   });

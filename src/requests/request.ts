@@ -32,8 +32,8 @@ export interface RequestDetail {
   needsCode?: boolean;
   /** What is asked, in one line. Once a turn's request is decided, its post shrinks to that. */
   summary?: string;
-  /** Whatever the asker wants kept with it. */
-  origin?: unknown;
+  /** What the gateway keeps with an MCP client's request. */
+  client?: unknown;
 }
 
 export interface Request extends RequestDetail {

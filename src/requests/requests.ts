@@ -29,6 +29,9 @@ export interface NewRequest extends RequestDetail {
   takenCodes?: string[];
 }
 
+/** Format 1 stores `client` under this name. */
+type StoredDetail = Omit<RequestDetail, 'client'> & { origin?: unknown };
+
 interface Row {
   id: string;
   code: string;
@@ -54,7 +57,8 @@ export class Requests {
     private readonly now: () => number,
   ) {}
 
-  open({ id = randomUUID(), blocks, requester, expiresAt, takenCodes = [], ...detail }: NewRequest): Request {
+  open({ id = randomUUID(), blocks, requester, expiresAt, takenCodes = [], client, ...detail }: NewRequest): Request {
+    const stored: StoredDetail = { ...detail, origin: client };
     const { address, type, responders, needsCode } = detail;
     const conversation = address && conversationOf(address);
     return this.store.transaction(() => {
@@ -72,7 +76,7 @@ export class Requests {
       const row = this.store.get<Row>(
         `INSERT INTO requests (id, code, conversation, requester, job, post, detail, expires_at, created_at)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *`,
-        ...[id, code, conversation, requester.type, job, post, JSON.stringify(detail), expiresAt, this.now()],
+        ...[id, code, conversation, requester.type, job, post, JSON.stringify(stored), expiresAt, this.now()],
       );
       return this.#read(row as Row);
     });
@@ -205,9 +209,9 @@ export class Requests {
     const shrunk = requester.type === 'turn' &&
       summary && { blocks: [], request: { type, code, outcome: `🔐 ${summary} · ${outcome}` } };
     this.outbox.edit(post, (original) => ({ ...original, request: { type, code, outcome }, ...shrunk }));
-    // Our own work goes on, or ends, in plain sight. A client's is out of it.
+    // People see our own work go on after their answer. A client's they cannot see, so they get a confirmation.
     if (requester.type !== 'client' || !answer) return;
-    // Impatient, or a confirmation that Teams forbids would hold up every later post there.
+    // It fails fast, or one that Teams forbids would hold up every later post there.
     this.outbox.add(address, { kind: 'notice', blocks: [text(`${code}: ${outcome}`)] }, { failFast: true });
   }
 
@@ -223,12 +227,13 @@ export class Requests {
   }
 
   #read(row: Row): Request {
-    const detail: RequestDetail = JSON.parse(row.detail);
+    const { origin: client, ...detail }: StoredDetail = JSON.parse(row.detail);
     const { messageId, sentAt } = row.post ? this.outbox.delivery(row.post) : { messageId: null, sentAt: null };
     const delivered = messageId && sentAt ? { messageId, at: sentAt } : null;
     const { address } = detail;
     return {
       ...detail,
+      client,
       // Posted to a channel, it is the root of the thread in which answers come.
       address: address?.kind === 'channel' && messageId ? { threadId: messageId, ...address } : address,
       id: row.id,

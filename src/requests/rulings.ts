@@ -1,6 +1,7 @@
 import type { Message, Written } from '../teams/message.ts';
 import type { ApprovalScope } from '../teams/teams.ts';
 import { afterHandle, withoutHandle } from '../teams/text/handle.ts';
+import { quotedIds } from './quotes.ts';
 import { type Answer, objectionTo, type Request } from './request.ts';
 
 /** What a message means for the requests that are open. */
@@ -126,7 +127,7 @@ function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruli
     });
   }
 
-  const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
+  const quoted = quotedIds(message);
   const [meant, ...more] = questions.filter(({ delivered }) => delivered && quoted.includes(delivered.messageId));
   if (meant && !more.length) return give(meant, message, { state: 'answered', text: words });
   if (questions.every(({ needsCode }) => needsCode)) return null;
@@ -142,13 +143,13 @@ function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruli
 
 /** A decision with no code counts only if it can mean nothing but one request, which they had time to see. */
 function ruleOnPlainDecision(message: Written, words: string, { theirs, closed }: RequestFacts): Ruling | null {
-  const [, yes, all, reason] = PLAIN_DECISION.exec(words) ?? [];
-  const quoted = message.quotes.flatMap(({ messageId }) => messageId ?? []);
+  const [decision, yes, all, reason] = PLAIN_DECISION.exec(words) ?? [];
+  const quoted = quotedIds(message);
   const [meant, ...more] = quoted.length
     ? theirs.filter(({ delivered }) => quoted.includes(delivered?.messageId ?? ''))
     : theirs;
   // In one's own notes, not all is meant for us.
-  if (!PLAIN_DECISION.test(words) || !meant || more.length || meant.needsCode) return hint('', theirs, true);
+  if (!decision || !meant || more.length || meant.needsCode) return hint('', theirs, true);
   if (!meant.delivered) return { type: 'hold' };
   if (!yes) return give(meant, message, { state: 'rejected', text: reasonIn(reason) });
   // They may have been typing it for a request that someone else has just closed.
