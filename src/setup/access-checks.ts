@@ -8,7 +8,7 @@ import { type AppRegistration, savedLogin } from '../teams/auth/logins.ts';
 import { FEATURES, type Feature, missingScopes, scopesFor } from '../teams/auth/scopes.ts';
 import { failedAs, MissingScope } from '../teams/errors.ts';
 import { GraphDirectory } from '../teams/graph/directory.ts';
-import { messagesPath, reading } from '../teams/graph/messages.ts';
+import { tryReading } from '../teams/graph/messages.ts';
 import type { Directory } from '../teams/teams.ts';
 import type { Check, CheckResult, Subject } from './findings.ts';
 
@@ -54,7 +54,7 @@ async function readChannels({ config, graph, auth }: Subject): Promise<CheckResu
   for (const channel of channels) {
     const address = { kind: 'channel', ...channel } as const;
     try {
-      await graph.get(`${messagesPath(address)}?$top=1`, { ...reading(address), doing: `read ${channel.channelId}` });
+      await tryReading(graph, address, `read ${channel.channelId}`);
     } catch (error) {
       if (failedAs(error, 'gone')) {
         const hint = `Check that the signed-in user is in that team, or give ${ourCommand('setup')} a fresh link.`;

@@ -12,7 +12,7 @@ import { Verifier } from '../teams/bot/endpoint.ts';
 import { GraphHistory, PERMISSION_HINT, READ_PERMISSION } from '../teams/bot/graph-history.ts';
 import { Roster } from '../teams/bot/roster.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
-import { messagesPath, reading } from '../teams/graph/messages.ts';
+import { tryReading } from '../teams/graph/messages.ts';
 import { findPeople } from './access-checks.ts';
 import type { Check, CheckResult, Subject } from './findings.ts';
 import { installLink } from './teams-cli.ts';
@@ -103,7 +103,7 @@ async function checkCatchUp({ config, graph }: Subject, connector: Connector): P
   history.onReader = (channelId, reader) => void (reader !== 'bot' && lacking.set(channelId, reader));
   for (const channel of channels) {
     const address = { kind: 'channel', ...channel } as const;
-    const read = await history.get(`${messagesPath(address)}?$top=1`, reading(address)).catch(asTeamsError);
+    const read = await tryReading(history, address).catch(asTeamsError);
     if (failedAs(read, 'throttled')) throw read;
     if (read instanceof TeamsError && !lacking.has(channel.channelId)) {
       return { status: 'warning', detail: `${WITHOUT_GRAPH} ${read.message}`, hint: 'Check the ids and the network.' };

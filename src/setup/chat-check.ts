@@ -4,7 +4,7 @@ import { NOTES_ID } from '../teams/address.ts';
 import { savedLogin } from '../teams/auth/logins.ts';
 import { missingScopes } from '../teams/auth/scopes.ts';
 import { failedAs } from '../teams/errors.ts';
-import { messagesPath, reading } from '../teams/graph/messages.ts';
+import { tryReading } from '../teams/graph/messages.ts';
 import { consentRemedy } from './access-checks.ts';
 import type { Check } from './findings.ts';
 
@@ -26,15 +26,13 @@ export const chatsCheck: Check = {
     }
     for (const chatId of chats) {
       const address = { kind: 'chat', chatId } as const;
-      await graph
-        .get(`${messagesPath(address)}?$top=1`, { ...reading(address), doing: `read ${chatId}` })
-        .catch((error) => {
-          if (!failedAs(error, 'gone', 'forbidden')) throw error;
-          throw new Problem(
-            error.message,
-            'Check that the signed-in user is in that chat, or take it out of teamsConfig.chats.',
-          );
-        });
+      await tryReading(graph, address, `read ${chatId}`).catch((error) => {
+        if (!failedAs(error, 'gone', 'forbidden')) throw error;
+        throw new Problem(
+          error.message,
+          'Check that the signed-in user is in that chat, or take it out of teamsConfig.chats.',
+        );
+      });
     }
     return `${count(chats.length, 'chat')} read.`;
   },

@@ -170,6 +170,7 @@ export const MIGRATIONS: string[] = [
   );
 
   CREATE TABLE alerts (key TEXT PRIMARY KEY, rung_at INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE INDEX parts_message ON parts (message_id);
   CREATE INDEX jobs_ended ON jobs (ended_at);
 
   CREATE TABLE files (key TEXT PRIMARY KEY, post INTEGER NOT NULL, content BLOB NOT NULL);

@@ -51,6 +51,8 @@ export interface Listener {
   chats?: string[];
   /** The pace of an idle conversation, for a transport that polls. */
   intervalMs: number;
+  /** Whether other apps' posts matter, which Teams never pushes to a bot. */
+  hearsApps?(): boolean;
   /** Null at a channel's first start. */
   cursor(conversation: string): Cursor | null;
   watches(): Watch[];

@@ -81,3 +81,13 @@ test('a message that ends in a pasted first part of a long answer is still the p
   const signature = world.postsIn(long)[1].text.split('\n').at(-1);
   await world.post(world.sim.say(`<p>@artemis explain this</p><p>${signature}</p>`), 'You said: @artemis explain this');
 });
+
+test('our own post is not obeyed where Teams drops its signature', async () => {
+  const world = await setUp({ sim: { drops: ['small-print'] } });
+  // Each run reads once and then posts, so that no read can come between a post and its receipt.
+  await world.run(['--once']);
+  const message = world.sim.say('@artemis hello');
+  for (const _ of [1, 2]) await world.run(['--once']);
+  expect(world.postsIn(message).map(({ text }) => /AI agent/.test(text))).toEqual([false, false]);
+  expect(instructions(world)).toHaveLength(1);
+});

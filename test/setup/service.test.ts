@@ -116,33 +116,45 @@ onLinux('install keeps the alert URL in service.env, in place of an earlier one 
   expect(stdout + stderr).not.toContain('hunter2');
 });
 
-onLinux('install takes over from a running daemon, and uninstall leaves nothing', async () => {
-  const world = await online();
-  const calls = standInSystemctl(world);
-  const installing = world.spawn(['service', 'install']);
-  const file = await until(() => installing.output.stdout.match(/Installed (.*)\.\n/)?.[1]);
-  expect((await world.daemon.ended).code).toBe(0);
-  expect(calls()).toMatch(/--user daemon-reload\n--user enable --now teams-presence-project-\w+\.service/);
+onLinux(
+  'install takes over from a running daemon, restart keeps it a service, and uninstall leaves nothing',
+  async () => {
+    const world = await online();
+    const calls = standInSystemctl(world);
+    const installing = world.spawn(['service', 'install']);
+    const file = await until(() => installing.output.stdout.match(/Installed (.*)\.\n/)?.[1]);
+    expect((await world.daemon.ended).code).toBe(0);
+    expect(calls()).toMatch(/--user daemon-reload\n--user enable --now teams-presence-project-\w+\.service/);
 
-  // As systemd would: the unit's command, with only the unit's variables and a home.
-  const unit = readFileSync(file, 'utf8');
-  const [command, ...args] = unit
-    .match(/^ExecStart=(.*)/m)[1]
-    .match(/"[^"]*"/g)
-    .map((word) => JSON.parse(word));
-  const variables = [...unit.matchAll(/^Environment="(\w+)=(.*)"$/gm)].map(([, name, value]) => [name, value]);
-  const journal = join(world.scratch, 'service.jsonl');
-  writeSecrets(world, `STAND_IN_JOURNAL='${journal}'\n`);
-  const bare = Object.fromEntries(Object.keys(world.env).map((name) => [name, undefined]));
-  const env = { ...bare, HOME: world.env.HOME, ...Object.fromEntries(variables) };
-  const service = world.spawn([], { command, args, env });
-  expect(await installing.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('@artemis is online') });
-  await until(() => readIfThere(journal));
+    // As systemd would: the unit's command, with only the unit's variables and a home.
+    const unit = readFileSync(file, 'utf8');
+    const [command, ...args] = unit
+      .match(/^ExecStart=(.*)/m)[1]
+      .match(/"[^"]*"/g)
+      .map((word) => JSON.parse(word));
+    const variables = [...unit.matchAll(/^Environment="(\w+)=(.*)"$/gm)].map(([, name, value]) => [name, value]);
+    const journal = join(world.scratch, 'service.jsonl');
+    writeSecrets(world, `STAND_IN_JOURNAL='${journal}'\n`);
+    const bare = Object.fromEntries(Object.keys(world.env).map((name) => [name, undefined]));
+    const env = { ...bare, HOME: world.env.HOME, ...Object.fromEntries(variables) };
+    const service = world.spawn([], { command, args, env });
+    expect(await installing.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('@artemis is online') });
+    await until(() => readIfThere(journal));
 
-  await world.run(['service', 'uninstall']);
-  expect([(await service.ended).code, existsSync(file)]).toEqual([0, false]);
-  expect(calls()).toContain('--user disable');
-});
+    const restarting = world.spawn(['restart']);
+    expect((await service.ended).code).toBe(0);
+    await until(() => calls().match(/enable --now/g).length === 2);
+    const next = world.spawn([], { command, args, env });
+    expect(await restarting.ended).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('service is online again'),
+    });
+
+    await world.run(['service', 'uninstall']);
+    expect([(await next.ended).code, existsSync(file)]).toEqual([0, false]);
+    expect(calls()).toContain('--user disable');
+  },
+);
 
 onLinux('without a service manager, the daemon runs on as before', async () => {
   const world = await online();

@@ -102,7 +102,7 @@ export class CatchUp {
       } else if (!this.#batch && backlog && backlog.dueAt <= now) this.#batch = await this.#readBacklog(backlog);
       else {
         const dueAt = this.#batch ? Infinity : Math.min(readDueAt, backlog?.dueAt ?? Infinity);
-        await this.changed.wait(Math.min(dueAt - now, HOUR), signal);
+        await this.changed.wait(Math.min(dueAt - now, CHECK_MS), signal);
         continue;
       }
       this.parts.onBatch();

@@ -109,7 +109,7 @@ export class PushSource implements Source {
     if (signal.aborted) return;
     const written = inbox.pending().map(({ event }) => (event.type === 'message' ? event.message.createdAt : Infinity));
     const readAt = Math.floor(Math.min(connector.now() - (performance.now() - begun), ...written)) - 1;
-    const sure = (): boolean => this.#link?.whole ?? false;
+    const sure = (): boolean => Boolean(this.#link?.whole) && !listener.hearsApps?.();
     for (const channel of listener.channels) {
       const catchUp = new CatchUp(channel, { history, listener, log, now, sure, onBatch: () => inbox.changed.ring() });
       this.#catchUps.set(channel.channelId, catchUp);

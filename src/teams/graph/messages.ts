@@ -52,11 +52,15 @@ export async function readThread(
   return [root ?? (await readMessage(graph, address)), ...replies];
 }
 
+/** Fails unless a channel or chat can be read. */
+export function tryReading(graph: Pick<GraphClient, 'get'>, address: Address, doing?: string): Promise<unknown> {
+  return graph.get(`${messagesPath(address)}?$top=1`, { ...reading(address), ...(doing && { doing }) });
+}
+
 /** A 404 also comes in passing, and for every call with another tenant's token. So the channel must read first. */
 export async function isDeleted(graph: GraphClient, thread: Address): Promise<boolean | 'unknowable'> {
   if (thread.kind === 'chat' || !thread.threadId) return 'unknowable';
-  const channel = { ...thread, threadId: undefined };
-  await graph.get(`${messagesPath(channel)}?$top=1`, reading(channel));
+  await tryReading(graph, { ...thread, threadId: undefined });
   return readMessage(graph, thread).then(
     (root) => Boolean(root.deletedDateTime),
     (error: unknown) => {
