@@ -7,8 +7,9 @@ import { median, ms, type Row, timed } from './figures.ts';
 import { fill, putInGit, untilPost } from './worlds.ts';
 
 const RUNS = 3;
+const STAND_IN = { agentCommand: [process.execPath, built, 'stand-in'] };
 /** The small project. The large one has ten times each. */
-const [FILES, JOBS, CHANGED, ATTACHED_KB] = [500, 1000, 20, 500];
+const [FILES, JOBS, CHANGED, ATTACHED_KB, SCHEDULES, PATTERNS] = [500, 1000, 10, 500, 2, 100];
 
 /** A running daemon, and how many times the small project its own is. */
 type Project = BotWorld & { times: number };
@@ -18,6 +19,11 @@ type Probe = (project: Project, run: number) => Promise<Record<string, number>>;
 const sizes = (small: number): string => [small, small * 10].map((n) => n.toLocaleString('en')).join(' → ');
 const source = (lines: number, name: string): string =>
   Array.from({ length: lines }, (_, n) => `export const ${name}_${n} = ${n};`.padEnd(49)).join('\n');
+
+function idle(project: Project): Promise<boolean> {
+  const logged = (words: string): number => project.log().split(words).length;
+  return until(() => logged(' is queued, ') === logged(' ended: '), project.log);
+}
 
 async function command(project: Project, ...args: string[]): Promise<number> {
   return timed(async () => {
@@ -37,7 +43,17 @@ function storeJobs(project: Project, jobs: number): void {
      INSERT INTO jobs (${names}) SELECT ${copied} FROM jobs, copies WHERE id = 1`,
     jobs,
   );
+  store.exec('INSERT OR REPLACE INTO usage SELECT id, 9000, 400, 1 FROM jobs');
   store.close();
+}
+
+const proposal = (name: string): string =>
+  script({ call: 'schedule', args: { instruction: `Report on ${name}`, cron: '0 9 1 1 *' } }, { say: 'Proposed.' });
+
+async function addSchedule(project: Project, name: string): Promise<void> {
+  const post = await project.post(project.sim.say(proposal(name)), '🗓️');
+  project.sim.react(post, '👍');
+  await until(() => post.edits.length);
 }
 
 async function prepare(project: Project): Promise<void> {
@@ -45,8 +61,10 @@ async function prepare(project: Project): Promise<void> {
   putInGit(project);
   await project.start();
   await project.post(project.bot.mention('hello'), 'You said');
-  await until(async () => !(await project.status()).queue.running);
+  await idle(project);
   storeJobs(project, JOBS * project.times);
+  // The last one is proposed while the clock runs.
+  for (let n = 1; n < SCHEDULES * project.times; n++) await addSchedule(project, `part ${n}`);
 }
 
 const task: Probe = async (project, run) => {
@@ -77,9 +95,32 @@ const attachment: Probe = async (project, run) => {
   return { [`\`attach_file\` until it is offered, ${sizes(ATTACHED_KB)} kB of text`]: offered };
 };
 
+const schedules: Probe = async (project, run) => {
+  const { sim } = project;
+  const proposed = await untilPost(project, /^🗓️ May I/, () => sim.say(proposal(`run ${run}`)));
+  const request = sim.posts.findLast(({ text }) => text.startsWith('🗓️ May I'));
+  const listed = await untilPost(project, /Report on part 1\b/, () => sim.say('@artemis schedules'));
+  sim.react(request, '👎');
+  await until(() => request.edits.length);
+  return { [`\`schedule\` until its request, ${sizes(SCHEDULES)} schedules`]: proposed, '`schedules`': listed };
+};
+
+/** The daemon reads a changed config before it takes in a message. */
+const reload: Probe = async (project, run) => {
+  const allowCommands = Array.from({ length: PATTERNS * project.times }, (_, n) => `make target${run}-${n} *`);
+  const time = await untilPost(project, /idle/, () => {
+    project.configure({ ...STAND_IN, allowCommands });
+    project.sim.say('@artemis status');
+  });
+  if (project.log().split('has changed: allowCommands').length !== run + 2) throw new Error(project.log());
+  return { [`A changed config until the next reply, ${sizes(PATTERNS)} \`allowCommands\``]: time };
+};
+
 const commands: Probe = async (project) => ({
   [`\`history\`, ${sizes(JOBS)} jobs`]: await command(project, 'history'),
   '`history` of all of them': await command(project, 'history', '--limit', String(JOBS * project.times)),
+  '`usage`': await untilPost(project, /tokens in/, () => project.sim.say('@artemis usage')),
+  '`ask --wait`': await command(project, 'ask', '--wait', 'hello'),
   '`--status`': await command(project, '--status'),
 });
 
@@ -88,18 +129,20 @@ export async function measureScale(): Promise<Row[]> {
   const projects: Project[] = [];
   try {
     for (const times of [1, 10]) {
-      const teamsConfig = { agentCommand: [process.execPath, built, 'stand-in'] };
       // The fast clock is for Teams' pace of posts in one thread.
       projects.push(
-        Object.assign(await createBotWorld({ speed: 5, teamsConfig, sim: { throttle: false } }), { times }),
+        Object.assign(await createBotWorld({ speed: 5, teamsConfig: STAND_IN, sim: { throttle: false } }), { times }),
       );
     }
     for (const project of projects) await prepare(project);
     const rows: Row[] = [];
-    for (const probe of [task, attachment, commands]) {
+    for (const probe of [commands, schedules, reload, attachment, task]) {
       const results: Record<string, number>[][] = [[], []];
       for (let run = 0; run < RUNS; run++) {
-        for (const [side, project] of projects.entries()) results[side].push(await probe(project, run));
+        for (const [side, project] of projects.entries()) {
+          await idle(project);
+          results[side].push(await probe(project, run));
+        }
       }
       for (const measure of Object.keys(results[0][0])) {
         const [small, large] = results.map((runs) => median(runs.map((one) => one[measure])));
