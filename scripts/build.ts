@@ -1,18 +1,48 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { cp, rm, writeFile } from 'node:fs/promises';
+import { chmod, cp, mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { build, type Metafile } from 'esbuild';
+import { build, type Metafile, type Plugin, transform } from 'esbuild';
 import * as z from 'zod';
 import { configSchema } from '../src/config/schema.ts';
 import { bundleOptions } from './bundle.ts';
 
+const FILE_URL = 'const __fileUrl=require("node:url").pathToFileURL(__filename).href;';
+
+/** CommonJS has no top-level await, so what follows each program's imports goes into a function. */
+const asyncPrograms: Plugin = {
+  name: 'async-programs',
+  setup: (build) =>
+    build.onLoad({ filter: /(teams-presence|plan-hooks)\.ts$/ }, ({ path }) => ({
+      loader: 'ts',
+      contents: readFileSync(path, 'utf8').replace(/^(.* from '[^']+';)(.*)/s, '$1 (async () => {$2})();'),
+    })),
+};
+
 await rm('dist', { recursive: true, force: true });
-const { metafile } = await build({ ...bundleOptions, metafile: true });
+await mkdir('dist');
+const plugins = [...(bundleOptions.plugins ?? []), asyncPrograms];
+const { metafile, outputFiles } = await build({ ...bundleOptions, plugins, banner: {}, metafile: true, write: false });
+for (const { path, text } of outputFiles) await writeFile(path, await asCommonJs(text));
+await chmod('dist/teams-presence.js', 0o755);
+await writeFile('dist/package.json', '{ "type": "commonjs" }\n');
 await cp('src/simulator/page', 'dist/page', { recursive: true });
 await cp('src/setup/icons', 'dist/icons', { recursive: true });
 await writeFile('dist/THIRD-PARTY-LICENSES.txt', licenceNotices(metafile));
 const schema = z.toJSONSchema(configSchema, { io: 'input', target: 'draft-7' });
 await writeFile('dist/federate.config.schema.json', `${JSON.stringify(schema, null, 2)}\n`);
+
+/** esbuild splits only ES modules, but Node loads CommonJS chunks faster: by a fifth of the time of `--status`. */
+async function asCommonJs(chunk: string): Promise<string> {
+  const { code } = await transform(chunk, {
+    format: 'cjs',
+    target: bundleOptions.target,
+    minify: true,
+    supported: { 'dynamic-import': false },
+    define: { 'import.meta.url': '__fileUrl' },
+    banner: `"use strict";${chunk.includes('import.meta.url') ? FILE_URL : ''}`,
+  });
+  return code;
+}
 
 /** The licence of every library that has code in the bundle. */
 function licenceNotices({ outputs }: Metafile): string {
