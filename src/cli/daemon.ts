@@ -133,7 +133,10 @@ async function serve(
     for (; !stop.signal.aborted; await sleep(DESK_MS, stop.signal)) {
       await liveConfig.refresh();
       await takeAsks(parts);
-      if (isRestartWanted(project) && runner.work().every((one) => one === 'asking')) stop.abort();
+      if (stop.signal.aborted || !isRestartWanted(project) || !liveConfig.isSound) continue;
+      if (runner.work().some((one) => one !== 'asking')) continue;
+      health.stopsForRestart();
+      stop.abort();
     }
   };
   const ready = Promise.all([started, read]).then(async () => {

@@ -18,7 +18,11 @@ export async function restart(): Promise<void> {
       (launch.rings && !process.env[ALERT_VARIABLE]?.trim() && ALERT_VARIABLE);
     if (missing) throw new Problem(`The new daemon would lack ${missing}.`, 'Set it in this shell, and try again.');
   }
-  await stopWhenIdle(project, () => console.log('Waiting until the daemon is idle. Ctrl-C leaves it as it is.'));
+  await stopWhenIdle(project, (isFirst) => {
+    // The daemon does not stop while its config is broken.
+    loadConfig(project);
+    if (isFirst) console.log('Waiting until the daemon is idle. Ctrl-C leaves it as it is.');
+  });
   if (launch.service) await (await import('./service.ts')).startService(project, pid);
   else await detach(launch.interval);
 }

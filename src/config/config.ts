@@ -95,7 +95,7 @@ function splitCommand(command: string | string[], root: string): string[] {
 /** A key's path, and its new value. Undefined removes the key. */
 export type ConfigEdit = [path: string[], value: unknown];
 
-function readConfigText(path: string): string {
+export function readConfigText(path: string): string {
   try {
     return decodeText(CONFIG_FILE, readFileSync(path));
   } catch (error) {

@@ -59,6 +59,8 @@ export interface Health {
   launch?: Launch;
   /** The config's keys that have changed, and count only from the next start. */
   needsRestart?: string[];
+  /** It has stopped because `restart` asked, and for no other reason. */
+  restarting?: boolean;
 }
 
 /** The file keeps its size and is written in place, so that a full disk can still be reported. */
@@ -80,6 +82,7 @@ export class HealthReport {
   #lastGoodPoll: string | null = null;
   #bot: BotHealth | undefined;
   #needsRestart: string[] = [];
+  #restarting = false;
   readonly #version = installedVersion();
 
   constructor(
@@ -99,6 +102,11 @@ export class HealthReport {
 
   needsRestart(keys: string[]): void {
     this.#needsRestart = keys;
+    this.#write();
+  }
+
+  stopsForRestart(): void {
+    this.#restarting = true;
     this.#write();
   }
 
@@ -144,6 +152,7 @@ export class HealthReport {
       version: this.#version,
       launch: this.launch,
       needsRestart: this.#needsRestart,
+      restarting: this.#restarting,
     };
     const bytes = Buffer.alloc(FILE_BYTES, ' ');
     bytes.write(JSON.stringify(health));

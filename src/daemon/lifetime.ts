@@ -126,14 +126,23 @@ export async function stopDaemon(project: Project): Promise<boolean> {
 
 export const isRestartWanted = (project: Project): boolean => isLocked(restartLockOf(project));
 
-/** The daemon chooses the moment, so that no job starts in between. The wish is a lock, and so ends with this process. */
-export async function stopWhenIdle(project: Project, onWait: () => void): Promise<void> {
+/**
+ * The daemon chooses the moment, so that no job starts in between. The wish is a lock, and so ends with this process.
+ * `onWait` is called every two seconds until then, and may throw.
+ */
+export async function stopWhenIdle(project: Project, onWait: (isFirst: boolean) => void): Promise<void> {
   const release = tryLock(restartLockOf(project), 250);
   if (!release) throw new Problem('Another restart is already waiting.');
-  const telling = setTimeout(onWait, 2 * SECOND);
-  while (isRunning(project)) await sleep(50);
-  clearTimeout(telling);
-  release();
+  try {
+    for (let looks = 1; isRunning(project); looks++) {
+      if (looks % 40 === 0 && !readHealth(project)?.restarting) onWait(looks === 40);
+      await sleep(50);
+    }
+  } finally {
+    release();
+  }
+  if (readHealth(project)?.restarting) return;
+  throw new Problem('The daemon was stopped meanwhile, and stays so.', `Start it with ${ourCommand('--detach')}.`);
 }
 
 /** The earlier program takes no lock, so only its PID file and its command line show it. */

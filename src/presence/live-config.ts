@@ -1,6 +1,5 @@
-import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { type Config, loadConfig } from '../config/config.ts';
+import { type Config, parseConfig, parseConfigText, readConfigText } from '../config/config.ts';
 import type { Project } from '../config/project.ts';
 import type { HealthReport } from '../daemon/health.ts';
 import type { Log } from '../daemon/log.ts';
@@ -32,7 +31,8 @@ const RETRY_MS = 10 * SECOND;
 
 /** Keeps a running daemon's config in step with its file. */
 export class LiveConfig {
-  #stamp: string | undefined;
+  /** The file as it was last taken. Undefined while it is broken. */
+  #text: string | undefined;
   #reassigning: Promise<void> | undefined;
   #reassigned: { approvers: Config['approvers'] } | undefined;
   #failedAt = -Infinity;
@@ -42,7 +42,12 @@ export class LiveConfig {
     private readonly health: HealthReport,
   ) {}
 
-  /** Costs one `stat` while nothing has changed. Resolves once the open requests have their present approvers. */
+  /** Whether a new daemon could start with the file as it is. */
+  get isSound(): boolean {
+    return this.#text !== undefined;
+  }
+
+  /** Resolves once the open requests have their present approvers. */
   async refresh(): Promise<void> {
     if (!this.parts.project.scratch) this.#reload();
     const isCurrent = (): boolean =>
@@ -57,15 +62,15 @@ export class LiveConfig {
 
   #reload(): void {
     const { config, project, queue, log } = this.parts;
-    const { ino, size, ctimeMs } = statSync(project.config, { throwIfNoEntry: false }) ?? {};
-    const stamp = `${ino} ${size} ${ctimeMs}`;
-    if (stamp === this.#stamp) return;
-    this.#stamp = stamp;
     let next: Config;
     try {
-      next = loadConfig(project);
+      // Read each time: its size and time miss a quick second save, and a lock on the file passes with no change to them.
+      const text = readConfigText(project.config);
+      if (text === this.#text) return;
+      next = parseConfig(parseConfigText(text), project.root);
+      this.#text = text;
     } catch (error) {
-      if (!(error instanceof Problem)) throw error;
+      this.#text = undefined;
       this.health.report('config', new Problem(explain(error), 'Mend the file. The last good config holds meanwhile.'));
       return;
     }

@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, symlinkSync } from 'node:fs';
+import { appendFileSync, cpSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { online, setUp } from '../support/setup.ts';
@@ -54,6 +54,18 @@ describe('a changed config', () => {
     await world.post(asked, 'Tasks were turned off');
   });
 
+  test('that cannot be looked at for a while is taken once it is back', async () => {
+    const world = await online();
+    const file = world.path('federate.config.json');
+    world.configure({ allow: [] });
+    renameSync(file, `${file}~`);
+    symlinkSync(file, file);
+    await until(() => world.log().includes('ELOOP'), world.log);
+    renameSync(`${file}~`, file);
+    await world.post(world.sim.say('@artemis hi', { from: world.people.colleague }), 'not set up to take');
+    expect((await world.status()).lastError).toBe(null);
+  });
+
   test('that is broken leaves the last good one, and --status names it and what needs a restart', async () => {
     const world = await online({ teamsConfig: { allow: [] } });
     world.write('federate.config.json', '{"federationName": "artemis", "teamsConfig": {');
@@ -99,6 +111,29 @@ describe('restart', () => {
     await world.post(asked, /^(@.*\n*)?Finished/);
     await world.settle();
     expect((await world.status()).pid).toBe(world.daemon.child.pid);
+  });
+
+  test('gives up if the config breaks during its wait, and does not undo a --stop', async () => {
+    const world = await online();
+    async function waiting(gate) {
+      const before = world.prompts().length;
+      world.sim.say(script({ waitFor: world.path(gate) }, { say: 'Finished' }));
+      await until(() => world.prompts().length > before);
+      const restart = world.spawn(['restart']);
+      await until(() => restart.output.stdout.includes('Waiting'));
+      return restart;
+    }
+    const first = await waiting('go');
+    world.configure({ alow: [] });
+    world.write('go', '');
+    expect(await first.ended).toMatchObject({ code: 1, stderr: expect.stringContaining('alow') });
+    expect((await world.status()).pid).toBe(world.daemon.child.pid);
+
+    world.configure();
+    const second = await waiting('never');
+    await world.run(['--stop']);
+    expect(await second.ended).toMatchObject({ code: 1, stderr: expect.stringContaining('stopped meanwhile') });
+    expect((await world.status()).running).toBe(false);
   });
 });
 
