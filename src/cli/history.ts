@@ -54,7 +54,9 @@ export async function history({ json, limit }: { json?: boolean; limit: number }
       ({ allowed, by, how, patterns, asked }) =>
         `    ${allowed ? 'approved' : 'rejected'}${by ? ` by ${by}` : ''}${HOW[how]}${matched(patterns)}: ${shorten(asked, 200)}`,
     ),
-    `    ${state}${durationMs === null ? '' : ` after ${duration(durationMs)}`}${usage ? `; ${describeUsage(usage)}` : ''}`,
+    [`    ${state}${durationMs === null ? '' : ` after ${duration(durationMs)}`}`, usage && describeUsage(usage)]
+      .filter(Boolean)
+      .join('; '),
   ]);
   if (people.length) lines.push('', 'In the last 30 days:', ...people.map((one) => `    ${describePersonUsage(one)}`));
   console.log(printable(lines.join('\n')) || 'No instructions yet.');

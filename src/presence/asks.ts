@@ -1,5 +1,6 @@
 import type { Config } from '../config/config.ts';
 import type { Outbox } from '../outbox/outbox.ts';
+import { DAY } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import type { Channel } from '../teams/address.ts';
 import type { Teams } from '../teams/teams.ts';
@@ -51,6 +52,8 @@ export async function takeAsks({ config, store, outbox, queue, teams }: Parts): 
     return refusal ? { refusal } : { job: queue.submit(wanted).id };
   }
   await store.whenWritable(() => {
+    // A command that was killed has not collected its receipt.
+    store.run('DELETE FROM asks WHERE receipt IS NOT NULL AND left_at < ?', Date.now() - DAY);
     for (const { id, words, left_at } of waiting())
       store.update('asks', id, { receipt: JSON.stringify(take(JSON.parse(words), left_at)) });
   });

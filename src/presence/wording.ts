@@ -76,7 +76,11 @@ export function schedulesOf(schedules: Schedule[], name: string): Post {
   if (!schedules.length) return reply('There are no schedules here. Ask me to do something later, or regularly.');
   const lines = schedules.map((one) => {
     const when = one.cron ? `cron ${one.cron}, next on ${nextRunOf(one)}` : `once, on ${nextRunOf(one)}`;
-    const state = { proposed: 'waits for an approval', active: when, paused: 'paused, as it kept failing' }[one.state];
+    const state = {
+      proposed: 'waits for an approval',
+      active: when,
+      paused: 'paused, as it kept failing: retry its last run, or ask for it anew',
+    }[one.state];
     return `🗓️ ${one.code}: ${one.summary} (${one.creator.name ?? 'no name'}) · ${state}`;
   });
   return {

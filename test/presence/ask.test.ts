@@ -7,7 +7,7 @@ const steps = (...all) => `script:${JSON.stringify(all)}`;
 const threadOf = (world, nth = 1) => until(() => world.sim.posts.filter(({ text }) => text.startsWith('💻'))[nth - 1]);
 
 test('ask opens a thread for the owner, and with --wait prints the answer', async () => {
-  const world = await online({ teamsConfig: { dailyTurns: 0, approvers: ['ravi@contoso.example'] } });
+  const world = await online({ teamsConfig: { dailyTurns: 1, approvers: ['ravi@contoso.example'] } });
   expect(await world.run(['ask', 'what', 'is', 'new?'])).toEqual({ code: 0, stdout: 'Queued as job 1.\n', stderr: '' });
   const first = await threadOf(world);
   expect(first.text).toContain('From the command line, for Dana Whitfield: what is new?');
@@ -18,6 +18,8 @@ test('ask opens a thread for the owner, and with --wait prints the answer', asyn
   const { stdout } = await world.run(['ask', '--wait', '--json', steps({ say: 'Yes' })]);
   const link = expect.stringContaining((await threadOf(world, 3)).id);
   expect(JSON.parse(stdout)).toEqual({ id: 3, state: 'done', answer: 'Yes', link });
+  // None of these has used up her one instruction.
+  await world.settle();
 });
 
 test('the exit code of ask --wait tells a failure from a rejection', async () => {

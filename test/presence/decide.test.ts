@@ -400,6 +400,10 @@ describe('schedules, usage and the model', () => {
     ['@artemis unschedule M2P4', { instructs: false, approves: true }, 'unschedule'],
     ['@artemis unschedule A2A2', APPROVER, 'refuse no-such-schedule'],
     ['@artemis unschedule K7D3', GUEST, 'refuse outsider'],
+    ['@artemis unschedule the schedule K7D3', MEMBER, 'unschedule'],
+    ['@artemis Please delete the schedule k7d3!', MEMBER, 'unschedule'],
+    ['@artemis cancel schedule K7D3', MEMBER, 'unschedule'],
+    ['@artemis delete the schedule', MEMBER, 'submit'],
     ['@artemis show my usage', MEMBER, 'usage'],
     ['@artemis usage of lodash', MEMBER, 'submit'],
     ['@artemis model?', MEMBER, 'model'],
@@ -410,5 +414,11 @@ describe('schedules, usage and the model', () => {
     ['model gpt-5', APPROVER, 'not for us'],
   ])('%s, with %j: %s', (html, rights, expected) => {
     expect(outcome(html, { rights, schedules })).toBe(expected);
+  });
+
+  test('an approver needs no mention to remove a schedule in a thread where we have worked', () => {
+    const facts = { rights: APPROVER, schedules, message: { author: dana } };
+    expect(outcome('unschedule K7D3', { ...facts, jobs: [job(1, 'done')] })).toBe('unschedule');
+    expect(outcome('unschedule K7D3', facts)).toBe('not for us');
   });
 });

@@ -61,3 +61,17 @@ test('a storm is bounded and named once, and a trigger that is added later leave
       .join();
   expect([old, ...alerts].map(marks)).toEqual(['', ...Array(5).fill('🚨,You'), '🌩️', '', '', '']);
 });
+
+test('an alert whose sender cannot be checked waits for a retry', async () => {
+  const world = await online({ teamsConfig: { triggers: [TRIGGER] } });
+  const { sim, people } = world;
+  const { id, name } = people.colleague;
+  const mend = sim.fault({ path: /\/users\/|\/members/, status: 403, times: 100 });
+  const onBehalfOf = { user: { id, displayName: name, userIdentityType: 'aadUser' } };
+  const alert = sim.say('Build failed', { from: app(TRIGGER.from), onBehalfOf });
+  await world.post(alert, 'could not check who is behind this alert');
+  expect(world.prompts()).toEqual([]);
+  mend();
+  sim.say('retry', { thread: alert });
+  await world.post(alert, /You said.*Find the cause/s);
+});

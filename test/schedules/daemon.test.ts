@@ -1,3 +1,4 @@
+import { cpSync, rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createBotWorld } from '../bot/world.ts';
 import { online, setUp } from '../support/setup.ts';
@@ -105,7 +106,7 @@ test('people list schedules, and only the creator or an approver removes one', a
   say('@artemis Show me the schedules, please');
   await world.post(asked, `${code}: Post the CI status (Ravi Menon) · cron 0 9 * * 1-5, next on`);
   say('cancel', people.colleague);
-  await world.post(asked, `write "unschedule ${code}"`);
+  await world.post(asked, `write "@artemis unschedule ${code}"`);
   say(`@artemis unschedule ${code}`, sim.addPerson({ name: 'Kim Lee' }));
   await world.post(asked, 'Only the person who asked');
   say(`unschedule ${code.toLowerCase()}.`, people.colleague);
@@ -140,4 +141,40 @@ test('a bot runs a schedule in the personal chat where it was asked', async () =
   world.leap(HOUR);
   await world.start();
   await told(/You said.*Look again/s);
+});
+
+test('a restored database repeats no run, and brings back no schedule that was removed', async () => {
+  const world = await online({ teamsConfig: { maxAgeHours: 10_000 } });
+  const kept = await agree(world, { instruction: 'Greet A', cron: '0 9 1 1 *' });
+  const removed = await agree(world, { instruction: 'Greet B', cron: '0 10 1 1 *' });
+  await world.daemon.stop();
+  const copy = `${world.scratch}/copy`;
+  cpSync(world.state(), copy, { recursive: true });
+  const removal = world.sim.say(`@artemis please delete the schedule ${removed.code}`);
+  world.leap(366 * 24 * HOUR);
+  const daemon = await world.start();
+  await world.post(removal, 'is removed');
+  await world.post(await until(() => runsOf(world, kept)[0], world.log), 'You said');
+  await daemon.stop();
+
+  rmSync(world.state(), { recursive: true });
+  cpSync(copy, world.state(), { recursive: true });
+  await world.start();
+  await world.settle();
+  expect([runsOf(world, kept).length, runsOf(world, removed).length]).toEqual([1, 0]);
+});
+
+test('deleting its instruction withdraws a proposal, and a schedule outlives its thread', async () => {
+  const world = await online({ teamsConfig: { maxAgeHours: 1 } });
+  const { sim } = world;
+  const withdrawn = await propose(world, { instruction: 'Greet A', cron: '0 9 * * *' });
+  sim.remove(withdrawn.asked);
+  const cron = `0 0 1 ${((new Date(world.now()).getUTCMonth() + 2) % 12) + 1} *`;
+  const { asked, code } = await agree(world, { instruction: 'Greet B', cron });
+  expect((await world.post(sim.say('@artemis schedules'), code)).text).not.toContain(withdrawn.code);
+  await world.daemon.stop();
+  sim.remove(asked);
+  world.leap(100 * 24 * HOUR);
+  await world.start();
+  await until(() => sim.posts.find(({ text }) => /was deleted.*I missed the run.*Greet B/s.test(text)), world.log);
 });

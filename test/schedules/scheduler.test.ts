@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Outbox } from '../../src/outbox/outbox.ts';
+import { watchesOf } from '../../src/presence/inbound/watches.ts';
 import { plainInput } from '../../src/presence/jobs/jobs.ts';
 import { Queue } from '../../src/presence/jobs/queue.ts';
 import { advanceSchedules } from '../../src/presence/schedules/scheduler.ts';
@@ -25,7 +26,7 @@ function desk({ maxAgeHours = 24 } = {}) {
   });
   let time = Date.parse('2027-03-01T08:00Z');
   const now = () => time;
-  const config = { name: 'artemis', maxAgeHours, sessions: 'shared' };
+  const config = { name: 'artemis', maxAgeHours, sessions: 'shared', channels: [] };
   const requests = new Requests(store, outbox, now);
   const queue = new Queue({ config, store, outbox, requests, inGit: false, now, log: () => undefined });
   const teams = { source: { now }, directory: { me: async () => dana } };
@@ -36,6 +37,7 @@ function desk({ maxAgeHours = 24 } = {}) {
       .filter(({ origin }) => origin.type === 'schedule')
       .reverse();
   const self = {
+    parts,
     queue,
     runs,
     states: () => queue.schedules.all().map(({ state }) => state),
@@ -44,14 +46,10 @@ function desk({ maxAgeHours = 24 } = {}) {
         .stored(store.get('SELECT max(id) AS id FROM posts').id)
         .blocks.map(({ text }) => text)
         .join(' '),
+    instruct: (asker = ravi, address = thread) =>
+      queue.submit({ origin: { type: 'review' }, asker, address, input: plainInput('x'), askedAt: time++ }),
     async propose(...all) {
-      const job = queue.submit({
-        origin: { type: 'review' },
-        asker: ravi,
-        address: thread,
-        input: plainInput('x'),
-        askedAt: time++,
-      });
+      const job = self.instruct();
       const told = [];
       for (const args of all) told.push(await schedule(parts, job).call(args));
       queue.end(job, 'done', null);
@@ -69,9 +67,9 @@ function desk({ maxAgeHours = 24 } = {}) {
     pass(at) {
       time = Date.parse(`2027-03-${at}Z`);
     },
-    read(at, complete = true) {
+    read(at, complete = true, unrecorded = []) {
       if (at) self.pass(at);
-      advanceSchedules(parts, { conversation: thread.channelId, events: [], readAt: time, complete });
+      advanceSchedules(parts, { conversation: thread.channelId, events: [], readAt: time, complete }, unrecorded);
     },
     end: (state) => queue.end(queue.jobs.live().at(-1), state, null),
     follow(type) {
@@ -117,7 +115,7 @@ test('a run that was missed longer ago than maxAgeHours is left out, and that is
   const { agreed, read, runs, last } = desk({ maxAgeHours: 2 });
   await agreed(DAILY);
   read('02T11:01');
-  expect([runs(), last()]).toEqual([[], expect.stringMatching(/missed the run of Mon 1 Mar.*next is on Wed 3 Mar/)]);
+  expect([runs(), last()]).toEqual([[], expect.stringMatching(/missed the run of Mon 1 Mar.*next is on Wed 3 Mar/s)]);
   read('04T10:59');
   expect(runs()).toHaveLength(1);
 });
@@ -211,4 +209,83 @@ test('a channel has 20 schedules at most', async () => {
   const { propose } = desk();
   await propose(...Array.from({ length: 20 }, (_, hour) => ({ ...DAILY, cron: `0 ${hour} * * *` })));
   await expect(propose({ ...ONCE })).rejects.toThrow('20 schedules here');
+});
+
+const KIM = { id: 'kim', name: null };
+const CHAT = { kind: 'chat', chatId: '19:group@thread.v2', shared: true };
+const PERSONAL = { kind: 'chat', chatId: 'a:1' };
+
+test.each([
+  ['its asker', ravi, thread, 1],
+  ['an approver in its thread', dana, thread, 1],
+  ['a colleague', KIM, thread, 2],
+  ['an approver in the same chat', dana, CHAT, 2],
+])('after another proposal for the same time by %s, those that stand are counted', async (_, asker, where, left) => {
+  const { parts, instruct, states } = desk();
+  parts.teams.directory.membersOf = async () => [dana.id];
+  await schedule(parts, instruct(ravi, where)).call(DAILY);
+  const told = await schedule(parts, instruct(asker, where)).call({ ...DAILY, instruction: 'Call the stand-up' });
+  expect([states().length, told.includes('replaces')]).toEqual([left, left === 1]);
+});
+
+test('a correction during the turn replaces its proposal', async () => {
+  const { parts, queue, instruct, pass } = desk();
+  const job = instruct();
+  await schedule(parts, job).call(DAILY);
+  pass('01T08:05');
+  const message = { id: '2', createdAt: parts.teams.source.now() };
+  queue.steer(job, { by: ravi, input: plainInput('at 10 and 17'), message });
+  for (const cron of ['0 10 * * *', '0 17 * * *']) await schedule(parts, job).call({ ...DAILY, cron });
+  expect(queue.schedules.all().map(({ cron }) => cron)).toEqual(['0 10 * * *', '0 17 * * *']);
+});
+
+test('a cancelled instruction takes its proposal along, and no other', async () => {
+  const { parts, queue, instruct, propose } = desk();
+  await propose(DAILY);
+  const job = instruct();
+  await schedule(parts, job).call(ONCE);
+  queue.end(job, 'cancelled', null);
+  expect(queue.schedules.all().map(({ instruction }) => instruction)).toEqual([DAILY.instruction]);
+  expect(parts.requests.openIn(thread.channelId)).toHaveLength(1);
+});
+
+test.each([
+  ['queued', 'cancelled'],
+  ['running', 'running'],
+])('once its schedule is removed, a %s run is %s', async (state, after) => {
+  const { agreed, read, runs, queue } = desk();
+  await agreed(DAILY);
+  read('01T09:00');
+  queue.jobs.update(runs()[0], { state });
+  queue.unschedule(queue.schedules.all()[0]);
+  expect(runs()[0].state).toBe(after);
+});
+
+test.each([
+  ['today’s run', DAILY, '02T09:00', {}, 0],
+  ['only yesterday’s run', DAILY, '01T09:00', {}, 1],
+  ['the single run', ONCE, '01T09:00', {}, 0],
+  ['another schedule’s run', DAILY, '02T09:00', { text: '(Z0Z0)' }, 1],
+  ['an instruction that names the code', DAILY, '02T09:00', { signature: { kind: 'acknowledgment', about: 'x' } }, 1],
+])('a restored database that finds %s in the channel runs only what is left', async (_, when, at, other, count) => {
+  const { agreed, read, runs, queue } = desk({ maxAgeHours: 48 });
+  await agreed(when);
+  const text = `Scheduled by Ravi (${queue.schedules.all()[0].code})`;
+  const post = { signature: { kind: 'acknowledgment' }, text, createdAt: Date.parse(`2027-03-${at}Z`), ...other };
+  read('02T12:00', false, [post]);
+  read('02T12:01');
+  expect(runs()).toHaveLength(count);
+});
+
+test('a bot watches the chat of a paused schedule once a retry has succeeded', async () => {
+  const { parts, queue, instruct, follow, end } = desk();
+  parts.config.bot = {};
+  const job = instruct(dana, PERSONAL);
+  await schedule(parts, job).call(DAILY);
+  end('failed');
+  queue.schedules.update(queue.schedules.all()[0], { state: 'paused', run: job.id });
+  expect(watchesOf(parts)).toEqual([]);
+  follow('retry');
+  end('done');
+  expect(watchesOf(parts)).toMatchObject([{ address: PERSONAL }]);
 });

@@ -15,6 +15,7 @@ import { type Post, text } from '../../teams/post.ts';
 import { hasHandedOver, type Input, type Job, type NewJob, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
 import type { Queue } from '../jobs/queue.ts';
 import { usageByPerson } from '../jobs/usage.ts';
+import { removalHint, schedulesAbout } from '../schedules/schedules.ts';
 import { failure, help, outsider, reply, schedulesOf, statusOf, usageIn } from '../wording.ts';
 import { type Command, inputFrom, MAX_INSTRUCTION_LENGTH } from './commands.ts';
 import { writtenAt } from './cursors.ts';
@@ -128,12 +129,9 @@ function command(parts: ApplyParts, command: Command, message: Written, facts: F
       return model(parts, command.model);
     case 'schedules':
       return schedulesOf(queue.schedules.in(conversation), config.name);
-    case 'unschedule': {
-      const { code, summary, request } = command.schedule;
-      parts.requests.close(request, 'void');
-      queue.schedules.remove(command.schedule);
-      return reply(`🗑️ The schedule ${code} is removed: ${summary}`);
-    }
+    case 'unschedule':
+      queue.unschedule(command.schedule);
+      return reply(`🗑️ The schedule ${command.schedule.code} is removed: ${command.schedule.summary}`);
     case 'diff':
     case 'undo':
       queue.tasks.addStep(command.task, { type: command.name, by: message.author, about: message.id });
@@ -187,8 +185,11 @@ function refuse(
   if (reason === 'nothing-to-cancel' && facts.question) {
     queue.jobs.update(facts.question.job, { asksBack: false });
   }
-  const [schedule] = reason === 'nothing-to-cancel' ? queue.schedules.askedIn(address) : [];
-  if (schedule) return reply(`Nothing is running here. To remove the schedule, write "unschedule ${schedule.code}".`);
+  const [schedule] = reason === 'nothing-to-cancel' ? schedulesAbout(facts.schedules ?? [], address, facts.thread) : [];
+  if (schedule)
+    return reply(
+      `Nothing is running here, but this is scheduled: ${schedule.summary}\n${removalHint(schedule, config.name)}`,
+    );
   if (reason !== 'outsider') return reply(REFUSALS[reason]);
   log(`Message ${id} is refused: ${author.id} may not instruct`);
   return isFirstToday(store, message, author.id) ? outsider(config, facts.rights.approvers ?? []) : undefined;
@@ -238,5 +239,6 @@ export function withdraw(queue: Queue, conversation: string, messageId: string):
   if (!job || (job.withdrawn && !live)) return;
   const words = job.startedAt ? 'Cancelled, and part of the work may be done' : 'Withdrawn';
   queue.end(job, 'cancelled', reply(`🛑 ${words}: the instruction was deleted.`));
+  queue.withdrawProposals(job);
   jobs.update(job, { withdrawn: true });
 }

@@ -15,8 +15,12 @@ export function threadOf(store: Store, message: Message, jobs: Job[], name: stri
   if (!isShared(message.address) || !jobs.length) return jobs;
   const quoted = jobsQuotedBy(store, message);
   // A retry belongs with the instruction that it repeats.
-  const sources = jobs.filter(({ id }) => quoted.includes(id)).map((job) => sourceOf(job)?.id);
-  if (sources.length) return jobs.filter((job) => sources.includes(sourceOf(job)?.id));
+  const instructionOf = (job: Job): string | number => {
+    const earlier = jobs.find(({ id }) => 'of' in job.origin && id === job.origin.of);
+    return sourceOf(job)?.id ?? (earlier ? instructionOf(earlier) : job.id);
+  };
+  const meant = jobs.filter(({ id }) => quoted.includes(id)).map(instructionOf);
+  if (meant.length) return jobs.filter((job) => meant.includes(instructionOf(job)));
   return isAddressed(message.prose, name) && commandIn(message, name) === 'retry' ? jobs : [];
 }
 

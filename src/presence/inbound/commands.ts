@@ -1,10 +1,10 @@
 import type { Outbox } from '../../outbox/outbox.ts';
 import { shorten } from '../../runtime/words.ts';
-import { addressKey, isPersonal, isShared } from '../../teams/address.ts';
+import { isPersonal, isShared } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
 import { type Input, type Job, plainInput, sourceOf } from '../jobs/jobs.ts';
-import type { Schedule } from '../schedules/schedules.ts';
+import { type Schedule, schedulesAbout } from '../schedules/schedules.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Action, Facts } from './decide.ts';
 
@@ -27,7 +27,11 @@ const STOP = '(?:stop+|cancel|abort|halt|never ?mind|nvm|forget it|kill it|🛑|
 const AROUND_STOP = `(?:${POLITE}|no+|wait|hold on|sorry|actually|oops|it|that|this|that one|this one|now|right now|right there|there|here|immediately|everything|all|working|work|the (?:job|task|run|work)|what you(?: a|['’])re doing)`;
 
 const SHOW = '(?:(?:show|list)(?: me)? )?(?:the |my |all |your )?';
-const UNSCHEDULE = new RegExp(`^(?:${POLITE} )*unschedule(?: ([a-z]\\d[a-z]\\d)| it| this| that)?(?: ${POLITE})*$`);
+const CODE = '[a-z]\\d[a-z]\\d';
+/** With another verb it takes a code, since "delete the schedule" may mean a file. */
+const UNSCHEDULE = new RegExp(
+  `^(?:${POLITE} )*(?:unschedule|(?:remove|delete|cancel|stop)(?= (?:the )?schedule ${CODE}))(?: (?:the |this |that )?schedule| it| this| that)?(?: (${CODE}))?(?: ${POLITE})*$`,
+);
 /** A model's name has a digit, a dot, a dash or a slash, so "model users" goes to the agent. Some agents have short ones. */
 const MODEL =
   /^(?:please,? )?model:?(?:\s+[`"']?((?=\S*(?:\d|\w[./:-]\w))[\w./:@[\]-]*[\w\]]|default|auto|opus|sonnet|haiku)[`"']?)?(?:,? please)?[.!?]*$/i;
@@ -100,10 +104,9 @@ export function decideModel({ text }: Written, { name, rights }: Facts): Action 
 /** With no code, it means the one schedule that its thread is about. Failing that, the list shows the codes. */
 export function decideUnschedule(message: Written, { name, rights, schedules = [], thread }: Facts): Action {
   const code = UNSCHEDULE.exec(plainWords(message, name))?.[1]?.toUpperCase();
-  const isHere = (one: Schedule): boolean =>
-    addressKey(one.address) === addressKey(message.address) ||
-    thread.some(({ origin }) => origin.type === 'schedule' && origin.code === one.code);
-  const [schedule, ...more] = schedules.filter((one) => (code ? one.code === code : isHere(one)));
+  const [schedule, ...more] = code
+    ? schedules.filter((one) => one.code === code)
+    : schedulesAbout(schedules, message.address, thread);
   if (code && !schedule) return { type: 'refuse', reason: 'no-such-schedule' };
   if (!schedule || more.length) return { type: 'command', command: { name: 'schedules' } };
   if (!rights.approves && schedule.creator.id !== message.author.id)

@@ -112,7 +112,11 @@ export function decide(message: Written, facts: Facts): Action {
     return isInstruction(message, name) && !asked && !acknowledged ? decideNew(message, facts) : DEALT_WITH;
   }
   if (isAbandoned(facts)) return { type: 'defer', reason: 'records-lost', retryable: !commandIn(message, name) };
-  return seen === 'past' || priorPosts.length ? DEALT_WITH : decideNew(message, facts);
+  if (seen === 'past') return DEALT_WITH;
+  const action = decideNew(message, facts);
+  // A schedule that is still there after its removal was answered has come back with a restored database.
+  const removes = action.type === 'command' && action.command.name === 'unschedule';
+  return priorPosts.length && !removes ? DEALT_WITH : action;
 }
 
 function decideNew(message: Written, facts: Facts): Action {
@@ -130,7 +134,7 @@ function decideNew(message: Written, facts: Facts): Action {
   const needsNoMention: Partial<Record<CommandName, boolean>> = {
     cancel: involved || atWork,
     retry: involved || atWork,
-    unschedule: involved || atWork,
+    unschedule: involved || atWork || (rights.approves && thread.length > 0),
     status: atWork,
   };
   const command = word && (mentioned || needsNoMention[word]) ? word : null;

@@ -8,6 +8,12 @@ import { writtenAt } from './cursors.ts';
 
 type Trigger = Config['triggers'][number];
 
+/** A trigger that an alert has set off. With `whyNot`, its job is only kept for `retry`. */
+export interface Match {
+  trigger: Trigger;
+  whyNot?: string;
+}
+
 const MAX_AN_HOUR = 5;
 const STORM =
   `🌩️ I have looked into ${MAX_AN_HOUR} alerts within an hour, which is my limit, so I leave out this one and any others beyond it. ` +
@@ -31,7 +37,7 @@ export function triggerFor(triggers: Trigger[], message: Message): Trigger | und
 }
 
 /** Runs a trigger's instruction in the alert's thread. The alert itself is only ever quotation. */
-export function setOff(parts: ApplyParts, { instruction }: Trigger, alert: Message, owner: Person | string): void {
+export function setOff(parts: ApplyParts, { trigger, whyNot }: Match, alert: Message, owner: Person | string): void {
   const { config, queue, outbox, store } = parts;
   const { id, createdAt, address, app, subject, images, unreadable } = alert;
   const askedAt = writtenAt(alert);
@@ -45,12 +51,15 @@ export function setOff(parts: ApplyParts, { instruction }: Trigger, alert: Messa
     return;
   }
   const quotes = [{ messageId: null, author: `${app?.name} (an app)`, text: alert.text }, ...alert.quotes];
-  const input = inputFrom(instruction, config.name, outbox);
-  queue.submit({
-    origin: { type: 'trigger', message: { id, createdAt } },
-    asker: owner,
-    address,
-    input: { ...input, subject, images, quotes, unreadable },
-    askedAt,
-  });
+  const input = inputFrom(trigger.instruction, config.name, outbox);
+  queue.submit(
+    {
+      origin: { type: 'trigger', message: { id, createdAt } },
+      asker: owner,
+      address,
+      input: { ...input, subject, images, quotes, unreadable },
+      askedAt,
+    },
+    whyNot,
+  );
 }

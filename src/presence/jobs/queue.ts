@@ -7,9 +7,9 @@ import { duration } from '../../runtime/words.ts';
 import type { Store } from '../../store/store.ts';
 import type { Address } from '../../teams/address.ts';
 import { type Post, text } from '../../teams/post.ts';
-import { Schedules } from '../schedules/schedules.ts';
+import { type Schedule, Schedules } from '../schedules/schedules.ts';
 import { type Task, Tasks } from '../tasks/tasks.ts';
-import { failure, retryHint } from '../wording.ts';
+import { failure, reply, retryHint } from '../wording.ts';
 import { Acknowledgments, acknowledgment, MAX_TURNS, type Standing } from './acknowledgments.ts';
 import {
   type Ending,
@@ -142,6 +142,7 @@ export class Queue {
     if (!job) return undefined;
     const ended = store.transaction(() => {
       for (const { id } of requests.openFor(job.id)) requests.close(id, 'void');
+      if (state === 'cancelled') this.withdrawProposals(job);
       const options = { about: job.origin.message?.id, ifThreadDeleted: withoutThread(job) };
       const ending = post && outbox.add(job.address, post, options);
       this.acknowledgments.show(job, { is: 'ended', ending: state, tookMs: job.startedAt && now() - job.startedAt });
@@ -149,6 +150,20 @@ export class Queue {
     });
     log(`Job ${job.id} ended: ${state}`);
     return ended;
+  }
+
+  /** Removes a schedule, with its request if that is open, and its run if that has not started. */
+  unschedule(schedule: Schedule): void {
+    this.parts.requests.close(schedule.request, 'void');
+    this.schedules.remove(schedule);
+    const run = this.jobs.live().find(({ id, state }) => id === schedule.run && state === 'queued');
+    if (run) this.end(run, 'cancelled', reply('🛑 Its schedule was removed, so this does not run.'));
+  }
+
+  /** The schedules that a job has proposed go with it, unless they have been answered. */
+  withdrawProposals({ address, askedAt }: Job): void {
+    for (const one of this.schedules.askedIn(address))
+      if (one.askedAt === askedAt && this.parts.requests.get(one.request)?.state === 'open') this.unschedule(one);
   }
 
   /** Adds a person's words to a job, in place of an earlier wording of them that the agent has not had. */

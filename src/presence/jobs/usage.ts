@@ -41,9 +41,10 @@ export function usageByPerson(store: Store, since: number, conversation: string 
   return rows.map(({ asker, latest: _, ...usage }) => ({ person: JSON.parse(asker), ...usage }));
 }
 
-/** When a person's instructions since then were started, anywhere, the latest first. */
+/** When a person's instructions since then were started, anywhere, the latest first. Triggers and scripts are free. */
 export function startsOf(store: Store, { id }: Person, since: number): number[] {
-  const sql = `SELECT started_at AS at FROM jobs WHERE ${SINCE} AND ${COUNTS} AND asker ->> 'id' = ?2 ORDER BY at DESC`;
+  const sql = `SELECT started_at AS at FROM jobs WHERE ${SINCE} AND ${COUNTS} AND asker ->> 'id' = ?2
+    AND origin ->> 'type' NOT IN ('trigger', 'command-line') ORDER BY at DESC`;
   return store.all<{ at: number }>(sql, since, id).map(({ at }) => at);
 }
 

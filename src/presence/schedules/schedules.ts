@@ -1,6 +1,7 @@
 import type { Store } from '../../store/store.ts';
 import { type Address, addressKey, conversationOf } from '../../teams/address.ts';
 import type { Person } from '../../teams/message.ts';
+import type { Job } from '../jobs/jobs.ts';
 
 /** When something runs: by a cron pattern, or with none only once. */
 export interface Timing {
@@ -81,6 +82,18 @@ export class Schedules {
 /** Whether it would run now. A run that has not ended holds back the next. */
 export const isDue = ({ state, run, dueAt }: Schedule, now: number): boolean =>
   state === 'active' && run === null && dueAt <= now;
+
+/** Of a conversation's schedules, those that were asked for in a thread, or have run there as one of its `jobs`. */
+export function schedulesAbout(schedules: Schedule[], thread: Address, jobs: Job[]): Schedule[] {
+  return schedules.filter(
+    ({ address, code }) =>
+      addressKey(address) === addressKey(thread) ||
+      jobs.some(({ origin }) => origin.type === 'schedule' && origin.code === code),
+  );
+}
+
+export const removalHint = ({ code }: Schedule, name: string): string =>
+  `To remove it, write "@${name} unschedule ${code}".`;
 
 /** Such as "Mon 4 Jan 2027, 09:00". */
 export function localTime(at: number, timeZone: string): string {

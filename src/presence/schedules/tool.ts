@@ -62,19 +62,23 @@ function propose({ config, queue, requests, outbox, teams }: TurnParts, job: Job
   const { instruction, timing, runs, responders } = proposal;
   const { schedules } = queue;
   const { address, asker, askedAt, conversation } = job;
-  if (!queue.jobs.current(job)) throw new Problem('This instruction has been cancelled.');
+  const current = queue.jobs.current(job);
+  if (!current) throw new Problem('This instruction has been cancelled.');
   const sameWords = (one: Schedule): boolean => one.instruction === instruction;
   const sameTime = ({ cron, timeZone, dueAt }: Schedule): boolean =>
     cron ? cron === timing.cron && timeZone === timing.timeZone : dueAt === timing.dueAt;
   const twin = schedules.in(conversation).find((one) => sameWords(one) && sameTime(one) && one.state !== 'paused');
   if (twin) return `That is already ${twin.state === 'active' ? 'scheduled' : 'proposed'}, as ${twin.code}.`;
-  // An earlier instruction's proposal that differs only in its words or its time has been corrected.
-  for (const one of schedules.askedIn(address)) {
-    const isCorrected = one.askedAt < askedAt && (sameWords(one) || sameTime(one));
-    if (!isCorrected || requests.get(one.request)?.state !== 'open') continue;
-    requests.close(one.request, 'void');
-    schedules.remove(one);
-  }
+  // A proposal from before the latest words, which differs only in its instruction or its time, has been corrected.
+  const steeredAt = Math.max(0, ...current.remarks.map(({ message }) => message?.createdAt ?? 0));
+  const mayCorrect = ({ creator }: Schedule): boolean =>
+    creator.id === asker.id || (address.kind === 'channel' && responders.some(({ id }) => id === asker.id));
+  const corrected = schedules.askedIn(address).filter((one) => {
+    const request = requests.get(one.request);
+    const isEarlier = request?.state === 'open' && (one.askedAt < askedAt || request.createdAt < steeredAt);
+    return isEarlier && mayCorrect(one) && (sameWords(one) || sameTime(one));
+  });
+  for (const one of corrected) queue.unschedule(one);
   const others = schedules.in(conversation);
   if (others.length >= MAX_SCHEDULES)
     throw new Problem(`There are ${MAX_SCHEDULES} schedules here, which is the limit.`);
@@ -93,9 +97,12 @@ function propose({ config, queue, requests, outbox, teams }: TurnParts, job: Job
   });
   const fresh = { state: 'proposed', run: null, failures: 0 } as const;
   schedules.add({ ...timing, ...fresh, code, request: id, instruction, summary, creator: asker, address, askedAt });
+  const replaced = corrected.map(
+    (one) => ` This replaces your earlier proposal "${one.summary}". If both are wanted, propose that one again.`,
+  );
   return (
     `The approvers are asked in this thread, which also shows the runs: ${runs.join('; ')} (${timing.timeZone}). ` +
-    'It is not scheduled until one agrees. Do not wait for that, and do not repeat the details.'
+    `It is not scheduled until one agrees. Do not wait for that, and do not repeat the details.${replaced.join('')}`
   );
 }
 

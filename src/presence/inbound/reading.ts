@@ -1,0 +1,102 @@
+import { explain } from '../../runtime/problem.ts';
+import { addressKey } from '../../teams/address.ts';
+import type { Message, Person } from '../../teams/message.ts';
+import type { Teams } from '../../teams/teams.ts';
+import type { Ending, Job } from '../jobs/jobs.ts';
+import { ownerOf, type Rights, rightsOf } from './access.ts';
+import type { ApplyParts } from './apply.ts';
+import type { Cursors, StoredCursor } from './cursors.ts';
+import { mentionsUs } from './decide.ts';
+import { PriorPosts } from './prior-posts.ts';
+import { type Match, triggerFor } from './triggers.ts';
+
+type Parts = Pick<ApplyParts, 'config' | 'queue' | 'outbox'> & { teams: Pick<Teams, 'directory'> };
+
+/** What has been looked up for one batch. */
+export interface Reading {
+  cursor: StoredCursor;
+  prior: PriorPosts;
+  rights: Map<string, Rights>;
+  /** The posts in our name that this database did not send: it was restored from a copy, or another machine runs too. */
+  unrecorded: Message[];
+  /** The new alerts, by id. */
+  triggered: Map<string, Match>;
+  /** Looked up only for an alert. */
+  owner: Person | string;
+}
+
+const ENDING_BY_POST: Record<string, Ending> = { answer: 'done', failure: 'failed', reply: 'cancelled' };
+
+/** The look-ups come before a batch is stored, because a transaction cannot wait. */
+export async function lookUp(
+  { config, teams, queue, outbox }: Parts,
+  cursors: Cursors,
+  messages: Message[],
+  cursor: StoredCursor,
+): Promise<Reading> {
+  const prior = new PriorPosts(messages, config.name);
+  const isRecorded = ({ signature }: Message): boolean => outbox.sent(signature?.key ?? '');
+  // A reply may come in the same batch as its instruction, whose job does not exist yet.
+  const addressed = new Set(
+    messages.filter((one) => mentionsUs(one, config.name)).map((one) => addressKey(one.address)),
+  );
+  const isForUs = (message: Message): boolean =>
+    ['new', 'edited'].includes(cursors.stateOf(message, cursor.floor)) &&
+    (addressed.has(addressKey(message.address)) || queue.jobs.inThread(message.address).length > 0);
+  const rights = new Map<string, Rights>();
+  for (const message of messages) {
+    const { author, address, signature } = message;
+    if (!author || rights.has(author.id)) continue;
+    const isOurs = prior.ours.includes(message);
+    if ((isOurs && signature?.about) || (!isRecorded(message) && (isOurs || isForUs(message))))
+      rights.set(author.id, await rightsOf(config, teams.directory, author, address));
+  }
+
+  const triggered = new Map<string, Match>();
+  for (const message of messages) {
+    const trigger = triggerFor(config.triggers, message);
+    if (!trigger || cursors.stateOf(message, cursor.floor) !== 'new') continue;
+    if (trusted(prior.about(message.id), rights).length) continue;
+    const person = message.app?.onBehalfOf;
+    const theirs = person && (await rightsOf(config, teams.directory, person, message.address));
+    if (!theirs || theirs.instructs) triggered.set(message.id, { trigger });
+    else if (theirs.unchecked) {
+      const whyNot = `I could not check who is behind this alert, so I did nothing. ${explain(theirs.unchecked)}`;
+      triggered.set(message.id, { trigger, whyNot });
+    }
+  }
+  const owner = triggered.size ? await ownerOf(config, teams.directory) : '';
+  const unrecorded = trusted(prior.ours, rights).filter((post) => !isRecorded(post));
+  return { cursor, prior, rights, unrecorded, triggered, owner };
+}
+
+/** A database that was restored from a copy lacks its last posts, and the threads show what really became of its `jobs`. */
+export function reconcile(
+  { queue, outbox }: Parts,
+  conversation: string,
+  jobs: Job[],
+  { prior, unrecorded }: Reading,
+): void {
+  for (const job of jobs.filter((one) => one.conversation === conversation && queue.jobs.current(one))) {
+    const { origin, address, askedAt } = job;
+    const isAbout = (post: Message): boolean =>
+      origin.message
+        ? prior.about(origin.message.id).includes(post)
+        : !post.signature?.about && post.createdAt > askedAt && addressKey(post.address) === addressKey(address);
+    const ending = unrecorded
+      .filter(isAbout)
+      .map(({ signature }) => ENDING_BY_POST[signature?.kind ?? ''])
+      .findLast(Boolean);
+    if (ending) queue.end(job, ending, null);
+  }
+  if (prior.ours.length)
+    outbox.unconfirmIfShown(conversation, new Set(prior.ours.map(({ signature }) => signature?.key ?? '')));
+}
+
+/** Anyone can type a signature. An outsider's must not make us drop an instruction. */
+export function trusted(posts: Message[], rights: Map<string, Rights>): Message[] {
+  return posts.filter(({ author }) => {
+    const theirs = author && rights.get(author.id);
+    return !author || theirs?.instructs || theirs?.unchecked;
+  });
+}
