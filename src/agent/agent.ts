@@ -12,6 +12,8 @@ export interface Agent {
   models(): Models | null;
   /** Closes the sessions that have long been idle, but for those given. */
   closeIdle(keep: string[]): Promise<void>;
+  /** Lets go of a session that has no turn, so that another program can open it. Its next turn loads it again. */
+  release(sessionId: string): Promise<void>;
   stop(): Promise<void>;
 }
 

@@ -75,6 +75,11 @@ export function program(): Command {
     .description('start the daemon anew, as soon as it is idle')
     .action(async () => (await import('./restart.ts')).restart());
   main
+    .command('attach')
+    .description("open the channel's session, or a task's, in your own Copilot; its instructions wait meanwhile")
+    .argument('[name...]', "a task's number or review code, or a link to a channel, thread or chat")
+    .action(async (words) => (await import('./attach.ts')).attach(words));
+  main
     .command('logs')
     .description("print the end of the daemon's log")
     .option('-f, --follow', 'keep printing new lines')

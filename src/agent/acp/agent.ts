@@ -66,6 +66,17 @@ export class AcpAgent implements Agent {
     await this.#current.sessions.closeIdle(new Set([...keep, ...inUse])).catch((error) => this.log(explain(error)));
   }
 
+  async release(sessionId: string): Promise<void> {
+    for (const process of this.#turns.keys()) {
+      await process.sessions.release(sessionId).catch((error: unknown) => {
+        this.log(explain(error));
+        process.retired = true;
+      });
+    }
+    this.#endRetired();
+    await Promise.all(this.#ending);
+  }
+
   async stop(): Promise<void> {
     this.#stopped = true;
     for (const process of this.#turns.keys()) this.#end(process);

@@ -53,15 +53,27 @@ export class LoadedSessions {
   async closeIdle(keep: Set<string>): Promise<void> {
     const { loadSession, sessionCapabilities } = await this.process.ready;
     if (!loadSession || !sessionCapabilities?.close) return;
-    for (const { id, usedAt, expectsNews, tools } of [...this.#loaded.values()].sort((a, b) => a.usedAt - b.usedAt)) {
+    for (const { id, usedAt, expectsNews } of [...this.#loaded.values()].sort((a, b) => a.usedAt - b.usedAt)) {
       const isFresh = this.#loaded.size <= MAX_LOADED && performance.now() - usedAt < IDLE_MS;
-      if (keep.has(id) || expectsNews || isFresh) continue;
-      this.#loaded.delete(id);
-      tools?.revoke();
-      const closed = this.process.call('session/close', { sessionId: id });
-      this.#closing = Promise.allSettled([this.#closing, closed]).then(() => undefined);
-      await closed;
+      if (!keep.has(id) && !expectsNews && !isFresh) await this.#close(id);
     }
+  }
+
+  /** Closes a session, once a report that is under way has ended. */
+  async release(sessionId: string): Promise<void> {
+    await this.get(sessionId)?.settled(new AbortController().signal);
+    await this.#close(sessionId);
+    await this.#closing;
+  }
+
+  async #close(sessionId: string): Promise<void> {
+    const session = this.get(sessionId);
+    if (!session) return;
+    this.#loaded.delete(sessionId);
+    session.tools?.revoke();
+    const closed = this.process.call('session/close', { sessionId });
+    this.#closing = Promise.allSettled([this.#closing, closed]).then(() => undefined);
+    await closed;
   }
 
   async #open(request: (where: NewSessionRequest) => Promise<NewSessionResponse>): Promise<AcpSession> {

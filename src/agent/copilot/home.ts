@@ -40,7 +40,7 @@ export class CopilotHome {
   readonly owners: string;
   readonly path: string;
   /** Shared by all mirrors, so that a project that has moved finds its sessions. */
-  readonly #sessions = join(userFolders().data, 'copilot', SESSIONS);
+  readonly sessions = join(userFolders().data, 'copilot', SESSIONS);
 
   constructor(
     readonly root: string,
@@ -52,10 +52,10 @@ export class CopilotHome {
 
   /** Follows the owner's changes, such as a new sign-in. */
   mirror(): void {
-    for (const folder of [this.path, this.#sessions, join(this.owners, 'installed-plugins')]) {
+    for (const folder of [this.path, this.sessions, join(this.owners, 'installed-plugins')]) {
       fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
     }
-    link(this.#sessions, join(this.path, SESSIONS));
+    link(this.sessions, join(this.path, SESSIONS));
     const copies = new Map<string, string>();
     for (const name of fs.readdirSync(this.owners).filter((name) => !PRIVATE.test(name))) {
       const source = join(this.owners, name);
@@ -75,11 +75,11 @@ export class CopilotHome {
 
   async adoptSessions(): Promise<void> {
     const owners = join(this.owners, SESSIONS);
-    await adoptSessions(owners, this.#sessions);
+    await adoptSessions(owners, this.sessions);
     // Version 0.1.0 may still be running in another project, and must find its sessions too.
     for (const mirror of fs.readdirSync(dirname(this.path))) {
       const path = join(dirname(this.path), mirror, SESSIONS);
-      if (fs.existsSync(path) && leadsTo(path, owners)) link(this.#sessions, path);
+      if (fs.existsSync(path) && leadsTo(path, owners)) link(this.sessions, path);
     }
   }
 
@@ -136,11 +136,11 @@ export class CopilotHome {
   }
 }
 
-function leadsTo(path: string, target: string): boolean {
+export function leadsTo(path: string, target: string): boolean {
   return !!fs.lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() && resolve(fs.readlinkSync(path)) === target;
 }
 
-function link(target: string, path: string): void {
+export function link(target: string, path: string): void {
   if (leadsTo(path, target)) return;
   const present = fs.lstatSync(path, { throwIfNoEntry: false });
   if (present?.isSymbolicLink()) fs.unlinkSync(path);

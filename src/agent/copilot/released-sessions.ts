@@ -10,7 +10,9 @@ const HEAD_BYTES = 256 * 1024;
 
 /** Version 0.1.0 kept the channel's sessions among the owner's, where `copilot --continue` opens them. */
 export async function adoptSessions(owners: string, ours: string): Promise<void> {
-  for (const id of await readdir(owners).catch(() => [])) {
+  const entries = await readdir(owners, { withFileTypes: true }).catch(() => []);
+  // A link is a session of ours that the owner has in a terminal.
+  for (const { name: id } of entries.filter((entry) => entry.isDirectory())) {
     if (!(await isOurs(join(owners, id)).catch(() => false))) continue;
     await move(join(owners, id), join(ours, id)).catch((error: unknown) => {
       // Another project's daemon has just moved it.

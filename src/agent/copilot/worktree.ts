@@ -25,7 +25,7 @@ export class WorktreeHome extends CopilotHome {
 }
 
 /** Whether Copilot would start a hook or a server in this folder. Any of them may run a file of the folder's. */
-export function startsPrograms(argv: string[], { owners, root }: CopilotHome): boolean {
+export function startsPrograms(argv: string[], { owners, root }: CopilotHome, { inTerminal = false } = {}): boolean {
   const tops = [...new Set([root, settings.repositoryTop(root)])];
   const inProject = (...names: string[]): string[] => tops.flatMap((top) => names.map((name) => join(top, name)));
   const plugins = settings.pluginsOf(argv, owners, root).flatMap(({ cache_path }) => cache_path ?? []);
@@ -34,7 +34,15 @@ export function startsPrograms(argv: string[], { owners, root }: CopilotHome): b
     .map((path) => settings.readSettings(path).hooks ?? {})
     .concat(plugins.flatMap(settings.pluginHooks));
   const says = (pattern: RegExp) => (path: string) => pattern.test(readIfPresent(path) ?? '');
+  // What a `WorktreeHome` leaves out, or starts only in a trusted folder.
+  const servers = [
+    join(owners, 'mcp-config.json'),
+    join(owners, 'lsp-config.json'),
+    ...inProject('.mcp.json', '.lsp.json', '.github/mcp.json', '.github/lsp.json', '.vscode/mcp.json'),
+  ];
+  const extensions = [owners, ...inProject('.github')].map((folder) => join(folder, 'extensions'));
   return (
+    (inTerminal && (servers.some(says(/"command"/)) || filesIn(extensions, /\.\w?js$/).length > 0)) ||
     argv.some((word) => /^--(add-dir|additional-mcp-config)/.test(word)) ||
     tables.some((table) => Object.keys(table).length > 0) ||
     filesIn([join(owners, 'hooks'), ...inProject('.github/hooks')], /\.json$/i).length > 0 ||

@@ -14,6 +14,8 @@ const MAX_COUNTED = 10;
 /** Where a job stands. */
 export type Standing =
   | { is: 'queued'; ahead: number; behindApproval: boolean }
+  /** The owner has its session in a terminal. */
+  | { is: 'held' }
   | { is: 'working'; progress: string[] }
   | { is: 'asking' | 'parked'; request: Request }
   | { is: 'ended'; ending: Ending; tookMs: number | null };
@@ -67,6 +69,8 @@ function linesFor(standing: Standing): string[] {
         ahead > MAX_COUNTED ? `more than ${MAX_COUNTED} other instructions` : count(ahead, 'other instruction');
       return [`⏳ It is queued behind ${others}${behindApproval ? ', and the first waits for an approval' : ''}.`];
     }
+    case 'held':
+      return ['⏳ It waits, because my owner has this session open in a terminal.'];
     case 'working':
       return standing.progress;
     case 'asking':
@@ -80,6 +84,8 @@ function linesFor(standing: Standing): string[] {
 
 /** Keeps each job's first post true. */
 export class Acknowledgments {
+  /** The keys of the sessions that the owner has, or waits to have, in a terminal. */
+  readonly held = new Set<string>();
   readonly #progress = new Map<number, string[]>();
   readonly #shown = new Map<number, string>();
 
@@ -102,6 +108,10 @@ export class Acknowledgments {
       const [request] = job.awaiting ? this.requests.openFor(job.id) : [];
       if (request && job.state === 'parked' && !undelivered(job).length) {
         standings.set(job.id, { is: 'parked', request });
+        continue;
+      }
+      if (job.state !== 'running' && this.held.has(job.sessionKey)) {
+        standings.set(job.id, { is: 'held' });
         continue;
       }
       const line = lines.get(job.sessionKey) ?? [];

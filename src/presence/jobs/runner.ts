@@ -8,6 +8,7 @@ import { handOver } from '../tasks/hand-over.ts';
 import { retryHint, stopped } from '../wording.ts';
 import { MAX_TURNS } from './acknowledgments.ts';
 import { Approvals } from './approvals.ts';
+import { HoldKeeper, taskNumberIn } from './holds.ts';
 import { firstOriginOf, type Job, sharesSlots, undelivered } from './jobs.ts';
 import { runTurn, type TurnParts } from './turn.ts';
 import { startsOf } from './usage.ts';
@@ -20,12 +21,14 @@ export class Runner {
   /** The jobs that were running when the last daemon died. */
   #orphans: Job[];
   readonly #work = new SideWork();
+  readonly #holds: HoldKeeper;
 
   constructor(
     private readonly parts: TurnParts,
     private readonly onHealth: (error: Error | null) => void,
   ) {
     this.#orphans = parts.queue.jobs.live().filter(({ state }) => state === 'running');
+    this.#holds = new HoldKeeper(parts, (key) => this.#turns.has(key));
   }
 
   /** A conversation's jobs wait for this, as what came while we were down may change, cancel or have ended them. */
@@ -40,18 +43,22 @@ export class Runner {
   standingSessions(): string[] {
     const { config, queue } = this.parts;
     const channels = config.sessions === 'shared' ? config.channels : [];
-    return channels.flatMap((one) => queue.sessions.idOf(queue.sessions.at({ kind: 'channel', ...one })) ?? []);
+    return channels
+      .map((one) => queue.sessions.at({ kind: 'channel', ...one }))
+      .flatMap((session) => (!this.#holds.keys.has(session.sessionKey) && queue.sessions.idOf(session)) || []);
   }
 
-  /** The tasks whose agent has not yet stopped. */
-  readonly tasksInUse = (): number[] => [...this.#turns.values()].flatMap(({ job }) => job.task ?? []);
+  /** The tasks whose agent has not yet stopped, and those that the owner has in a terminal. */
+  readonly tasksInUse = (): number[] =>
+    [...this.#turns.keys(), ...this.#holds.keys].flatMap((key) => taskNumberIn(key) ?? []);
 
   /** What is under way or could start. A turn that is `asking` has nothing under way, and would carry on after a stop. */
   work(): ('working' | 'asking')[] {
     const { queue } = this.parts;
     const jobs = queue.jobs
       .live()
-      .filter((job) => this.#caughtUp.has(job.conversation) && (job.state === 'running' || queue.isDue(job)))
+      .filter((job) => this.#caughtUp.has(job.conversation))
+      .filter((job) => job.state === 'running' || (queue.isDue(job) && !this.#holds.keys.has(job.sessionKey)))
       .map((job) => (job.state === 'running' && job.awaiting && !queue.isAnswered(job) ? 'asking' : 'working'));
     return queue.tasks.dueStep() ? [...jobs, 'working'] : jobs;
   }
@@ -63,6 +70,7 @@ export class Runner {
 
   async run(signal: AbortSignal): Promise<void> {
     const { queue, store, workspace } = this.parts;
+    void this.#work.add(this.#holds.run(signal));
     while (!signal.aborted) {
       this.#work.check();
       // Begun first, so that no change during the step goes unnoticed.
@@ -120,7 +128,7 @@ export class Runner {
 
   #hasSlot(job: Job): boolean {
     const taken = [...this.#turns.values()].filter((turn) => sharesSlots(job, turn.job));
-    return taken.length < MAX_TURNS && !this.#turns.has(job.sessionKey);
+    return taken.length < MAX_TURNS && !this.#turns.has(job.sessionKey) && !this.#holds.keys.has(job.sessionKey);
   }
 
   #start(job: Job): void {

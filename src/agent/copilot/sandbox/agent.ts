@@ -65,6 +65,8 @@ export class SandboxedAgent implements Agent {
   /** A session is closed when its turn ends. */
   async closeIdle(): Promise<void> {}
 
+  async release(): Promise<void> {}
+
   stop(): Promise<void> {
     return this.#process.end();
   }

@@ -1,5 +1,5 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
 import { readIfPresent } from '../../../runtime/files.ts';
 import { pathWithin } from '../../../secrets/files.ts';
 import { AgentProblem } from '../../agent.ts';
@@ -45,6 +45,27 @@ export function refuseUnattendedConfig(cwd: string): void {
       'Bring the sandbox back, or start a new task.',
     );
   }
+}
+
+/** The files of a worktree that could have Copilot or git start a program which the owner's checkout would not. */
+export function foreignConfig({ folder, cwd }: { folder: string; cwd: string }, checkout: string): string[] {
+  const owners = configFiles(checkout, join(checkout, relative(folder, cwd))).map(stamp);
+  // Such as `.claude/skills` to `.agents/skills`, whose files are compared where they are.
+  const staysInConfig = (name: string): boolean => {
+    const [target, same] = [folder, checkout].map((top) =>
+      existsSync(join(top, name)) ? pathWithin(realpathSync(top), realpathSync(join(top, name))) : null,
+    );
+    return (
+      target === same && CONFIG.some((one) => target && pathWithin(join(folder, one), join(folder, target)) !== null)
+    );
+  };
+  const isOwners = (file: ConfigFile): boolean =>
+    owners.includes(stamp(file)) && (file.text !== null || staysInConfig(file.name));
+  const repositories = upwards(cwd)
+    .flatMap((level) => pathWithin(folder, level) || [])
+    .map((level) => join(level, '.git'))
+    .filter((name) => existsSync(join(folder, name)));
+  return [...configFiles(folder, cwd).flatMap((file) => (isOwners(file) ? [] : file.name)), ...repositories];
 }
 
 interface ConfigFile {
