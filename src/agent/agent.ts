@@ -45,7 +45,7 @@ export interface Turn {
   signal: AbortSignal;
   progress(progress: Progress): void;
   /**
-   * `over` aborts when the call's prompt ends, so that the question is moot. With 'parked' the call does not run, and
+   * `over` aborts when the call's prompt ends, so that the question is moot, with the problem as its reason if the agent has died. With 'parked' the call does not run, and
    * the turn ends once its other commands have.
    */
   permit(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'>;

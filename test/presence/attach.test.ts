@@ -142,9 +142,7 @@ describe.runIf(hasTmux)('in a terminal, with the real Copilot', () => {
     await terminal.enter('the password is narwhal', 'Noted by other.');
     terminal.tmux('send', 'BTab');
     await terminal.shows('Plan ·');
-    if (process.env.SHOW) console.log(terminal.screen());
     await terminal.enter('/exit', 'Exit 0');
-    if (process.env.SHOW) console.log(terminal.screen());
 
     world.sim.say(`approve ${(await world.request(second)).code}`, { thread: second });
     expect((await world.post(second, 'Ran it')).text).toContain(world.root);
@@ -186,7 +184,6 @@ describe.runIf(hasTmux)('in a terminal, with the real Copilot', () => {
     const terminal = world.attach(code);
     await terminal.shows('Press Enter');
     await terminal.enter('', 'The task has changed AGENTS.md');
-    if (process.env.SHOW) console.log(terminal.screen());
     await terminal.enter('yes', READY);
     await terminal.enter('/allow-all on', 'All permissions are now enabled');
     await terminal.enter('RUN echo owner > b.txt; echo nar$((1 + 1))whal END', 'nar2whal');

@@ -79,7 +79,10 @@ export class AcpAgent implements Agent {
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    for (const process of this.#turns.keys()) this.#end(process);
+    for (const process of this.#turns.keys()) {
+      process.stopping = true;
+      this.#end(process);
+    }
     await Promise.all(this.#ending);
     await this.onStopped?.();
     this.onTrees?.([]);

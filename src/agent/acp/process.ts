@@ -44,6 +44,12 @@ export interface Launch {
   version?: string;
   /** Runs beside the handshake of a new process. No session opens until it has succeeded. */
   prepare?(): Promise<void>;
+  detached?: {
+    /** Has a session's detached commands outlive the agent. */
+    keep(sessionId: string): void;
+    /** Gives what tells of one's end, should the agent no longer be there to do so. */
+    follow(sessionId: string, shellId: string): () => Promise<string | undefined>;
+  };
   /** Awaited before a request or an answer is handed on, so that a secret written during the turn is masked in it. */
   beforeShowing?(): Promise<void>;
 }
@@ -63,6 +69,8 @@ export class AgentProcess {
   marks: ProcessMark[] = [];
   /** It finishes its running turns, and leaves new ones to another process. */
   retired = false;
+  /** We are stopping for good, so nobody would hear its late news. */
+  stopping = false;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #connection: acp.ClientConnection;
   readonly #exited: Promise<unknown>;
@@ -100,6 +108,7 @@ export class AgentProcess {
     this.#exited = new Promise((resolve) => this.#child.once('exit', resolve).on('error', resolve));
     // A shell that outlives the agent may hold its output open.
     void this.#exited.then(() => setTimeout(() => this.#connection.close(), 200));
+    void this.#exited.then(() => this.sessions.abandon());
     const handshake = this.call('initialize', { protocolVersion: 1, clientCapabilities });
     this.ready = Promise.all([handshake, launch.prepare?.()]).then(async ([response]) => {
       await this.mark();

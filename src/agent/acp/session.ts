@@ -51,6 +51,8 @@ export class AcpSession {
   #totals = { inputTokens: 0, outputTokens: 0 };
   /** The commands that have outlasted their tool call. */
   readonly #shells = new Map<string, { turn: Turn; state: 'open' | 'detached' | 'ended' }>();
+  /** The detached ones that have had no report, and how to learn of their end without the agent. */
+  readonly #owed = new Map<string, { turn: Turn; outcome(): Promise<string | undefined> }>();
   /** Those that have ended and await their report. */
   readonly #unreported = new Map<string, Turn | undefined>();
   readonly #changed = new Bell();
@@ -113,6 +115,7 @@ export class AcpSession {
     const response = this.process
       .call('session/prompt', { sessionId: this.id, prompt: [{ type: 'text', text }, ...pictures] })
       .then((result: acp.PromptResponse & { usage?: Totals }) => {
+        this.#keepDetached();
         if (result.usage && !this.process.launch.dialect.usageIn) this.#count(result.usage);
         return result;
       })
@@ -135,8 +138,13 @@ export class AcpSession {
     else if (shell) {
       const known = this.#shells.get(shell.id);
       if (known && shell.state === 'ended') known.state = 'ended';
-      if (!known && shell.state !== 'ended' && listener && !this.#report)
+      if (known && shell.state === 'ended' && listener?.turn === known.turn) this.#owed.delete(shell.id);
+      if (!known && shell.state !== 'ended' && listener && !this.#report) {
         this.#shells.set(shell.id, { turn: listener.turn, state: shell.state });
+        const outcome = shell.state === 'detached' && this.process.launch.detached?.follow(this.id, shell.id);
+        if (outcome) this.#owed.set(shell.id, { turn: listener.turn, outcome });
+        this.#keepDetached();
+      }
     } else if (!listener && !this.#report && /^(agent_message_chunk|tool_call)$/.test(update.sessionUpdate))
       void this.#follow(this.heir);
 
@@ -161,6 +169,26 @@ export class AcpSession {
     return responseTo(request, kind === 'read' && this.#unreported.has(Object(rawInput).shellId));
   }
 
+  /** The agent will say no more in this session, so each detached command is followed without it. */
+  abandon(): void {
+    this.#keepDetached();
+    for (const { turn, outcome } of this.#owed.values()) {
+      outcome()
+        .then((news) => news && !this.process.stopping && turn.lateNews?.(news))
+        .catch((error: unknown) => this.process.log(`A detached command cannot be followed: ${explain(error)}`));
+    }
+    this.#owed.clear();
+  }
+
+  /** Also after each prompt, in case we are killed and cannot do it when the agent ends. */
+  #keepDetached(): void {
+    try {
+      this.process.launch.detached?.keep(this.id);
+    } catch (error) {
+      this.process.log(`A detached command may end with the agent: ${explain(error)}`);
+    }
+  }
+
   #count({ inputTokens, outputTokens }: Totals): void {
     if (![inputTokens, outputTokens].every((count) => Number.isSafeInteger(count) && count >= 0)) return;
     const restarted = inputTokens < this.#totals.inputTokens || outputTokens < this.#totals.outputTokens;
@@ -177,7 +205,7 @@ export class AcpSession {
     const { listener } = this;
     const turn = this.#shells.get(id)?.turn;
     this.#shells.delete(id);
-    if (listener && listener.turn === turn && !this.#report) return;
+    if (listener && listener.turn === turn && !this.#report) return void this.#owed.delete(id);
     this.#unreported.set(id, turn);
     // The model would now write one text on two threads' matters, and nothing could part that again.
     const mixed = this.#report ? this.#report.turn !== turn : listener && !listener.transcript.hasAnswered;
@@ -238,6 +266,8 @@ export class AcpSession {
   #handOver({ turn, transcript: { answer } }: Report): void {
     for (const [shell, owner] of this.#unreported) if (owner === turn) this.#unreported.delete(shell);
     if (!answer || !this.process.running) return;
+    for (const [shell, owed] of this.#owed)
+      if (owed.turn === turn && !this.#shells.has(shell)) this.#owed.delete(shell);
     Promise.resolve(this.process.launch.beforeShowing?.())
       .then(() => turn?.lateNews?.(answer))
       .catch((error: unknown) => this.process.log(`The agent's report cannot be handed on: ${explain(error)}`));

@@ -49,6 +49,11 @@ export class LoadedSessions {
     for (const { tools } of this.#loaded.values()) tools?.revoke();
   }
 
+  /** The process has ended. */
+  abandon(): void {
+    for (const session of this.#loaded.values()) session.abandon();
+  }
+
   /** Closes the sessions idle for long, and the oldest of too many. `keep` stay, and so do those with news to come. */
   async closeIdle(keep: Set<string>): Promise<void> {
     const { loadSession, sessionCapabilities } = await this.process.ready;
@@ -71,6 +76,7 @@ export class LoadedSessions {
     if (!session) return;
     this.#loaded.delete(sessionId);
     session.tools?.revoke();
+    session.abandon();
     const closed = this.process.call('session/close', { sessionId });
     this.#closing = Promise.allSettled([this.#closing, closed]).then(() => undefined);
     await closed;

@@ -114,7 +114,7 @@ class OpenPrompt implements SessionListener {
       this.refused || this.heldBack || transcript.failure || (transcript.idle && transcript.closingText);
     if (!(response instanceof Error || isComplete)) await this.#lateText();
     if (this.heldBack) this.cut ??= this.#parked ? 'parking' : 'steering';
-    this.#over.abort();
+    this.#over.abort(response instanceof Error ? response : undefined);
     clearTimeout(this.#killer);
     clearTimeout(this.#marker);
     turn.signal.removeEventListener('abort', cancel);

@@ -7,6 +7,7 @@ import { startProgram } from '../../runtime/spawn.ts';
 import type { Secrets } from '../../secrets/secrets.ts';
 import type { Launch } from '../acp/process.ts';
 import { AgentProblem, TOOL_SERVER, type ToolDefinition } from '../agent.ts';
+import { followDetached, keepDetached } from './detached.ts';
 import { COPILOT } from './dialect.ts';
 import { guardPlugin, serveGuard } from './guard.ts';
 import { CopilotHome, digest, type HookPlan, NO_HOOKS } from './home.ts';
@@ -40,6 +41,10 @@ export function copilotLauncher(given: Launch, secrets: Secrets, isWorktree = fa
       env: { ...env, ...(await guard) },
       dialect: COPILOT,
       editsAsk: isWorktree && startsPrograms(argv, home),
+      detached: {
+        keep: (sessionId) => keepDetached(join(home.sessions, sessionId)),
+        follow: (sessionId, shellId) => followDetached(join(home.sessions, sessionId), shellId, closed.signal),
+      },
       customModel: env.COPILOT_PROVIDER_BASE_URL ? configuredModel(argv, env, home.owners) : undefined,
       version,
       prepare,

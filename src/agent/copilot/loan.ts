@@ -2,6 +2,7 @@ import { mkdirSync, unlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { readIfPresent, tryJson } from '../../runtime/files.ts';
+import { keepDetached } from './detached.ts';
 import { type CopilotHome, leadsTo, link } from './home.ts';
 
 /** One of our sessions, linked into the owner's own Copilot home so that their terminal can open it. */
@@ -15,7 +16,6 @@ export interface Loan {
 interface StoredEvent {
   type: string;
   id: string;
-  parentId: string | null;
   timestamp: string;
 }
 
@@ -46,13 +46,18 @@ export function lend(loan: Loan): void {
 /** Keeps the conversation that was had in the terminal, and none of its settings. It can be done again after a kill. */
 export function takeBack(loan: Loan): void {
   if (leadsTo(loan.link, loan.folder)) unlinkSync(loan.link);
+  keepDetached(loan.folder);
   const lines = readIfPresent(eventsOf(loan))?.split('\n');
   if (!lines) return;
-  // A terminal that was killed may have left half a line.
-  const events = lines.flatMap((line) => (tryJson(line) as StoredEvent | undefined) ?? []);
-  const kept = events.filter(({ type, timestamp }) => timestamp < loan.since || CONVERSATION.test(type));
-  const chained = kept.map((event, index) =>
-    event.timestamp < loan.since ? event : { ...event, parentId: kept[index - 1]?.id ?? null },
-  );
-  writeFileAtomic.sync(eventsOf(loan), chained.map((event) => `${JSON.stringify(event)}\n`).join(''));
+  const kept: string[] = [];
+  let parentId: string | null = null;
+  for (const line of lines) {
+    // A terminal that was killed may have left half a line.
+    const event = tryJson(line) as StoredEvent | undefined;
+    const isOlder = event && event.timestamp < loan.since;
+    if (!event || !(isOlder || CONVERSATION.test(event.type))) continue;
+    kept.push(`${isOlder ? line : JSON.stringify({ ...event, parentId })}\n`);
+    parentId = event.id;
+  }
+  writeFileAtomic.sync(eventsOf(loan), kept.join(''));
 }

@@ -15,7 +15,7 @@ const MAX_COUNTED = 10;
 export type Standing =
   | { is: 'queued'; ahead: number; behindApproval: boolean }
   /** The owner has its session in a terminal. */
-  | { is: 'held' }
+  | { is: 'queued'; held: true }
   | { is: 'working'; progress: string[] }
   | { is: 'asking' | 'parked'; request: Request }
   | { is: 'ended'; ending: Ending; tookMs: number | null };
@@ -64,13 +64,12 @@ export function acknowledgment(job: Job, standing: Standing): Post {
 function linesFor(standing: Standing): string[] {
   switch (standing.is) {
     case 'queued': {
+      if ('held' in standing) return ['⏳ It waits, because my owner has this session open in a terminal.'];
       const { ahead, behindApproval } = standing;
       const others =
         ahead > MAX_COUNTED ? `more than ${MAX_COUNTED} other instructions` : count(ahead, 'other instruction');
       return [`⏳ It is queued behind ${others}${behindApproval ? ', and the first waits for an approval' : ''}.`];
     }
-    case 'held':
-      return ['⏳ It waits, because my owner has this session open in a terminal.'];
     case 'working':
       return standing.progress;
     case 'asking':
@@ -111,7 +110,7 @@ export class Acknowledgments {
         continue;
       }
       if (job.state !== 'running' && this.held.has(job.sessionKey)) {
-        standings.set(job.id, { is: 'held' });
+        standings.set(job.id, { is: 'queued', held: true });
         continue;
       }
       const line = lines.get(job.sessionKey) ?? [];

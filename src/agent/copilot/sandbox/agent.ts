@@ -12,6 +12,7 @@ import { proveSandbox } from './canary.ts';
 import { Confinement, type SandboxPolicy, withoutSecrets } from './confinement.ts';
 import { type OwnerSetup, ownerSetup } from './owner-setup.ts';
 import { type CommandResult, SdkProcess } from './process.ts';
+import { withoutPreloads } from './toolchains.ts';
 import { withTools } from './tools.ts';
 import { SandboxedTurn } from './turn.ts';
 import { noteUnattendedWork } from './workspace-config.ts';
@@ -38,8 +39,10 @@ export class SandboxedAgent implements Agent {
     this.#confinement = new Confinement(policy, this.#owner.folders, home.path, secrets);
     // With no folder of its own, a command could write all of the system's.
     const temp = { TMPDIR: policy.temp, TMP: policy.temp, TEMP: policy.temp };
+    const shown = withoutSecrets(env, secrets);
+    const NODE_OPTIONS = withoutPreloads(shown.NODE_OPTIONS);
     // Started in the owner's project, it reads no settings that the agent wrote.
-    const launch = { argv, cwd: root, env: { ...withoutSecrets(env, secrets), ...temp } };
+    const launch = { argv, cwd: root, env: { ...shown, ...temp, NODE_OPTIONS } };
     this.#process = new SdkProcess(launch, log, onTrees);
     // The canary brings its own denied file, so it need not wait for the search for secrets.
     const proved = Promise.resolve(prepared || prepare()).then(() => this.#prove());

@@ -27,4 +27,11 @@ export function toolchains(env: NodeJS.ProcessEnv, closed: string[]): { programs
   return { programs, libraries: [...new Set(libraries)].filter(isOpen) };
 }
 
+const PRELOAD =
+  /(?:^|\s+)(?:-r|--require|--import|--(?:experimental[-_])?loader)(?:=|\s+)(?:"(?:\\.|[^"\\])*"|[^\s"])+/g;
+
+/** A debugger or a monitor has Node load its files first. A sandbox cannot read them, so no Node would start there. */
+export const withoutPreloads = (nodeOptions?: string): string | undefined =>
+  nodeOptions?.replace(PRELOAD, '').trim() || undefined;
+
 const real = (path: string): string => (existsSync(path) ? realpathSync(path) : path);

@@ -73,7 +73,7 @@ export class SandboxedTurn {
     } finally {
       this.#over = true;
       clearInterval(ticker);
-      this.#questions.abort();
+      this.#questions.abort(this.#cut || this.process.stopped ? undefined : this.process.problem);
     }
   }
 
