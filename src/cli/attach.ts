@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline/promises';
 import { CopilotHome } from '../agent/copilot/home.ts';
-import { eventsOf, loanOf } from '../agent/copilot/loan.ts';
+import { eventsOf, loanOf, resumeFlag } from '../agent/copilot/loan.ts';
 import { foreignConfig } from '../agent/copilot/sandbox/workspace-config.ts';
 import { startsPrograms } from '../agent/copilot/worktree.ts';
 import { type Config, loadConfig } from '../config/config.ts';
@@ -49,7 +49,7 @@ export async function attach(words: string[]): Promise<void> {
   if ((await answerTo('Press Enter to go on, or Ctrl-C to leave. ')) !== '') return say('Nothing was opened.');
 
   const hold = new Hold(project, target.key);
-  const release = hold.take();
+  const release = await hold.take();
   if (!release) throw new Problem(`Another terminal has the session of ${target.title}.`, 'Leave Copilot there first.');
   try {
     await untilGranted(project, store, hold);
@@ -65,7 +65,7 @@ export async function attach(words: string[]): Promise<void> {
     }
     const open = (folder: string): Promise<void> => {
       hold.lend(loan);
-      return runInTerminal([...config.agent.argv, '-C', folder, `--resume=${loan.sessionId}`], project.root);
+      return runInTerminal([...config.agent.argv, '-C', folder, resumeFlag(loan)], project.root);
     };
     if (!task?.worktree) await open(project.root);
     else {
@@ -82,7 +82,7 @@ export async function attach(words: string[]): Promise<void> {
       }
     }
   } finally {
-    release();
+    await release();
   }
   say(`@${config.name} has the session again. It remembers the conversation, and none of your settings.`);
 }

@@ -174,6 +174,19 @@ describe.runIf(hasTmux)('in a terminal, with the real Copilot', () => {
     expect(world.lent()).toEqual([]);
   });
 
+  test('a closed terminal leaves nothing among the owner’s sessions', async () => {
+    const world = await withCopilot();
+    await world.start();
+    await world.post(world.sim.say('@artemis walrus'), 'Noted');
+    const terminal = world.attach();
+    await terminal.shows('Press Enter');
+    await terminal.enter('', READY);
+    await terminal.enter('RUN touch made END', 'Do you want to run');
+    terminal.tmux('kill-server');
+    await world.post(world.sim.say('@artemis RUN echo back END'), 'Ran it');
+    expect(world.lent()).toEqual([]);
+  });
+
   test.runIf(hasSandbox)('a task opens in its worktree, and a yes still takes only what was shown', async () => {
     const world = await withCopilot();
     await world.start();

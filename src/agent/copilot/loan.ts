@@ -2,6 +2,7 @@ import { mkdirSync, unlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { readIfPresent, tryJson } from '../../runtime/files.ts';
+import { listProcesses } from '../../runtime/processes.ts';
 import { keepDetached } from './detached.ts';
 import { type CopilotHome, leadsTo, link } from './home.ts';
 
@@ -41,6 +42,13 @@ export function loanOf(home: CopilotHome, sessionId: string): Loan {
 export function lend(loan: Loan): void {
   mkdirSync(dirname(loan.link), { recursive: true, mode: 0o700 });
   link(loan.folder, loan.link);
+}
+
+export const resumeFlag = ({ sessionId }: Loan): string => `--resume=${sessionId}`;
+
+/** Copilot may outlive whatever started it, npm's launcher included, and writes to the session as it ends. */
+export async function isOpen(loan: Loan): Promise<boolean> {
+  return (await listProcesses().catch(() => [])).some(({ command }) => command.includes(resumeFlag(loan)));
 }
 
 /** Keeps the conversation that was had in the terminal, and none of its settings. It can be done again after a kill. */

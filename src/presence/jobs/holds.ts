@@ -2,12 +2,12 @@ import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { digest } from '../../agent/copilot/home.ts';
-import { type Loan, lend, takeBack } from '../../agent/copilot/loan.ts';
+import { isOpen, type Loan, lend, takeBack } from '../../agent/copilot/loan.ts';
 import type { Project } from '../../config/project.ts';
 import { readIfPresent, tryJson } from '../../runtime/files.ts';
 import { explain } from '../../runtime/problem.ts';
 import { SECOND, sleep } from '../../runtime/time.ts';
-import { tryLock } from '../../store/lock.ts';
+import { isLocked, tryLock } from '../../store/lock.ts';
 import type { Store } from '../../store/store.ts';
 import type { TurnParts } from './turn.ts';
 
@@ -54,22 +54,24 @@ export class Hold {
   }
 
   /** Gives what ends the hold, or null if another terminal has it. */
-  take(): (() => void) | null {
+  async take(): Promise<(() => Promise<void>) | null> {
     mkdirSync(folderIn(this.project), { recursive: true, mode: 0o700 });
-    const unlock = tryLock(this.#path('lock'), 1000);
+    const unlock = !(await this.#isOpen()) && tryLock(this.#path('lock'), 1000);
     if (!unlock) return null;
     this.#clear();
     this.#record();
     // After the record, so that a grant which is still on its way is good for this hold too.
     rmSync(this.#path('granted'), { force: true });
-    return () => {
+    return async () => {
+      while (await this.#isOpen()) await sleep(LOOK_MS);
       this.#clear();
       unlock();
     };
   }
 
   /** Returns false if its terminal still has it. */
-  clearIfAbandoned(): boolean {
+  async clearIfAbandoned(): Promise<boolean> {
+    if (isLocked(this.#path('lock')) || (await this.#isOpen())) return false;
     const unlock = tryLock(this.#path('lock'));
     try {
       if (unlock) this.#clear();
@@ -92,6 +94,11 @@ export class Hold {
     lend(loan);
   }
 
+  async #isOpen(): Promise<boolean> {
+    const loan = recordIn(this.#path('json'))?.loan;
+    return loan !== undefined && isOpen(loan);
+  }
+
   #record(loan?: Loan): void {
     writeFileAtomic.sync(this.#path('json'), JSON.stringify({ key: this.key, loan }));
   }
@@ -103,7 +110,7 @@ export class Hold {
   }
 }
 
-/** The daemon's side. It looks once as it is made, which is before any session is loaded. */
+/** The daemon's side. It notes the holds as it is made, which is before any session is loaded. */
 export class HoldKeeper {
   /** No turn starts in these sessions. */
   readonly keys: Set<string>;
@@ -114,44 +121,40 @@ export class HoldKeeper {
     private readonly hasTurn: (key: string) => boolean,
   ) {
     this.keys = parts.queue.acknowledgments.held;
-    this.#look();
+    this.#note();
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { store, workspace } = this.parts;
     for (; !signal.aborted; await sleep(LOOK_MS, signal)) {
-      for (const hold of this.#look().filter(({ isGranted, key }) => !isGranted && !this.hasTurn(key))) {
-        const id = currentSession(store, hold.key);
-        if (id) await workspace.agent.release(id);
-        this.#outlast(() => hold.grant());
+      for (const hold of this.#note()) {
+        // On a full disk the session stays held, and the next look tries again.
+        await this.#serve(hold, signal).catch((error: unknown) => {
+          if (this.#lastError !== explain(error)) this.parts.log(`A session cannot be handed over: ${explain(error)}`);
+          this.#lastError = explain(error);
+        });
       }
     }
   }
 
-  #look(): Hold[] {
+  async #serve(hold: Hold, signal: AbortSignal): Promise<void> {
+    const cleared = await hold.clearIfAbandoned();
+    if (cleared || hold.isGranted || this.hasTurn(hold.key) || signal.aborted) return;
+    const id = currentSession(this.parts.store, hold.key);
+    if (id) await this.parts.workspace.agent.release(id);
+    hold.grant();
+  }
+
+  #note(): Hold[] {
     const { project, queue, log } = this.parts;
-    const holds = Hold.all(project).filter((hold) => !this.#outlast(() => hold.clearIfAbandoned()));
-    const changed = [
-      ...holds.map(({ key }) => key).filter((key) => !this.keys.has(key)),
-      ...[...this.keys].filter((key) => !holds.some((hold) => hold.key === key)),
-    ];
-    for (const key of changed) {
-      if (this.keys.has(key)) this.keys.delete(key);
-      else this.keys.add(key);
-      log(`The session of ${key} is ${this.keys.has(key) ? 'held for' : 'back from'} a terminal`);
+    const holds = Hold.all(project);
+    const now = new Set(holds.map(({ key }) => key));
+    for (const key of new Set([...this.keys, ...now])) {
+      if (this.keys.has(key) === now.has(key)) continue;
+      if (now.has(key)) this.keys.add(key);
+      else this.keys.delete(key);
+      log(`The session of ${key} is ${now.has(key) ? 'held for' : 'back from'} a terminal`);
       queue.jobs.changed.ring();
     }
     return holds;
-  }
-
-  /** On a full disk the session stays held, and the next look tries again. */
-  #outlast<T>(work: () => T): T | undefined {
-    try {
-      return work();
-    } catch (error) {
-      if (this.#lastError !== explain(error)) this.parts.log(`A session cannot be handed over: ${explain(error)}`);
-      this.#lastError = explain(error);
-      return undefined;
-    }
   }
 }
