@@ -10,6 +10,7 @@ const JOBS = `
   named(id) AS (SELECT id FROM quoted UNION SELECT about FROM ours)
   SELECT id FROM jobs WHERE conversation = ? AND (
     message_id IN named OR origin ->> '$.source.id' IN named
+    OR acknowledgment IN (SELECT id FROM ours) OR ending IN (SELECT id FROM ours)
     OR id IN (SELECT job FROM requests WHERE post IN (SELECT id FROM ours))
     OR EXISTS (SELECT 1 FROM json_each(remarks) WHERE value ->> '$.message.id' IN named))`;
 

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { messageActivity } from '../../src/simulator/bot/activities.ts';
 import { AZ_SCOPES } from '../../src/simulator/graph/tokens.ts';
 import { createBotWorld } from '../bot/world.ts';
 import { change, inGit, task } from '../presence/task-world.ts';
@@ -179,6 +180,21 @@ describe('a bot', () => {
     sim.az.signedIn = true;
     const root = sim.say('The log', { attachments: [sim.file('run.log', 'boom')] });
     await world.post(bot.mention('why?', { thread: root }), 'You said');
+    expect(savedIn(world.prompts()[0].text).map((path) => readFileSync(path, 'utf8'))).toEqual(['boom']);
+  });
+
+  test.each(['a new post', 'a reply', 'a group chat'])('finds the file that a push leaves out of %s', async (where) => {
+    const world = await withScopes(WITH_FILES, createBotWorld);
+    const { sim, bot, people } = world;
+    sim.az.signedIn = true;
+    const chat = where === 'a group chat' ? bot.app.addGroupChat([people.owner, people.colleague]) : undefined;
+    const thread = where === 'a reply' ? sim.say('The build') : undefined;
+    const attachments = [sim.file('run.log', 'boom', { chat })];
+    const message = bot.withoutPushing(() => bot.mention('why?', { chat, thread, attachments }));
+    await bot.deliver(
+      messageActivity(bot.sender, { ...message, conversation: message.conversation, attachments: [] }, people.owner),
+    );
+    await until(() => world.prompts().length, world.log);
     expect(savedIn(world.prompts()[0].text).map((path) => readFileSync(path, 'utf8'))).toEqual(['boom']);
   });
 

@@ -313,3 +313,17 @@ describe('a bot', () => {
     await until(() => world.sim.posts.some(({ text }) => text.includes('Dana Whitfield, who cannot see this chat')));
   });
 });
+
+test('a quote of a scheduled run answers its question, and belongs to no other run', async () => {
+  const world = await listening();
+  const at = new Date(world.now() + 3_600_000).toISOString();
+  const call = (step) => ({ call: 'schedule', args: { instruction: `script:${JSON.stringify([step])}`, at } });
+  world.say(script(call({ say: '❓ Which one?' }), call({ waitFor: 'never' }), { say: 'Asked.' }));
+  for (const nth of [1, 2]) world.sim.react(await world.posted('May I run', nth), '👍');
+  await world.posted('Scheduled.', 2);
+  world.leap(3_600_000);
+  const question = await world.posted('To answer, quote');
+  await until(() => world.prompts().length === 3);
+  world.quote(question, 'the blue one');
+  await world.posted('You asked: the blue one');
+});

@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
 import { triggerFor } from '../../src/presence/inbound/triggers.ts';
 import { toMessage } from '../../src/teams/graph/convert.ts';
+import { createBotWorld } from '../bot/world.ts';
 import { app, failedBuild } from '../support/alerts.ts';
 import { thread } from '../support/messages.ts';
 import { online } from '../support/setup.ts';
+import { until } from '../support/world.ts';
 
 const TRIGGER = { from: 'Azure Pipelines', contains: 'build failed', instruction: 'Find the cause' };
 const SIGNED = '<p>Build failed</p><p>🤖 hermes · AI agent · a.l784114n.31zzqtu0</p>';
@@ -74,4 +76,12 @@ test('an alert whose sender cannot be checked waits for a retry', async () => {
   mend();
   sim.say('retry', { thread: alert });
   await world.post(alert, /You said.*Find the cause/s);
+});
+
+test('a bot whose sockets are whole still finds an alert, which Teams does not push', async () => {
+  const world = await online({ connection: 'socket', speed: 40, teamsConfig: { triggers: [TRIGGER] } }, createBotWorld);
+  const startedAt = world.now();
+  // Past the second read that follows a start.
+  await until(() => world.now() > startedAt + 150_000);
+  await world.post(world.sim.say('Build failed', { from: app(TRIGGER.from) }), 'You said');
 });

@@ -65,6 +65,7 @@ export class Intake implements Listener {
   };
 
   readonly watches = (): Watch[] => watchesOf(this.parts);
+  readonly hearsApps = (): boolean => this.parts.config.triggers.length > 0;
   readonly quietMs = (conversation: string): number => quietMsIn(this.parts, conversation);
 
   readonly trouble = (conversation: string, error: Error): void => {

@@ -75,6 +75,10 @@ export async function promptFor(
   const quotesChat = isShared(address) && input.quotes.some(({ messageId }) => messageId);
   const quotable = quotesChat ? await teams.source.thread(address).catch(() => []) : thread;
   const attached = await attachedTo(job, quotable, quotations);
+  const written = resumed
+    ? remarks.map(({ message }) => message)
+    : [sourceOf(job), ...job.remarks.map(({ message }) => message)];
+  quotations.files.push(...(await unpushedFiles(teams.source, job, written, thread)));
   const quotedIds = input.quotes.map(({ messageId }) => messageId);
   const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(outbox, one, job, before?.askedAt));
   const discussion = await discussionIn(unseen, quotations, config.name, before?.askedAt);
@@ -107,6 +111,21 @@ export async function promptFor(
     unreadable,
   };
   return { prompt: { text: promptText(config.name, job, context), images }, gaps: gaps.join(' ') };
+}
+
+/** Teams pushes a message to a bot without its files, except in a personal chat. */
+async function unpushedFiles(
+  source: Source,
+  { address }: Job,
+  written: ({ id: string } | null | undefined)[],
+  thread: Message[],
+): Promise<SharedFile[]> {
+  if (!source.reread) return [];
+  const ids = written.flatMap((message) => message?.id ?? []);
+  const messages = await Promise.all(
+    ids.map((id) => thread.find((one) => one.id === id) ?? source.reread?.(address, id)),
+  );
+  return messages.flatMap((message) => message?.files ?? []);
 }
 
 /** The job as one instruction. For a session that carries on, it is only what is new, unless nothing is. */
