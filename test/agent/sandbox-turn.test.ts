@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { openSandbox } from '../../src/agent/copilot/sandbox.ts';
 import { createAgent } from '../../src/agent/launch.ts';
 import { aborted } from '../../src/runtime/time.ts';
 import { folderWith, write } from '../secrets/project.ts';
@@ -152,6 +153,24 @@ describe.runIf(hasSandbox)('a sandboxed turn', () => {
     await sandbox.agent.stop();
     await turn(await open(), [deploy]).result;
     expect(read('calls')).toBe('test');
+  });
+
+  test('tells a request that waits that the agent has died', async () => {
+    const { turn, command, root, policy, secrets } = await withTool();
+    let pid;
+    const sandbox = await openSandbox(command, { root }, policy, secrets, undefined, (trees) => {
+      pid = trees[0]?.[0].pid ?? pid;
+    });
+    onTestFinished(() => sandbox.agent.stop());
+    let asked;
+    async function permit(_, over) {
+      asked = over;
+      process.kill(-(await until(() => pid)), 'SIGKILL');
+      await aborted(over);
+      return false;
+    }
+    const { error } = await turn(sandbox, [deploy], { permit }).result;
+    expect([error.code, asked.reason.code]).toEqual(['ended', 'ended']);
   });
 
   test('withdraws a request when it is steered', async () => {

@@ -38,6 +38,16 @@ describe.each([['over ACP', overAcp], ...(hasSandbox ? [['in a sandbox', (world)
       expect((await counted(world, await open(world), [])).sum).toEqual(usage(1, 1));
     });
 
+    test('keeps the owner’s reasoning effort in a new, a loaded and a switched session', async () => {
+      const world = await withWorktree({ env: { COPILOT_MODEL: 'gpt-5.4' }, flags: ['--reasoning-effort', 'high'] });
+      const first = await open(world);
+      await world.turn(first, []).result;
+      await first.agent.stop();
+      const second = await open(world);
+      for (const model of [undefined, 'gpt-5.2', undefined]) await world.turn(second, [], { model }).result;
+      expect(world.model.requests.map(({ effort }) => effort)).toEqual(['high', 'high', 'high', 'high']);
+    });
+
     test('switches the model for a turn, and back in a later process, and leaves the owner’s settings', async () => {
       const world = await withWorktree();
       const first = await open(world);

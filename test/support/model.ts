@@ -20,11 +20,12 @@ export async function startModel(respond) {
   const requests = [];
   const server = await serveOnLoopback(async (request) => {
     if (!request.url.endsWith('/v1/chat/completions')) return new Response(null, { status: 404 });
-    const { messages, model, tools = [] } = await request.json();
+    const { messages, model, reasoning_effort: effort, tools = [] } = await request.json();
     const userIndex = messages.findLastIndex((message) => message.role === 'user');
     const seen = {
       messages,
       model,
+      effort,
       authorization: request.headers.get('authorization'),
       tools: tools.map((tool) => tool.function?.name ?? tool.custom?.name),
       lastUser: textOf(messages[userIndex]),

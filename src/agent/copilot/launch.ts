@@ -12,7 +12,7 @@ import { COPILOT } from './dialect.ts';
 import { guardPlugin, serveGuard } from './guard.ts';
 import { CopilotHome, digest, type HookPlan, NO_HOOKS } from './home.ts';
 import { refuseUnattendedConfig } from './sandbox/workspace-config.ts';
-import { configuredModel, hookSources, localPlugins, userSettings } from './settings.ts';
+import { configuredModel, hookSources, localPlugins, userSettings, valuesOf } from './settings.ts';
 import { startsPrograms, WorktreeHome } from './worktree.ts';
 
 /** The folder holds what an earlier version stored. */
@@ -59,10 +59,9 @@ export function copilotLauncher(given: Launch, secrets: Secrets, isWorktree = fa
 
 /** Whether the owner's flags keep one of our tools from the model. Copilot says so only once it has been prompted. */
 export function hidesTool(argv: string[], { name }: ToolDefinition): boolean {
-  const flags = ` ${argv.join(' ')}`.split(/ (?=-)/).map((flag) => flag.split(/[\s=,]+/).filter(Boolean));
-  const valuesOf = (flag: string): string[] => flags.flatMap(([first, ...values]) => (first === flag ? values : []));
-  const available = valuesOf('--available-tools');
-  const barred = ['--excluded-tools', '--deny-tool', '--disable-mcp-server'].flatMap(valuesOf);
+  const listIn = (flag: string): string[] => valuesOf(argv, flag).flatMap((value) => value.match(/[^\s,]+/g) ?? []);
+  const available = listIn('--available-tools');
+  const barred = ['--excluded-tools', '--deny-tool', '--disable-mcp-server'].flatMap(listIn);
   const names = [TOOL_SERVER, `${TOOL_SERVER}-${name}`, `${TOOL_SERVER}(${name})`, 'mcp:*'];
   const isIn = (list: string[]): boolean => names.some((one) => list.includes(one));
   return isIn(barred) || (available.length > 0 && !isIn(available));

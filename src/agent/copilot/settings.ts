@@ -114,9 +114,7 @@ export const configuredModel = (argv: string[], env: NodeJS.ProcessEnv, home: st
 
 /** The plugins that `--plugin-dir` names in a command. */
 function pluginsOfCommand(argv: string[], root: string): Plugin[] {
-  const words = argv.flatMap((word) => word.split(/(?<=^--plugin-dir)=/));
-  return words
-    .filter((_, index) => words[index - 1] === '--plugin-dir')
+  return valuesOf(argv, '--plugin-dir')
     .map((word) => resolve(root, word))
     .map((path) => ({
       name: manifest(path, 'plugin.json').name ?? basename(path),
