@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -61,14 +62,32 @@ async function launch({ world, program, ready, times }: Contender) {
   return running;
 }
 
+/** The least that a bot which stores can do: open a port and a database, and call out once. */
+const FLOOR = `
+  const { DatabaseSync } = require(${JSON.stringify(createRequire(import.meta.url).resolve('@photostructure/sqlite'))});
+  require('node:v8').setFlagsFromString('--optimize-for-size --liftoff-only --no-opt');
+  new DatabaseSync(':memory:').exec('CREATE TABLE inbox (payload)');
+  require('node:http').createServer().listen(0, '127.0.0.1');
+  fetch(process.env.TEAMS_PRESENCE_BOT_URL + '/v1/.well-known/keys').then(() => console.log('Ready'));`;
+
+async function launchFloor(world: BotWorld, times: number[]) {
+  const launchedAt = performance.now();
+  const running = world.spawn([], { args: ['-e', FLOOR] });
+  await once(running.child.stdout, 'data');
+  times.push(performance.now() - launchedAt);
+  return running;
+}
+
 /** Our bot beside an echo bot on Microsoft's Teams SDK. They take turns, so that the machine's load hits all alike. */
 export async function measurePeers(): Promise<Row[]> {
   const all = [await echoBot(), await contender({ ready: '/api/messages' }), await contender({}, 'socket')];
   const bare = all[0].world.spawn([], { args: ['-e', 'setInterval(() => {}, 1000)'] });
   try {
-    for (let run = 1; run < STARTS; run++) for (const one of all) await (await launch(one)).stop();
+    const floorStarts: number[] = [];
+    const launches = [...all.map((one) => () => launch(one)), () => launchFloor(all[0].world, floorStarts)];
+    for (let run = 1; run < STARTS; run++) for (const start of launches) await (await start()).stop();
     const pids: number[] = [];
-    for (const one of all) pids.push((await launch(one)).child.pid);
+    for (const start of launches) pids.push((await start()).child.pid);
     await sleep(IDLE_MS);
     const memory = pids.map((pid) => residentMb(pid) - residentMb(bare.child.pid));
     for (let n = 0; n < MENTIONS; n++) {
@@ -76,8 +95,12 @@ export async function measurePeers(): Promise<Row[]> {
     }
 
     const row = (measure: string, [peer, ...ours]: number[], unit: typeof ms, target?: string): Row => {
-      const [https, socket] = ours.map((value) => `${unit(value)} (${share(value, peer)})`);
-      return { measure, value: `SDK ${unit(peer)}; HTTPS ${https}; socket ${socket}`, target };
+      const [https, socket, floor] = ours.map((value) => `${unit(value)} (${share(value, peer)})`);
+      return {
+        measure,
+        value: `SDK ${unit(peer)}; HTTPS ${https}; socket ${socket}${floor ? `; floor ${floor}` : ''}`,
+        target,
+      };
     };
     const each = (figure: (times: Contender['times']) => number): number[] => all.map(({ times }) => figure(times));
     const [open, first, post] = (['open', 'first', 'post'] as const).map((name) =>
@@ -85,7 +108,7 @@ export async function measurePeers(): Promise<Row[]> {
     );
     const slow = each(({ post }) => percentile(post, 0.95));
     return [
-      row('From launch until Teams can reach it', open, ms, '0.5×'),
+      row('From launch until Teams can reach it', [...open, median(floorStarts)], ms, '0.5×'),
       row('From launch to its first post', first, ms),
       row('Idle memory above a bare `node`', memory, (mb) => `${mb.toFixed(0)} MB`, '0.5×'),
       row('From an activity to the first post, median', post, ms, '2×'),
