@@ -68,13 +68,15 @@ export async function measureGrowth(): Promise<Row[]> {
     const small = await figures();
     await answer(world, 8900);
     const large = await figures();
-    await sleep(20_000);
-    return { small, large, resident: residentMb(daemon.child.pid) };
+    // One reading would show only how long ago V8 last collected garbage.
+    const resident: number[] = [];
+    for (; resident.length < 30; await sleep(1000)) resident.push(residentMb(daemon.child.pid));
+    return { small, large, resident };
   });
   return [
     {
-      measure: 'Resident memory after 10,000 instructions',
-      value: `${stored.resident.toFixed(0)} MB`,
+      measure: 'Resident memory in the 30 s after 10,000 instructions, highest and lowest',
+      value: [Math.max, Math.min].map((pick) => `${pick(...stored.resident).toFixed(0)} MB`).join(', '),
       target: 'idle + 20%',
     },
     {
