@@ -32,7 +32,7 @@ jobs:
         # Ubuntu keeps bubblewrap from the user namespaces that it needs.
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap ripgrep slirp4netns iptables
+          sudo apt-get install -y -qq bubblewrap ripgrep slirp4netns iptables tmux
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci --ignore-scripts
       - run: npm run lint

@@ -57,6 +57,7 @@ export function statusOf(live: Job[], standings: Map<number, Standing>, reviews:
     const standing = standings.get(job.id);
     const what = `${job.input.summary} (${job.asker.name ?? 'no name'}${job.task ? ', a task' : ''})`;
     const running = `▶️ Running for ${duration(now - (job.startedAt ?? now))}`;
+    if (standing && 'held' in standing) return `⏳ Waiting, as my owner has its session open in a terminal: ${what}`;
     if (standing?.is === 'queued') return `⏳ Waiting: ${what}`;
     if (standing?.is !== 'parked' && standing?.is !== 'asking') return `${running}: ${what}`;
     const { request } = standing;

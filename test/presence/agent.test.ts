@@ -95,6 +95,17 @@ test('a silent turn is cancelled, its process is ended, and the next job gets a 
   expect(next).toBeDefined();
 });
 
+test('a job that waits for an approval is parked when the agent dies, and its request still counts', async () => {
+  const world = await online();
+  const message = world.sim.say(script({ ask: 'deploy' }));
+  const { code } = await world.request(message);
+  process.kill(world.prompts()[0].pid, 'SIGKILL');
+  await until(() => world.log().includes('is parked'));
+  world.sim.say(`approve ${code}`, { thread: message });
+  await until(() => world.journal('permission').some(({ command, allowed }) => command === 'deploy' && allowed));
+  expect(world.postsIn(message).filter(({ text }) => /^(❌|🔐)/.test(text))).toHaveLength(1);
+});
+
 test.each([
   ['dies', { die: true }, 'process ended'],
   ['loses its sign-in', { authError: true }, 'copilot login'],

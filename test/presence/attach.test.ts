@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { foreignConfig } from '../../src/agent/copilot/sandbox/workspace-config.ts';
 import { pick } from '../../src/presence/jobs/attachable.ts';
+import { Hold } from '../../src/presence/jobs/holds.ts';
 import { bash, hasSandbox } from '../agent/sandbox-world.ts';
 import { folderWith, write } from '../secrets/project.ts';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { online, setUp } from '../support/setup.ts';
-import { until } from '../support/world.ts';
+import { script, until } from '../support/world.ts';
 import { inGit } from './task-world.ts';
 
 const hasTmux = spawnSync('tmux', ['-V']).status === 0;
@@ -62,6 +63,20 @@ test('a wrong name lists the sessions, and the right one needs a terminal', asyn
     `${world.sim.channel.channelId}  the main channel: the walrus`,
   );
   expect((await world.run(['attach'])).stderr).toContain('needs a terminal');
+});
+
+test('a hold parks a job that waits for an approval, and `status` says why the next one waits', async () => {
+  const world = await online();
+  const asking = world.sim.say(script({ ask: 'deploy' }));
+  await world.request(asking);
+  const hold = new Hold({ state: world.state() }, world.sim.channel.channelId);
+  const release = await hold.take();
+  await until(() => hold.isGranted);
+  const next = world.sim.say('@artemis walrus');
+  await world.post(next, WAITS);
+  await world.post(world.sim.say('@artemis status'), /Parked.*Waiting, as my owner has its session open.*walrus/s);
+  await release();
+  await world.post(next, 'You said');
 });
 
 /** The real Copilot. Its model runs what follows RUN, and otherwise names itself. */

@@ -1,6 +1,7 @@
 import type { Permission } from '../../agent/agent.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import type { Request } from '../../requests/request.ts';
+import { codeOf } from '../../runtime/problem.ts';
 import { HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { type Decision, grant, recordDecision } from '../../workspace/grants.ts';
@@ -154,6 +155,8 @@ export class Approvals {
       if (this.#parked) return 'parked';
       await outbox.changed.wait(250, over);
     }
+    // The agent has died. Its job is about to be parked, with the request still open.
+    if (codeOf(over.reason) === 'ended') return 'parked';
     // A stop parks the job first, and its request then stays open.
     await store.whenWritable(() => queue.jobs.current(this.job)?.state === 'running' && this.settle());
     return 'answered';

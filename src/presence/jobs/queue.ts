@@ -183,8 +183,9 @@ export class Queue {
     return true;
   }
 
-  /** Since when another job has waited for this one's session or slot, if any has. */
+  /** Since when another job, or the owner's terminal, has waited for this one's session or slot, if any has. */
   heldUpSince(job: Job): number | undefined {
+    if (this.acknowledgments.held.has(job.sessionKey)) return job.askedAt;
     const live = this.jobs.live().filter((other) => sharesSlots(job, other));
     const full = live.filter(({ state }) => state === 'running').length >= MAX_TURNS;
     return live.find((other) => (full || other.sessionKey === job.sessionKey) && this.isDue(other))?.askedAt;

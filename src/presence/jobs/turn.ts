@@ -12,7 +12,7 @@ import type { Project } from '../../config/project.ts';
 import type { Log } from '../../daemon/log.ts';
 import type { Outbox } from '../../outbox/outbox.ts';
 import type { Requests } from '../../requests/requests.ts';
-import { explain } from '../../runtime/problem.ts';
+import { codeOf, explain } from '../../runtime/problem.ts';
 import { MINUTE, SECOND } from '../../runtime/time.ts';
 import { duration, shorten } from '../../runtime/words.ts';
 import { readSetting } from '../../store/settings.ts';
@@ -164,7 +164,8 @@ export async function runTurn(
     const { origin, askedAt } = started;
     const late = !isRoutine(origin) && (origin.type === 'schedule' || teams.source.now() - askedAt > LATE_MS);
     const ended = await store.whenWritable(() => {
-      if (result.end === 'parked' && queue.park(started)) return true;
+      const died = result.end === 'failed' && codeOf(result.error) === 'ended';
+      if ((result.end === 'parked' || died) && queue.park(started)) return true;
       // A reply may come between the agent's last word and this moment.
       if (result.end === 'answered' && queue.jobs.current(started) && undelivered(job()).length) return false;
       const [state, post] = endingOf(started, result, {
