@@ -6,6 +6,9 @@ import { escapeGlob } from './git.ts';
 import { HostRepository, type ProjectFolders } from './host-repository.ts';
 import type { Worktree } from './worktree.ts';
 
+/** How many characters of a diff stand in a review or a request. */
+export const POSTED_DIFF = 6000;
+
 /** A change as people read it, with no secret in it. */
 export interface Diff {
   text: string;

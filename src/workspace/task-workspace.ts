@@ -20,8 +20,6 @@ export type TaskSettings = Exclude<Config['tasks'], false>;
 
 export type TaskWorkspace = Workspace & ({ run: Sandbox['run'] } | NoSandbox);
 
-const MAX_DIFF = 6000;
-
 /** A task's worktree with an agent in it: sandboxed where that can be shown to hold. Stopping the agent closes it. */
 export async function openTaskWorkspace(
   host: Host,
@@ -78,7 +76,7 @@ function unsandboxed(host: Host, project: ProjectFolders, worktree: Worktree, to
       const change = await snapshot(project, worktree, secrets);
       if (!change || change.tree === shownTree) return null;
       shownTree = change.tree;
-      return diffOf(project, worktree, change, secrets, MAX_DIFF);
+      return diffOf(project, worktree, change, secrets, POSTED_DIFF);
     },
   };
 }

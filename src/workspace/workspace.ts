@@ -1,7 +1,7 @@
 import type { Agent, Permission, ToolDefinition } from '../agent/agent.ts';
 import { createAgent } from '../agent/launch.ts';
 import { endTree, type ProcessMark } from '../agent/process-tree.ts';
-import type { Config } from '../config/config.ts';
+import { allowsTasks, type Config } from '../config/config.ts';
 import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
 import type { Secrets } from '../secrets/secrets.ts';
@@ -57,8 +57,8 @@ export async function openHost(parts: Omit<Host, 'trackProcesses'>): Promise<Hos
   return { ...parts, trackProcesses: () => note.bind(null, Symbol()) };
 }
 
-export async function hasTasksIn({ tasks, permissions }: Config, root: string): Promise<boolean> {
-  return tasks !== false && permissions !== 'deny' && isInGit(root);
+export async function hasTasksIn(config: Config, root: string): Promise<boolean> {
+  return allowsTasks(config) && isInGit(root);
 }
 
 /** Null where each call is judged by itself. */
@@ -71,7 +71,10 @@ export function rulesFor(root: string, { config, store, secrets }: Host): Rules 
     secrets,
     env: process.env,
     windows: process.platform === 'win32',
-    patterns: config.allowCommands,
+    // The config may change while the daemon runs.
+    get patterns() {
+      return config.allowCommands;
+    },
     grantedBy: (command) => grantFor(store, command)?.by,
   };
 }

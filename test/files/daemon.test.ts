@@ -135,6 +135,18 @@ test('attached files are saved privately, and the agent may read those of its ow
   expect((await world.post(sim.say(script({ askRead: path }, DONE)), /^(Here you are|🔐)/)).text).toContain('🔐');
 });
 
+test('a task with no sandbox reads its thread’s attached file unasked', async () => {
+  const world = await inGit({ sim: { throttle: false } });
+  const { sim } = world;
+  sim.az.scopes = WITH_FILES;
+  await world.start();
+  const root = sim.say('@artemis why?', { attachments: [sim.file('run.log', 'boom')] });
+  await world.post(root, 'You said');
+  const [path] = savedIn(world.prompts()[0].text);
+  sim.say(task({ askRead: path }, DONE), { thread: root });
+  expect((await world.post(root, /^(Here you are|🔐)/)).text).toContain('Here you are');
+});
+
 describe('a bot', () => {
   test.each([undefined, 'socket'])('uploads an accepted file once, also after a kill (%s)', async (connection) => {
     const world = await withScopes([], createBotWorld, { connection, allow: ['ravi@contoso.example'] });

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { online, setUp } from '../support/setup.ts';
-import { built, script } from '../support/world.ts';
+import { built, script, until } from '../support/world.ts';
 import { gitIn } from './repository.ts';
 
 const bash = (command) => ({ tool: 'bash', args: { command, description: 'Look' } });
@@ -68,4 +68,13 @@ test('"deny" refuses a read-only command and an allowed one too', async () => {
   const world = await online({ teamsConfig: { permissions: 'deny', allowCommands: ['npm test'] } });
   for (const ask of ['ls', 'npm test']) await world.post(world.sim.say(script({ ask })), 'has not allowed');
   expect(world.journal('permission').map(({ allowed }) => allowed)).toEqual([false, false]);
+});
+
+test('a pattern that is taken out of the config stops counting, also after it has been used', async () => {
+  const world = await online({ teamsConfig: { allowCommands: ['npm test'] } });
+  const run = () => world.post(world.sim.say(script({ ask: 'npm test' }, { say: 'Finished' })), /🔐|^Finished/m);
+  expect((await run()).text).not.toContain('🔐');
+  world.configure({ allowCommands: [] });
+  await until(() => world.log().includes('The config has changed'), world.log);
+  expect((await run()).text).toContain('🔐');
 });

@@ -43,7 +43,8 @@ export const whoAnswers = ({ responders }: Request): string =>
 function opening({ asker, input: { summary }, ...job }: Job, standing: Standing): string {
   const origin = firstOriginOf(job);
   const whose = asker.name ?? 'my owner';
-  if (origin.type === 'schedule') return `🗓️ Scheduled by ${whose} (${origin.code}): ${summary}`;
+  if (origin.type === 'schedule')
+    return `🗓️ Scheduled${asker.name ? ` by ${asker.name}` : ''} (${origin.code}): ${summary}`;
   if (origin.type === 'trigger') return `🚨 I have a standing instruction for this alert: ${summary}`;
   if (origin.type === 'command-line') return `💻 From the command line, for ${whose}: ${summary}`;
   const name = firstName(asker);

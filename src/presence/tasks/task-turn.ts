@@ -7,7 +7,7 @@ import { shorten } from '../../runtime/words.ts';
 import { StoreProblem } from '../../store/store.ts';
 import { type Block, text } from '../../teams/post.ts';
 import { snapshot } from '../../workspace/change.ts';
-import { diffWithWhole } from '../../workspace/diff.ts';
+import { diffWithWhole, POSTED_DIFF } from '../../workspace/diff.ts';
 import { HostRepository } from '../../workspace/host-repository.ts';
 import { branchFor } from '../../workspace/publish.ts';
 import { openTaskWorkspace, type TaskSettings, type TaskWorkspace } from '../../workspace/task-workspace.ts';
@@ -32,7 +32,6 @@ import {
 import type { Task } from './tasks.ts';
 
 const MAX_WORKTREES = 15;
-const MAX_DIFF = 6000;
 const MAX_DESCRIPTION = 10_000;
 /** For `tasks.setup`, and for `tasks.check`. */
 const COMMAND_MS = 15 * MINUTE;
@@ -142,9 +141,13 @@ export class TaskTurn {
   }
 
   /** The thread hears that there is no sandbox when that first costs it an approval. */
-  async #policy(workspace: TaskWorkspace, permission: Permission): ReturnType<TaskWorkspace['policy']> {
+  async #policy(
+    workspace: TaskWorkspace,
+    permission: Permission,
+    attached?: string,
+  ): ReturnType<TaskWorkspace['policy']> {
     const { store, queue, outbox } = this.parts;
-    const allowance = await workspace.policy(permission);
+    const allowance = await workspace.policy(permission, attached);
     if (allowance || 'run' in workspace || this.#task.toldUnsandboxed) return allowance;
     const words =
       '⚠️ This task has no sandbox, so I ask before each command. "teams-presence doctor" tells my owner why.';
@@ -165,6 +168,12 @@ export class TaskTurn {
     const { exitCode, output } = await run(command, deadlineSignal(COMMAND_MS, this.signal));
     // The worktree's long path means nothing to a reader.
     return { command, exitCode, output: output.replaceAll(folder + sep, '') };
+  }
+
+  async #check(workspace: TaskWorkspace): Promise<CheckResult> {
+    const { check } = this.settings;
+    if (!check) return 'none';
+    return 'run' in workspace ? this.#command(workspace, check) : 'no-sandbox';
   }
 
   /** A turn that leaves a change which nobody has been shown ends in a review. Any other ends in its answer. */
@@ -193,12 +202,7 @@ export class TaskTurn {
     const responders = await approversOf(config, teams.directory);
     if (!responders.length)
       throw new Problem('This needs a review, and I know of no approver: see teamsConfig.approvers.');
-    const { check: command } = this.settings;
-    const check: CheckResult = !command
-      ? 'none'
-      : 'run' in workspace
-        ? await this.#command(workspace, command)
-        : 'no-sandbox';
+    const check = await this.#check(workspace);
     // A later instruction, such as "yes, both", would make a poor title.
     const { summary } = (queue.jobsOf(task).at(-1) ?? this.job).input;
     const { title = earlier?.review.title ?? summary, rest } = titleIn(this.#mask(said));
@@ -207,7 +211,7 @@ export class TaskTurn {
     const shown = {
       said: answerBlocks(rest, project.state, this.#mask),
       check,
-      diff: await diffWithWhole(project, worktree, change, host.secrets, MAX_DIFF),
+      diff: await diffWithWhole(project, worktree, change, host.secrets, POSTED_DIFF),
       remote: await (await HostRepository.open(project)).remote(),
       mask: this.#mask,
     };
