@@ -10,7 +10,7 @@ import { FolderSecrets } from '../secrets/folder.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { fillAgentRepository } from './agent-repository.ts';
 import { configuresAgentOrGit, snapshot } from './change.ts';
-import { type Diff, diffOf } from './diff.ts';
+import { type Diff, diffOf, POSTED_DIFF } from './diff.ts';
 import { HostRepository, type ProjectFolders, taskFolder } from './host-repository.ts';
 import { Policy } from './policy.ts';
 import { byConfig, type Host, rulesFor, type Workspace } from './workspace.ts';
