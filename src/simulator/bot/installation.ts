@@ -21,6 +21,7 @@ export class Installation {
   hearsChats = true;
   readonly cards = new WeakMap<StoredMessage, Card>();
   readonly offers = new WeakMap<StoredMessage, Offer>();
+  readonly #posts = new WeakSet<StoredMessage>();
   /** Graph cannot see these. */
   readonly #chats = new Map<string, Conversation<ChatPlace>>();
 
@@ -62,7 +63,7 @@ export class Installation {
       });
     }
     if (!rootId) return { channelId };
-    const root = this.sim.messages({ ...this.sim.channel, channelId }).findLast(({ id }) => id === rootId);
+    const root = this.sim.conversation(channelId).find(rootId);
     if (root?.threadId !== rootId)
       throw new HttpError(404, 'Conversation not found.', { code: 'ConversationNotFound' });
     return { channelId, root };
@@ -88,13 +89,14 @@ export class Installation {
             ...{ thread: spot.root, mentions, attachments },
           });
     this.#keep(message, quoted ? { ...posted, attachments: [quoteOf(quoted).attachment] } : posted);
+    this.#posts.add(message);
     this.sim.posts.push(message);
     return message;
   }
 
   edit(spot: Spot, id: string, posted: Posted): void {
     const message = ('chat' in spot ? spot.chat : spot.root?.conversation)?.find(id);
-    if (!message || !this.sim.posts.includes(message)) {
+    if (!message || !this.#posts.has(message)) {
       throw new HttpError(404, 'The bot has no such post there.', { code: 'ActivityNotFoundInConversation' });
     }
     this.#keep(message, posted);
