@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, symlinkSync, utimesSync } from 'node:fs';
+import { existsSync, linkSync, readFileSync, symlinkSync, utimesSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { download, filesFolder, sweepFiles } from '../../src/presence/files/incoming.ts';
@@ -141,6 +141,14 @@ describe('downloads', () => {
       address,
       names.map((name, n) => ({ name, url: `link ${n}` })),
     );
+
+  test.skipIf(process.platform === 'win32')('a second download never writes into the copy that is in use', async () => {
+    const state = folderWith({});
+    const { paths } = await save(state, 'a.log');
+    linkSync(paths[0], join(state, 'in use'));
+    await download({ file: async () => Buffer.from('newer') }, state, address, [{ name: 'a.log', url: 'link 0' }]);
+    expect([join(state, 'in use'), ...paths].map((path) => readFileSync(path, 'utf8'))).toEqual(['link 0', 'newer']);
+  });
 
   test.each(['../../x', '/etc/x', '..\\..\\x', '..', 'C:x', 'NUL', 'a\nb', '$(x) `y`', 'AGENTS.md', '名'.repeat(400)])(
     'the name %j chooses no path',

@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, utimesSync } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import { explain } from '../../runtime/problem.ts';
 import { DAY } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
@@ -44,7 +45,8 @@ export async function download(
       const content = await source.file(file, address);
       // Our prefix keeps two files of one name apart, and any from being AGENTS.md, a dotfile or a device.
       const path = join(openFilesFolder(state, address), `${digest(file.url)}-${plainName(file.name)}`);
-      await writeFile(path, content, { mode: 0o600 });
+      // An earlier turn may know this path, so a full disk or a kill must not cut its copy short.
+      await writeFileAtomic(path, content, { mode: 0o600 });
       paths.push(path);
     } catch (error) {
       note(explain(error));
