@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { DELIVERY_MS } from '../outbox/retry-policy.ts';
 import type { NewRequest } from '../requests/requests.ts';
 import { deadlineSignal, HOUR, SECOND } from '../runtime/time.ts';
 import { count, duration } from '../runtime/words.ts';
@@ -11,7 +12,6 @@ import type { ASK, NOTIFY, REQUEST_APPROVAL, ToolOutput } from './contract.ts';
 import type { ClientDetail, GatewayCall, ToolWork } from './gateway.ts';
 import { allowedChannel, allowedUser, inTime, placeToAsk, placeToNotify } from './targets.ts';
 
-const DELIVERY_MS = 20 * SECOND;
 const SEVERITIES = { info: 'ℹ️', low: '🟢 Low:', medium: '🟡 Medium:', high: '🟠 High:', critical: '🔴 Critical:' };
 
 export const DRY_RUN =

@@ -19,6 +19,8 @@ const LOOK_GAP_MS = 5 * SECOND;
 const EDIT_PAUSE_MS = 15 * MINUTE;
 /** Where a thread cannot be read, this many 404s show that it is deleted. */
 const BLIND_ATTEMPTS = 3;
+/** An edit is given up after this many 404s, which take about five minutes. */
+const EDIT_ATTEMPTS = 10;
 
 /** Delivers the posts that this process has claimed: each once, whole, and in order within its thread. */
 export class Courier {
@@ -229,9 +231,8 @@ export class Courier {
     const unconfirmedMs = performance.now() - (this.#unconfirmedAt.get(row.id) ?? 0);
     const found = await this.sender.find(draft.address, cut.part, ageMs).catch(asTeamsError);
     // A 404 may pass, and the thread then show the post.
-    const unsure =
-      failedAs(found, 'gone') && !draft.failFast && !(await this.sender.isDeleted(draft.address).catch(() => false));
-    if (unsure) return 3 * LOOK_GAP_MS;
+    const retry = failedAs(found, 'gone') && (await this.#verify(row, draft));
+    if (retry && retry.action === 'wait') return retry.ms;
     const blind = found === 'unknowable' || (found instanceof TeamsError && found.lasting);
 
     if (blind && draft.failFast) {
@@ -262,7 +263,12 @@ export class Courier {
       this.log(`Post ${row.id} was not edited: ${error.message}`);
       if (error.failure === 'forbidden') this.#editsRefusedAt.set(row.conversation, performance.now());
       if (!edit.passing && !error.lasting) return this.#rest(row, LOOK_GAP_MS);
+      // A 404 may pass. But the post may also be deleted in a thread that is not, so the tries are counted.
+      const mayPass = !edit.passing && error.failure === 'gone' && (this.#notFound.get(row.id) ?? 0) < EDIT_ATTEMPTS;
+      const retry = mayPass && (await this.#verify(row, draft));
+      if (retry && retry.action === 'wait') return this.#rest(row, retry.ms);
     }
+    this.#notFound.delete(row.id);
     this.store.run('UPDATE posts SET edit = NULL WHERE id = ? AND edit = ?', row.id, row.edit);
     this.outbox.changed.ring();
   }

@@ -20,13 +20,17 @@ const MIN_PART_BYTES = 2000;
 /** Graph's code for a post that is too big is not documented, so a plain refusal above its older limit counts too. */
 const OLDER_LIMIT_BYTES = 24_000;
 
+/** How long a caller waits to hear what became of its post. After that it has been told that the post is retried. */
+export const DELIVERY_MS = 20 * SECOND;
+
+const isAwaited = (draft: Draft): boolean => draft.failFast && Math.abs(Date.now() - draft.addedAt) < DELIVERY_MS;
 const isOld = (draft: Draft): boolean => Date.now() - draft.addedAt > FORBIDDEN_TIMEOUT_MS;
 
 /** The one place that decides what becomes of a post that failed. */
 export function retryPolicy(error: TeamsError, draft: Draft, partBytes: number): Retry {
   const { failure } = error;
   if (failure === 'unconfirmed') return { action: 'look' };
-  if (failure === 'gone') return draft.failFast || isOld(draft) ? { action: 'drop' } : { action: 'verify' };
+  if (failure === 'gone') return isAwaited(draft) || isOld(draft) ? { action: 'drop' } : { action: 'verify' };
   // The transport holds its next write for as long as Teams asked.
   if (failure === 'throttled') return { action: 'wait', ms: 0, everything: true };
   if (failure === 'unsent') return { action: 'wait', ms: 5 * SECOND, everything: true };

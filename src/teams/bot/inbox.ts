@@ -48,12 +48,14 @@ export class Inbox {
       .map(({ id, payload }) => ({ id, ...JSON.parse(payload) }));
   }
 
-  heard(ids: number[]): void {
-    this.store.run('UPDATE inbox SET payload = NULL WHERE id IN (SELECT value FROM json_each(?))', JSON.stringify(ids));
+  async heard(ids: number[]): Promise<void> {
+    const sql = 'UPDATE inbox SET payload = NULL WHERE id IN (SELECT value FROM json_each(?))';
+    await this.store.whenWritable(() => this.store.run(sql, JSON.stringify(ids)));
   }
 
-  prune(): void {
-    this.store.run('DELETE FROM inbox WHERE payload IS NULL AND received_at < ?', Date.now() - KEEP_KEYS_MS);
+  async prune(): Promise<void> {
+    const sql = 'DELETE FROM inbox WHERE payload IS NULL AND received_at < ?';
+    await this.store.whenWritable(() => this.store.run(sql, Date.now() - KEEP_KEYS_MS));
   }
 }
 

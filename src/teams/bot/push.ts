@@ -85,7 +85,7 @@ export class PushSource implements Source {
       const idleToo = now - beat.idle >= IDLE_BEAT_MS;
       Object.assign(beat, { watched: now }, idleToo && { idle: now });
       if (idleToo) {
-        inbox.prune();
+        await inbox.prune();
         // Renews it ahead of time, so that the first acknowledgment after a quiet hour waits for no sign-in.
         connector.tokens.get().catch(() => undefined);
       }
@@ -157,7 +157,7 @@ export class PushSource implements Source {
     meanwhile?.push(...events);
     const readAt = this.connector.now();
     await listener.hear({ conversation, events, readAt, complete: false, early: Boolean(meanwhile) });
-    this.inbox.heard(arrivals.map(({ id }) => id));
+    await this.inbox.heard(arrivals.map(({ id }) => id));
     return true;
   }
 

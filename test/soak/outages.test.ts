@@ -1,0 +1,50 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Store } from '../../src/store/store.ts';
+import { Inbox } from '../../src/teams/bot/inbox.ts';
+import { gatewayWorld } from '../gateway/setup.ts';
+import { folderWith } from '../secrets/project.ts';
+import { online } from '../support/setup.ts';
+import { until } from '../support/world.ts';
+
+test('an acknowledgment is put right after a passing 404 on its edit', async () => {
+  const world = await online({ speed: 30 });
+  world.sim.fault({ method: 'PATCH', status: 404, times: 4 });
+  await world.post(world.sim.say('@artemis hello'), '✅ Done');
+});
+
+test.each([
+  ['its post', [{ method: 'POST', status: 404 }]],
+  [
+    'the look for it',
+    [
+      { method: 'POST', status: 502 },
+      { method: 'GET', status: 404 },
+    ],
+  ],
+])('a notification that was promised outlasts a passing 404 on %s', async (_, faults) => {
+  const world = await gatewayWorld();
+  const server = await world.connect();
+  const mend = world.sim.fault({ method: 'POST', path: /messages$/, retryAfter: 5, times: Infinity });
+  expect(await server.notify()).toMatchObject({ status: 'pending' });
+  const from = world.now();
+  await until(() => world.now() - from > 2000);
+  mend();
+  for (const fault of faults) world.sim.fault({ ...fault, path: /messages$/ });
+  await world.posted('It is green');
+  expect(world.sim.requests.filter(({ status }) => status === 404)).toHaveLength(1);
+});
+
+test.each([
+  ['marks an activity as heard', (inbox) => inbox.heard([1])],
+  ['prunes', (inbox) => inbox.prune()],
+])('a bot that cannot write waits for room before it %s', async (_, write) => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const store = new Store(folderWith({}), { inMemory: true });
+  const inbox = new Inbox(store, 'issuer');
+  inbox.add('key', { conversation: 'channel' });
+  store.exec('PRAGMA query_only = 1');
+  store.onUnwritable = vi.fn(() => store.exec('PRAGMA query_only = 0'));
+  await Promise.all([write(inbox), vi.runAllTimersAsync()]);
+  expect(store.onUnwritable.mock.calls).toMatchObject([[{ code: 'unwritable' }], [null]]);
+});
