@@ -20,7 +20,10 @@ export const change = (path, text, title = `Change ${path} as asked`) => [
 /** A world whose project is in git, with a local remote and a stand-in for `gh`. The daemon is not yet started. */
 export async function inGit({ files = {}, teamsConfig = {}, ...options } = {}, create = undefined) {
   const agentCommand = [process.execPath, built, 'stand-in'];
-  const world = await setUp({ teamsConfig: { agentCommand, ...teamsConfig }, ...options }, create);
+  return putInGit(await setUp({ teamsConfig: { agentCommand, ...teamsConfig }, ...options }, create), files);
+}
+
+export function putInGit(world, files) {
   const [bare, forge] = [join(world.scratch, 'remote.git'), join(world.scratch, 'forge.json')];
   Object.assign(world.env, { FORGE: forge, GIT_CONFIG_NOSYSTEM: '1', GIT_ALLOW_PROTOCOL: 'file' });
   const program = (name, text) =>

@@ -1,34 +1,32 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { script } from '../support/world.ts';
-import { chanceFrom } from './chance.ts';
+import { SECRET } from './stage.ts';
 
-export const SECRET = 'q7Zr4Lw9Xk2Vb8Nm5Tc3Hy6J';
 /** Old threads are picked well inside the sweep's horizon, since new ones keep pushing them out. */
 const REACH = 150;
 
 /** The people in the channels. All that may reach the agent names itself, as `task12v0`. Instructions script their turn. */
-export function colleaguesIn(world, { channels, seed, openMs }, tally) {
-  const { sim } = world;
+export function colleaguesIn(world, files) {
+  const { sim, bot, channels, members, openMs, mix, later, tally } = world;
   const { owner, colleague, guest, stranger } = sim.people;
-  const members = [owner, colleague, sim.addPerson({ name: 'Mei Tanaka' })];
-  const chance = chanceFrom(`${seed} colleagues`);
+  const chance = world.chance('colleagues');
   const roots = new Map(channels.map((channel) => [channel, []]));
-  const [recent, remarks, requests, plans] = [[], [], new Set(), new Set()];
+  const [recent, remarks, requests] = [[], [], new Set()];
   const codeFile = (channel) => join(world.scratch, `code-${channels.indexOf(channel)}`);
   for (const channel of channels) writeFileSync(codeFile(channel), 'approve A2A2');
   let [tasks, given] = [0, 0];
+  const fileWeight = mix.length === 1 ? 150 : 10;
 
-  const later = (ms, action) => plans.add({ at: world.now() + ms, action });
   const lastOf = (items, count) => chance.pick(items.slice(-count));
   const isLive = (message) => message && !message.deletedAt && !message.conversation.find(message.threadId).deletedAt;
   const channelOf = (message) => channels.find(({ channelId }) => channelId === message.conversation.place.channelId);
 
-  function write(html, from, channel = chance.pick(channels)) {
+  function write(html, from, channel = chance.pick(channels), attachments = undefined) {
     const root = chance.below(5) < 2 ? lastOf(roots.get(channel), chance.pick([5, REACH])) : undefined;
     const thread = isLive(root) ? root : undefined;
     const lateMs = chance.oneIn(15) ? chance.below(90_000) : 0;
-    const message = sim.say(`<p>${html}</p>`, { from, channel, thread, lateMs });
+    const message = sim.say(`<p>${html}</p>`, { from, channel, thread, lateMs, attachments });
     if (!thread) roots.get(channel).push(message);
     return message;
   }
@@ -50,6 +48,7 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
       'secret in the instruction': [6, (task) => [{ say: `${'so '.repeat(chance.below(18))}${SECRET} ${task}` }]],
       'our handle in the answer': [12, (task) => [{ say: `@artemis do ${task} again` }]],
       '"approve" in the answer': [8, (_, channel) => [{ sayFile: codeFile(channel) }]],
+      ...(files && { 'file in the answer': [fileWeight, (task) => [files.posting(task), result(task)]] }),
       'agent fails': [1, () => [{ error: 'No luck.' }]],
       'agent dies': [2, (task) => [result(task), { die: true }]],
     },
@@ -71,7 +70,9 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
 
   function instruct(from = chance.pick(members)) {
     const channel = chance.pick(channels);
-    return write(newTask(channel), from, channel);
+    const name = newName();
+    const attachments = files && chance.below(450) < fileWeight ? [files.attachment(name, from, channel)] : undefined;
+    return write(wording(name, channel), from, channel, attachments);
   }
 
   /** Does something to a recent instruction: often at once, while it may still be waiting. */
@@ -104,7 +105,7 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
     tally,
   );
 
-  const replies = chanceFrom(`${seed} replies`);
+  const replies = world.chance('replies');
   const say = (words, from) => (post, code) =>
     sim.say(words.replace('CODE', code).replace('NAME', newName), { thread: post, from });
   const react = (emoji, from) => (post) => sim.react(post, emoji, from);
@@ -118,8 +119,9 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
     later(60_000 + replies.below(240_000), () => isLive(post) && action(post, code));
   const answer = replies.player(
     {
-      'approval by reaction': [14, (post) => react(replies.pick(['👍', '👍🏽', 'like']), owner)(post)],
+      'approval by reaction': [14, (post) => react(replies.pick(bot ? ['👍'] : ['👍', '👍🏽', 'like']), owner)(post)],
       'approval by code': [12, say('approve CODE', owner)],
+      ...(bot && { 'approval by button': [12, world.click] }),
       'approval of the whole turn': [3, say('@artemis approve CODE all', owner)],
       'approval for always': [1, say('always CODE', owner)],
       'late approval by reaction': [8, late(react('👍', owner))],
@@ -144,7 +146,7 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
       if (given++ % 2) aside();
       const remark = chance.oneIn(25) ? remarks.splice(-1 - chance.below(10), 1)[0] : undefined;
       if (isLive(remark)) {
-        tally['edit that adds the mention'] = (tally['edit that adds the mention'] ?? 0) + 1;
+        world.count('edit that adds the mention');
         reword(remark);
       }
       recent.push(isLive(remark) ? remark : instruct());
@@ -153,7 +155,7 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
 
     /** They read a new post of ours once it shows. */
     read(post) {
-      const code = post.html.match(/🔐.*approve (\w{4})</s)?.[1];
+      const code = post.html.match(/🔐.*approve (\w{4})\b/s)?.[1];
       const onceShown = (action) =>
         later(Math.max(0, post.visibleAt - world.now()) + replies.below(5000), () => isLive(post) && action());
       if (code) requests.add(post);
@@ -166,13 +168,12 @@ export function colleaguesIn(world, { channels, seed, openMs }, tally) {
       }
     },
 
-    /** Does what has come due, and tells whether more is planned, or a request has yet to run out. */
+    /** Whether a request has yet to run out. */
     act() {
-      for (const plan of plans) if (plan.at <= world.now() && plans.delete(plan)) plan.action();
       for (const post of requests) {
         if (!isLive(post) || post.edits.length || world.now() > post.createdAt + openMs) requests.delete(post);
       }
-      return plans.size + requests.size > 0;
+      return requests.size > 0;
     },
   };
 }

@@ -1,9 +1,10 @@
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { InvalidArgumentError, program } from 'commander';
-import { BREAKS, bundle } from './breaks.ts';
-import { soak } from './soak.ts';
+import { InvalidArgumentError, Option, program } from 'commander';
+import { BREAKS } from './breaks.ts';
+import { bundle } from './build.ts';
+import { PARTS, soak } from './soak.ts';
 
 const atLeast = (least) => (value) => {
   if (/^\d+$/.test(value) && Number(value) >= least) return Number(value);
@@ -16,14 +17,21 @@ function breaksFor(which) {
     `It must be all, 1 to 5, or words from:\n${BREAKS.map(({ what }) => what).join('\n')}`,
   );
 }
+function partsIn(list) {
+  const parts = list === 'none' ? [] : list.split(',');
+  if (parts.every((part) => PARTS.includes(part))) return parts;
+  throw new InvalidArgumentError(`It must be none, or some of ${PARTS}.`);
+}
 const options = program
   .name('npm run soak --')
   .description('Drives the real daemon through faults, and checks its five promises.')
+  .addOption(new Option('--via <transport>', 'default: polling').choices(['polling', 'socket', 'https']))
+  .option('--mix <parts>', `what happens beside instructions: none, or some of ${PARTS}; default: all`, partsIn)
   .option('--seed <n>', 'what people and faults do', atLeast(0), 1)
-  .option('--instructions <n>', 'default: 10000, or 400 with --break', atLeast(1))
+  .option('--instructions <n>', 'default: 10000, or at most 400 with --break', atLeast(1))
   .option('--kills <n>', 'default: one for every 50 instructions', atLeast(0))
   .option('--speed <n>', 'how many times as fast the clock runs', atLeast(1), 100)
-  .option('--minutes <n>', 'when to give up; default: 30, or 4 with --break', atLeast(1))
+  .option('--minutes <n>', 'when to give up; default: 60, or 4 with --break', atLeast(1))
   .option(
     '--break <which>',
     'break the source, and expect the oracle to say so: all, a promise or some words',
@@ -34,17 +42,21 @@ const options = program
 
 async function soakBuild(broken, more) {
   const folder = mkdtempSync(join(tmpdir(), 'soak-build-'));
-  const { seed, speed, instructions = broken ? 400 : 10_000, minutes = broken ? 4 : 30 } = options;
-  const kills = options.kills ?? Math.floor(instructions / 50);
+  const { seed, speed, minutes = broken ? 4 : 60 } = options;
+  const usual = broken ? { mix: [], instructions: 400, ...broken.needs } : { mix: PARTS, instructions: 10_000 };
+  const { via, mix, instructions, kills = Math.floor(instructions / 50) } = { ...usual, ...options };
   try {
     const program = await bundle(folder, broken);
-    return await soak({ seed, speed, instructions, kills, limitMs: minutes * 60_000, program, ...more });
+    return await soak({ seed, speed, via, mix, instructions, kills, limitMs: minutes * 60_000, program, ...more });
   } finally {
     rmSync(folder, { recursive: true });
   }
 }
 
-const isClean = ({ findings, crashes, settled }) => settled && !findings.length && !crashes.length;
+/** A daemon that refused everything would keep every promise too, so a long run must see each thing happen. */
+const neverSeen = ({ given, seen }) => Object.keys(seen).filter((what) => given >= 2000 && !seen[what]);
+
+const isClean = (result) => result.settled && ![...result.findings, ...result.crashes, ...neverSeen(result)].length;
 
 /** Timing is not seeded, so a failure may not come again. */
 function keepEvidence(world, result) {
@@ -52,7 +64,12 @@ function keepEvidence(world, result) {
   const folder = mkdtempSync(join(tmpdir(), 'soak-evidence-'));
   const messages = [...new Set(world.sim.posts.map((post) => post.conversation))].flatMap((channel) => channel.all());
   cpSync(world.scratch, folder, { recursive: true });
-  for (const [name, rows] of Object.entries({ messages, requests: world.sim.requests })) {
+  writeFileSync(join(folder, 'result.json'), JSON.stringify(result, null, 2));
+  for (const [name, rows] of Object.entries({
+    messages,
+    requests: world.sim.requests,
+    connector: world.bot?.requests ?? [],
+  })) {
     writeFileSync(join(folder, `${name}.jsonl`), rows.map((row) => JSON.stringify(row)).join('\n'));
   }
   console.log(`The project, the journal and Graph's records are kept in ${folder}`);
@@ -63,7 +80,7 @@ async function prove() {
   const onProgress = ({ given, kills, posts }) => {
     if (performance.now() - shownAt < 30_000) return;
     shownAt = performance.now();
-    console.log(`${given} instructions, ${kills} kills, ${posts} posts`);
+    console.log(`${Math.round(shownAt / 1000)} s: ${given} instructions, ${kills} kills, ${posts} posts`);
   };
   const result = await soakBuild(null, { onProgress, inspect: keepEvidence });
   const list = (counts) => counts.map(([name, count]) => `${String(count).padStart(7)}  ${name}`).join('\n');
@@ -75,7 +92,8 @@ async function prove() {
   for (const { promise, breach, detail } of result.breaches.flatMap((one) => found(one).slice(0, 10))) {
     console.log(`Promise ${promise}, ${breach}: ${detail}`);
   }
-  for (const crash of result.crashes) console.log(`The daemon ended by itself, ${crash}`);
+  for (const crash of result.crashes) console.log(crash);
+  for (const what of neverSeen(result)) console.log(`Never seen: ${what}.`);
   if (!result.settled) console.log('The time ran out. Raise --minutes.');
   console.log(isClean(result) ? 'All five promises held.' : 'The run failed.');
   return isClean(result);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { BREAKS, brokenSource } from './breaks.ts';
+import { BREAKS } from './breaks.ts';
+import { brokenSource } from './build.ts';
 import { soak } from './soak.ts';
 
 test('keeps the five promises through faults and kills', { timeout: 400_000 }, async () => {
