@@ -9,8 +9,8 @@ import { median, ms, percentile, type Row, residentMb, share } from './figures.t
 
 const STARTS = 5;
 const MENTIONS = 100;
-/** V8 has given back what it will by then, in all three. */
-const IDLE_MS = 20_000;
+/** V8 gives back the garbage of the SDK's start only after about 20 s. */
+const IDLE_MS = 30_000;
 
 interface Contender {
   world: BotWorld;

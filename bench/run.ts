@@ -43,6 +43,7 @@ try {
     'install',
     '--silent',
     '--ignore-scripts',
+    '--no-audit',
     '--prefix',
     folder,
     join(folder, readdirSync(folder)[0]),
