@@ -1,10 +1,13 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createBotWorld } from '../test/bot/world.ts';
 import { copilotEnv, copilotPath, startModel } from '../test/support/model.ts';
 import { median, ms, type Row, share } from './figures.ts';
 import { putInGit, untilPost } from './worlds.ts';
 
 const INSTRUCTIONS = 7;
+/** A bot reads each instruction again through Graph, which allows one read in 1.25 s. */
+const GRAPH_GAP_MS = 1300;
 const ANSWER = 'The walrus is fine.';
 
 /**
@@ -20,6 +23,7 @@ export async function measureCopilot(): Promise<Row[]> {
   const world = await createBotWorld({ speed: 1 });
 
   async function ours(words: string): Promise<number> {
+    await sleep(Math.max(0, (world.sim.requests.at(-1)?.realAt ?? 0) + GRAPH_GAP_MS - performance.now()));
     const time = await untilPost(world, /^The walrus/, () => world.bot.mention(words));
     await world.post(world.sim.posts.at(-1), '✅ Done');
     return time;

@@ -8,9 +8,8 @@ import { type BotWorld, mention } from './bot.ts';
 import { median, ms, percentile, type Row, residentMb, share } from './figures.ts';
 
 const STARTS = 5;
-const MENTIONS = 100;
-/** V8 gives back the garbage of the SDK's start only after about 20 s. */
-const IDLE_MS = 30_000;
+/** Our bot reads each instruction again through Graph, so a round takes 1.25 s. */
+const MENTIONS = 40;
 
 interface Contender {
   world: BotWorld;
@@ -48,6 +47,12 @@ async function echoBot(): Promise<Contender> {
   return peer;
 }
 
+const contenders = async (): Promise<Contender[]> => [
+  await echoBot(),
+  await contender({ ready: '/api/messages' }),
+  await contender({}, 'socket'),
+];
+
 /** Starts it, and mentions it as soon as Teams can reach it. */
 async function launch({ world, program, ready, times }: Contender) {
   const launchedAt = performance.now();
@@ -80,19 +85,27 @@ async function launchFloor(world: BotWorld, times: number[]) {
 
 /** Our bot beside an echo bot on Microsoft's Teams SDK. They take turns, so that the machine's load hits all alike. */
 export async function measurePeers(): Promise<Row[]> {
-  const all = [await echoBot(), await contender({ ready: '/api/messages' }), await contender({}, 'socket')];
-  const bare = all[0].world.spawn([], { args: ['-e', 'setInterval(() => {}, 1000)'] });
+  const [all, idlers] = [await contenders(), await contenders()];
+  const { world } = all[0];
   try {
+    // These wait through all that follows: V8 gives back the garbage of the SDK's start only after 20 s.
+    const bare = world.spawn([], { args: ['-e', 'setInterval(() => {}, 1000)'] });
+    const waiting = [];
+    for (const one of idlers) waiting.push(await launch(one));
+    waiting.push(await launchFloor(world, []));
+
     const floorStarts: number[] = [];
-    const launches = [...all.map((one) => () => launch(one)), () => launchFloor(all[0].world, floorStarts)];
-    for (let run = 1; run < STARTS; run++) for (const start of launches) await (await start()).stop();
-    const pids: number[] = [];
-    for (const start of launches) pids.push((await start()).child.pid);
-    await sleep(IDLE_MS);
-    const memory = pids.map((pid) => residentMb(pid) - residentMb(bare.child.pid));
+    for (let run = 1; run <= STARTS; run++) {
+      await (await launchFloor(world, floorStarts)).stop();
+      for (const one of all) {
+        const running = await launch(one);
+        if (run < STARTS) await running.stop();
+      }
+    }
     for (let n = 0; n < MENTIONS; n++) {
       for (const { world, times } of all) times.post.push(await mention(world, '@artemis hello', 'You said'));
     }
+    const memory = waiting.map(({ child }) => residentMb(child.pid) - residentMb(bare.child.pid));
 
     const row = (measure: string, [peer, ...ours]: number[], unit: typeof ms, target?: string): Row => {
       const [https, socket, floor] = ours.map((value) => `${unit(value)} (${share(value, peer)})`);
@@ -115,6 +128,6 @@ export async function measurePeers(): Promise<Row[]> {
       row('The same, 95th percentile', slow, ms, '2×'),
     ];
   } finally {
-    for (const { world } of all) await world.close();
+    for (const { world } of [...all, ...idlers]) await world.close();
   }
 }
