@@ -18,8 +18,6 @@ export async function serveBot(core: Core, { bot: settings }: Config, health: He
   health.asBot(settings);
   history.onReader = (channelId, reader) => health.readBy(channelId, reader);
   if (settings.connection === 'socket') {
-    // Loads Node's own fetch first. Otherwise undici puts in its agent, which holds each post until the event loop turns.
-    new Headers();
     const { Regions } = await import('../teams/bot/regions.ts');
     return source.receive(new Regions(connector, receiver, (...change) => health.region(...change)));
   }

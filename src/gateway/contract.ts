@@ -74,7 +74,7 @@ export const HEALTH = {
   title: 'Check the Teams gateway',
   description:
     'Lists the people and channels that you may write to, says whether dry run is on, and names what is missing, ' +
-    'such as a sign-in or a permission, with its cure. Sends nothing. Call it first, or after an error.',
+    'such as a sign-in or a permission, with what to do. Sends nothing. Call it first, or after an error.',
   readOnly: true,
   input: z.object({}),
   output: z.object({

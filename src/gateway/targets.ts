@@ -7,14 +7,14 @@ import { missingScopes } from '../teams/auth/scopes.ts';
 import { claimsOf } from '../teams/auth/tokens.ts';
 import { type Failure, failedAs, withRetries } from '../teams/errors.ts';
 import type { GraphClient } from '../teams/graph/client.ts';
-import { messagesPath, reading } from '../teams/graph/messages.ts';
+import { tryReading } from '../teams/graph/messages.ts';
 import type { Person } from '../teams/message.ts';
 import { Denial } from './audit.ts';
 import type { Gateway } from './gateway.ts';
 import { channelAmong, type NamedChannel, sameChannel, userIdFrom } from './ids.ts';
 import type { GatewaySettings } from './settings.ts';
 
-const PASSING: Failure[] = ['throttled', 'unconfirmed'];
+const TRANSIENT: Failure[] = ['throttled', 'unconfirmed'];
 
 export function allowedUser({ users }: GatewaySettings, pasted: string): string {
   const user = userIdFrom(pasted);
@@ -42,8 +42,8 @@ export async function inTime<T>(find: () => Promise<T>, cancelled: AbortSignal):
     if (!found) throw new Problem('Teams or the sign-in did not answer in time, and nothing was sent.', 'Try again.');
     return found;
   };
-  return withRetries(once, PASSING, { signal: cancelled }).catch((error: unknown) => {
-    throw failedAs(error, ...PASSING) ? new Problem(explain(error), 'Nothing was sent. Try again later.') : error;
+  return withRetries(once, TRANSIENT, { signal: cancelled }).catch((error: unknown) => {
+    throw failedAs(error, ...TRANSIENT) ? new Problem(explain(error), 'Nothing was sent. Try again later.') : error;
   });
 }
 
@@ -111,7 +111,7 @@ export class Reachability {
   async verifyReadable(address: Address): Promise<void> {
     const whyUnheard = this.whyUnheard();
     if (whyUnheard) throw new Problem(whyUnheard);
-    if (this.listens) await this.graph.get(`${messagesPath(address)}?$top=1`, reading(address));
+    if (this.listens) await tryReading(this.graph, address);
   }
 
   /** The scopes that the token lacks. A bot needs none, and a token that cannot be read shows none. */

@@ -147,7 +147,7 @@ export class Store extends Database {
     super(inMemory ? ':memory:' : databaseIn(folder), 'PRAGMA synchronous = FULL; PRAGMA cache_size = -1000');
     const format = (): number => this.get<{ user_version: number }>('PRAGMA user_version')?.user_version ?? 0;
     // The table lasts for as long as a program of format 1 may write here.
-    const hasNotes = (): unknown => this.get("SELECT 1 FROM sqlite_schema WHERE name = 'notes'");
+    const hasNotes = (): boolean => Boolean(this.get("SELECT 1 FROM sqlite_schema WHERE name = 'notes'"));
     if (format() === MIGRATIONS.length && !hasNotes()) return;
     this.transaction(() => {
       if (format() > MIGRATIONS.length)
@@ -167,9 +167,11 @@ export class Store extends Database {
   async outlasting<T>(work: () => T | Promise<T>): Promise<T> {
     for (let waited = false; ; waited = true) {
       try {
-        // A small write shows whether there is room again.
-        if (waited) this.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
-        if (waited) this.onUnwritable(null);
+        if (waited) {
+          // A small write shows whether there is room again.
+          this.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+          this.onUnwritable(null);
+        }
         return await work();
       } catch (error) {
         if (!(error instanceof StoreProblem && error.code === 'unwritable')) throw error;

@@ -18,14 +18,16 @@ const inChat = ({ bot }, person, words) =>
 const unpushed = ({ bot, sim }, html) => bot.withoutPushing(() => sim.say(html));
 
 describe('starting', () => {
-  test('it serves /health, posts as itself, and reads Graph only once', async () => {
+  test('it serves /health, posts as itself, and does not poll', async () => {
     const world = await botOnline();
     expect((await fetch(new URL('/health', world.bot.endpoint))).status).toBe(200);
     const reads = world.sim.requests.length;
     const asked = world.bot.mention(script({ wait: 2000 }, { say: 'Done.' }).replace('@artemis', ''));
     const answer = await world.post(asked, /^Done/);
     expect(answer.raw.from.application.id).toBe(world.bot.app.appId);
-    expect(world.sim.requests).toHaveLength(reads);
+    // The instruction is read for its files. The one further catch-up that follows a start may fall in this time.
+    const paths = world.sim.requests.slice(reads).map(({ path }) => path.split('/').at(-1));
+    expect([[asked.id], [asked.id, 'messages']]).toContainEqual(paths.sort());
   });
 
   test.each([
