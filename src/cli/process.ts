@@ -1,6 +1,10 @@
+import { setMaxListeners } from 'node:events';
+
 /** Aborts on Ctrl-C, a closed terminal or a polite kill. */
 export function stopOnSignals(): AbortController {
   const stop = new AbortController();
+  // Each channel and socket waits on it, so more than ten listeners are no leak.
+  setMaxListeners(0, stop.signal);
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
   return stop;
 }
