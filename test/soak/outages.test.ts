@@ -1,9 +1,10 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Store } from '../../src/store/store.ts';
 import { Inbox } from '../../src/teams/bot/inbox.ts';
+import { botOnline } from '../bot/setup.ts';
 import { gatewayWorld } from '../gateway/setup.ts';
 import { folderWith } from '../secrets/project.ts';
-import { online } from '../support/setup.ts';
+import { online, setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
 
 test('an acknowledgment is put right after a passing 404 on its edit', async () => {
@@ -47,4 +48,24 @@ test.each([
   store.onUnwritable = vi.fn(() => store.exec('PRAGMA query_only = 0'));
   await Promise.all([write(inbox), vi.runAllTimersAsync()]);
   expect(store.onUnwritable.mock.calls).toMatchObject([[{ code: 'unwritable' }], [null]]);
+});
+
+test('a correction counts although the bot heard it before its instruction, whose push was lost', async () => {
+  const world = await botOnline({ speed: 30 });
+  const { bot, sim, people } = world;
+  await world.settle();
+  const thread = bot.withoutPushing(() => sim.say('@artemis paint it red', { from: people.colleague }));
+  sim.say('no, make it blue', { thread, at: thread.createdAt + 1 });
+  await world.settle();
+  await world.daemon.stop();
+  await world.start();
+  await until(() => world.prompts().some(({ instruction }) => instruction.includes('make it blue')));
+});
+
+test('a daemon that waits on many channels at once prints no warning', async () => {
+  const world = await setUp();
+  world.configure({ channels: Array.from({ length: 12 }, () => world.sim.addChannel()) });
+  const daemon = await world.start();
+  await world.settle();
+  expect((await daemon.stop()).stderr).toBe('');
 });

@@ -4,7 +4,7 @@ import { readIfPresent, tryJson } from '../../runtime/files.ts';
 import { Problem } from '../../runtime/problem.ts';
 import { DAY } from '../../runtime/time.ts';
 import type { Store } from '../../store/store.ts';
-import { conversationOf } from '../../teams/address.ts';
+import { addressKey, conversationOf } from '../../teams/address.ts';
 import type { Message } from '../../teams/message.ts';
 
 export interface Mark {
@@ -65,6 +65,26 @@ export class Cursors {
   markSeen(message: Message, taken: boolean): void {
     const values = [conversationOf(message.address), message.id, writtenAt(message), Number(taken)];
     this.store.run('INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)', ...values);
+  }
+
+  /** The seen messages that were written after a new one of `instructions` in their thread, and so came out of order. */
+  readBefore(instructions: Message[], messages: Message[], floor: number): Message[] {
+    const since = new Map<string, number>();
+    for (const one of instructions.filter((message) => this.stateOf(message, floor) === 'new')) {
+      since.set(addressKey(one.address), Math.min(writtenAt(one), since.get(addressKey(one.address)) ?? Infinity));
+    }
+    return messages.filter(
+      (one) => one.createdAt > (since.get(addressKey(one.address)) ?? Infinity) && this.stateOf(one, floor) === 'known',
+    );
+  }
+
+  /** Makes a message new again, unless it was taken. */
+  reconsider({ address, id }: Message): void {
+    this.store.run(
+      'DELETE FROM seen WHERE conversation = ? AND message_id = ? AND NOT taken',
+      conversationOf(address),
+      id,
+    );
   }
 
   /**
