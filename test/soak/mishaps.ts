@@ -53,6 +53,7 @@ function outages(world, daemon, chance) {
   const { sim, bot } = world;
   // What the owner wants kept is named, as they would.
   const clean = ['clean', '-qfdx', ...['federate.config.json', '.env', 'out', 'changes'].flatMap((one) => ['-e', one])];
+  const weight = world.mix.length === 1 ? 12 : 2;
   function notFound() {
     if (chance.oneIn(2)) sim.fault({ path: /\/teams\//, status: 404, times: 1 + chance.below(8) });
     // A bot takes three as proof.
@@ -60,10 +61,10 @@ function outages(world, daemon, chance) {
   }
   return {
     // It fails if a file goes away under it.
-    'git clean -fdx': [2, () => spawnSync('git', clean, { cwd: world.root, env: world.env })],
-    'disk full': [2, () => daemon.fillDisk(300 + chance.below(1200))],
-    'passing 404': [4, notFound],
-    'clock set': [2, () => world.setClock(chance.pick([0, 1, -1, 1 / 6, -1 / 6, 26, -26]) * HOUR)],
+    'git clean -fdx': [weight, () => spawnSync('git', clean, { cwd: world.root, env: world.env })],
+    'disk full': [weight, () => daemon.fillDisk(300 + chance.below(1200))],
+    'passing 404': [2 * weight, notFound],
+    'clock set': [weight, () => world.setClock(chance.pick([0, 1, -1, 1 / 6, -1 / 6, 26, -26]) * HOUR)],
   };
 }
 

@@ -31,6 +31,7 @@ export async function createStage({ seed, speed, via, mix, program }) {
   const members = [sim.people.owner, sim.people.colleague, sim.addPerson({ name: 'Mei Tanaka' })];
   for (const { channelId } of channels) bot?.app.channelIds.add(channelId);
   bot?.app.members.push(members.at(-1));
+  if (bot) bot.sockets.silenceMs *= 10;
   slowListings(sim);
   if (mix.length) {
     sim.az.scopes = WITH_FILES;
@@ -40,7 +41,7 @@ export async function createStage({ seed, speed, via, mix, program }) {
   world.write('.env', `DEPLOY_TOKEN=${SECRET}\n`);
   const clock = join(world.scratch, 'clock');
   writeFileSync(clock, '0');
-  const preload = mix.includes('outages') ? ['--import', new URL('machine.mjs', import.meta.url).href] : [];
+  const preload = bot || mix.length ? ['--import', new URL('machine.mjs', import.meta.url).href] : [];
   const plans = new Set();
 
   return Object.assign(world, {

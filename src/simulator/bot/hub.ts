@@ -4,7 +4,6 @@ import { z } from 'zod';
 
 const END = '\x1e';
 const PING_MS = 15_000;
-const SILENCE_MS = 30_000;
 
 const handshake = z.strictObject({ protocol: z.literal('json'), version: z.literal(1) });
 const fromClient = z.discriminatedUnion('type', [
@@ -52,8 +51,8 @@ export class HubPeer {
   }
 
   /** Pings, and ends a connection that has gone silent. */
-  tick(): void {
-    if (this.now() - this.#heardAt > SILENCE_MS) this.drop();
+  tick(silenceMs: number): void {
+    if (this.now() - this.#heardAt > silenceMs) this.drop();
     if (!this.shaken || this.now() - this.#pingedAt < PING_MS) return;
     this.#pingedAt = this.now();
     this.#send({ type: 6 });

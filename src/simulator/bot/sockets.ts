@@ -46,6 +46,8 @@ export class SocketService {
   home = 'emea';
   /** Documented as an hour, and seen as ten minutes. */
   expiresIn = 3600;
+  /** How long a client may say nothing before it is dropped. */
+  silenceMs = 30_000;
   /** Negotiation first sends the client elsewhere, as SignalR allows. */
   redirects = false;
   /** The regions whose WebSockets something on the way refuses. */
@@ -191,7 +193,7 @@ export class SocketService {
 
   #tick(): void {
     for (const socket of this.#open()) {
-      socket.peer.tick();
+      socket.peer.tick(this.silenceMs);
       if (this.now() >= socket.expiresAt) this.end(undefined, [socket]);
       else if (this.now() - (socket.replacedAt ?? Infinity) > REPLACED_MS) this.end('Replaced', [socket]);
     }
