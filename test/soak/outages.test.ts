@@ -1,4 +1,9 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Outbox } from '../../src/outbox/outbox.ts';
+import { plainInput } from '../../src/presence/jobs/jobs.ts';
+import { Queue } from '../../src/presence/jobs/queue.ts';
+import { Requests } from '../../src/requests/requests.ts';
+import { Secrets } from '../../src/secrets/secrets.ts';
 import { Store } from '../../src/store/store.ts';
 import { Inbox } from '../../src/teams/bot/inbox.ts';
 import { botOnline } from '../bot/setup.ts';
@@ -68,4 +73,23 @@ test('a daemon that waits on many channels at once prints no warning', async () 
   const daemon = await world.start();
   await world.settle();
   expect((await daemon.stop()).stderr).toBe('');
+});
+
+test('a scheduled run that is removed before it has its thread opens no second one', () => {
+  const store = new Store(folderWith({}), { inMemory: true });
+  const outbox = new Outbox(store, new Secrets(null, {}), 'artemis');
+  onTestFinished(() => outbox.claim.release());
+  const config = { name: 'artemis', maxAgeHours: 24, sessions: 'shared' };
+  const requests = new Requests(store, outbox, Date.now);
+  const queue = new Queue({ config, store, outbox, requests, now: Date.now, log() {} });
+  const { id } = queue.submit({
+    origin: { type: 'schedule', code: 'K7D3', repeats: true },
+    asker: { id: 'dana', name: 'Dana' },
+    address: { kind: 'channel', teamId: 'team', channelId: 'channel' },
+    input: plainInput('build', 'build'),
+    askedAt: Date.now(),
+  });
+  queue.unschedule({ id: 1, request: 'none', run: id });
+  expect(queue.jobs.live()).toEqual([]);
+  expect(store.all('SELECT kind FROM posts')).toEqual([{ kind: 'acknowledgment' }]);
 });

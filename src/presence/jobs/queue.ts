@@ -157,7 +157,9 @@ export class Queue {
     this.parts.requests.close(schedule.request, 'void');
     this.schedules.remove(schedule);
     const run = this.jobs.live().find(({ id, state }) => id === schedule.run && state === 'queued');
-    if (run) this.end(run, 'cancelled', reply('🛑 Its schedule was removed, so this does not run.'));
+    const post = reply('🛑 Its schedule was removed, so this does not run.');
+    // With no thread yet, that would open a second one. Its acknowledgment shows the ending.
+    if (run) this.end(run, 'cancelled', lacksThread(run.address) ? null : post);
   }
 
   /** The schedules that a job has proposed go with it, unless they have been answered. */

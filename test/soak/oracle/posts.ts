@@ -84,7 +84,9 @@ function* misrouted(record) {
   for (const post of record.posts) {
     // The replies to `status` and `cancel` may name other threads' work.
     const foreign = post.kind !== 'reply' && strays(post.versions.join(' '), homeOf(post));
-    if (!isSigned(post) || foreign || (post.about && !answered.has(post))) yield show(post);
+    const adrift =
+      post.kind === 'reply' && post.thread.endsWith(`/${post.id}`) && !post.body.startsWith('The thread of');
+    if (!isSigned(post) || foreign || adrift || (post.about && !answered.has(post))) yield show(post);
   }
   const placeOf = ({ run }) => record.messageOf(run.task);
   for (const prompt of record.prompts) {

@@ -31,7 +31,9 @@ function* missed(record) {
     const endings = posts.filter((post) => isEnding(post) && !post.about);
     const explained = told(/Nobody answered|I have paused it/) || (wanted === 1 && endings.length);
     if (approvedAt && runs.length < wanted && !explained) yield `${runs.length} of ${wanted} runs for ${show(asked)}`;
-    if (endings.length < runs.length) yield `a run of ${show(asked)} has no ending`;
+    // A run that is removed as its thread opens has only its first post to say so.
+    const isRemoved = ({ thread, versions }) => versions.at(-1).includes('🛑 Cancelled') && !record.postsIn(thread)[1];
+    if (endings.length + runs.filter(isRemoved).length < runs.length) yield `a run of ${show(asked)} has no ending`;
   }
 }
 
