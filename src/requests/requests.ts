@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Outbox } from '../outbox/outbox.ts';
 import { Problem } from '../runtime/problem.ts';
 import { DAY, MINUTE } from '../runtime/time.ts';
-import type { Store } from '../store/store.ts';
+import { type Store, StoreProblem } from '../store/store.ts';
 import { type Address, addressKey, conversationOf, isPersonal } from '../teams/address.ts';
 import type { Person } from '../teams/message.ts';
 import { type Block, text } from '../teams/post.ts';
@@ -217,9 +217,14 @@ export class Requests {
 
   /** Listeners ask every second or so, which closes what ran out unposted before a returning network would post it. */
   #sweptOpen(): Request[] {
-    return this.#where("state = 'open' AND conversation IS NOT NULL")
-      .map((request) => (request.delivered ? request : this.get(request.id)))
-      .filter((request): request is Request => request?.state === 'open');
+    const open = this.#where("state = 'open' AND conversation IS NOT NULL");
+    try {
+      return open.filter(({ id, delivered }) => delivered || this.get(id)?.state === 'open');
+    } catch (error) {
+      // Nothing is posted while the disk is full either, so the next look is soon enough.
+      if (error instanceof StoreProblem && error.code === 'unwritable') return open;
+      throw error;
+    }
   }
 
   #where(condition: string, ...values: (string | number)[]): Request[] {

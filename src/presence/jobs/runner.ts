@@ -18,8 +18,6 @@ export class Runner {
   /** By session key. A cancelled job holds its session until the agent has let go. */
   readonly #turns = new Map<string, { job: Job; cancel: AbortController; over: Promise<void> }>();
   readonly #caughtUp = new Set<string>();
-  /** The jobs that were running when the last daemon died. */
-  #orphans: Job[];
   readonly #work = new SideWork();
   readonly #holds: HoldKeeper;
 
@@ -27,7 +25,6 @@ export class Runner {
     private readonly parts: TurnParts,
     private readonly onHealth: (error: Error | null) => void,
   ) {
-    this.#orphans = parts.queue.jobs.live().filter(({ state }) => state === 'running');
     this.#holds = new HoldKeeper(parts, (key) => this.#turns.has(key));
   }
 
@@ -89,8 +86,11 @@ export class Runner {
   #step(): boolean {
     const { queue } = this.parts;
     const isRead = ({ conversation }: Job): boolean => this.#caughtUp.has(conversation);
-    for (const job of this.#orphans.filter(isRead)) this.#breakOff(job, 'I was shut down while I worked on this.');
-    this.#orphans = this.#orphans.filter((job) => !isRead(job));
+    // One that is running with no turn of ours was the last daemon's.
+    const isOrphan = (job: Job): boolean =>
+      job.state === 'running' && this.#turns.get(job.sessionKey)?.job.id !== job.id;
+    for (const job of queue.jobs.live().filter((one) => isRead(one) && isOrphan(one)))
+      this.#breakOff(job, 'I was shut down while I worked on this.');
     for (const { job, cancel } of this.#turns.values()) {
       if (job.task && !queue.hasTasks && queue.jobs.current(job)?.state === 'running')
         queue.interrupt(job, 'Tasks were turned off while I worked on this.');
