@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { isAbsolute, relative, sep } from 'node:path';
 import { codeOf } from './problem.ts';
 
 export function readIfPresent(path: string): string | null {
@@ -17,4 +18,10 @@ export function tryJson(text: string | null | undefined): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** The path from a folder to what is in it, with forward slashes, or null for what is elsewhere. */
+export function pathWithin(folder: string, path: string): string | null {
+  const inner = relative(folder, path).replaceAll(sep, '/');
+  return isAbsolute(inner) || `${inner}/`.startsWith('../') ? null : inner;
 }

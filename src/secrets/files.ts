@@ -1,6 +1,7 @@
 import type { Stats } from 'node:fs';
 import { opendir, realpath, stat } from 'node:fs/promises';
-import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { join, resolve, sep } from 'node:path';
+import { pathWithin } from '../runtime/files.ts';
 import { fileHoldsSecret, isBinaryFile, type Learn } from './content.ts';
 import { isDotenv, mayHoldSecrets } from './formats.ts';
 
@@ -14,12 +15,6 @@ const MAX_WALKED_BYTES = 4_000_000;
 const SETTLING_MS = 2000;
 /** Leaves one of Node's four threads for other work. */
 const READERS = 3;
-
-/** The path from a folder to what is in it, with forward slashes, or null for what is elsewhere. */
-export function pathWithin(folder: string, path: string): string | null {
-  const inner = relative(folder, path).replaceAll(sep, '/');
-  return isAbsolute(inner) || `${inner}/`.startsWith('../') ? null : inner;
-}
 
 export const isSkipped = (name: string): boolean => name.split('/').some((part) => SKIPPED_FOLDERS.has(part));
 

@@ -2,9 +2,10 @@ import { type FSWatcher, watch } from 'node:fs';
 import { lstat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { pathWithin } from '../runtime/files.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
 import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
-import { isSkipped, pathWithin, type SecretFiles } from './files.ts';
+import { isSkipped, type SecretFiles } from './files.ts';
 
 /** On Linux, Node's recursive watch walks synchronously and watches every single file. */
 const RECURSIVE = process.platform !== 'linux';

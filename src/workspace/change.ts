@@ -1,10 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
-import { tryJson } from '../runtime/files.ts';
+import { pathWithin, tryJson } from '../runtime/files.ts';
 import { Problem } from '../runtime/problem.ts';
 import { printable, shorten } from '../runtime/words.ts';
-import { pathWithin } from '../secrets/files.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import { addsSecret, type Contents, contentsOf } from './change-contents.ts';
 import { entriesOf, escapeGlob, nulSeparated } from './git.ts';

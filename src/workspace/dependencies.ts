@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { pathWithin } from '../secrets/files.ts';
+import { pathWithin } from '../runtime/files.ts';
 import { entriesOf } from './git.ts';
 import type { HostRepository } from './host-repository.ts';
 

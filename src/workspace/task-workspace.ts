@@ -5,7 +5,7 @@ import type { Permission, ToolDefinition } from '../agent/agent.ts';
 import { type NoSandbox, openSandbox, type Sandbox } from '../agent/copilot/sandbox.ts';
 import { createAgent } from '../agent/launch.ts';
 import type { Config } from '../config/config.ts';
-import { pathWithin } from '../secrets/files.ts';
+import { pathWithin } from '../runtime/files.ts';
 import { FolderSecrets } from '../secrets/folder.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { fillAgentRepository } from './agent-repository.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { type ParseError, parse } from 'jsonc-parser';
-import { readIfPresent } from '../../runtime/files.ts';
+import { pathWithin, readIfPresent } from '../../runtime/files.ts';
 import { Problem } from '../../runtime/problem.ts';
 import { ALERT_VARIABLE } from '../../secrets/values.ts';
 
@@ -82,9 +82,7 @@ function manifest(folder: string, name: string): CopilotSettings {
 /** The enabled plugins of marketplaces on this machine, which the terminal loads in place and ACP leaves out. */
 export function localPlugins(home: string, root: string): Plugin[] {
   const own = userSettings(home);
-  const isTrusted = own.trustedFolders
-    ?.map((folder) => relative(folder, root))
-    .some((path) => !path.startsWith('..') && !isAbsolute(path));
+  const isTrusted = own.trustedFolders?.some((folder) => pathWithin(folder, root) !== null);
   const layers = [own, ...(isTrusted ? projectSettingsFiles(root).map(readSettings) : [])];
   const enabled: Record<string, boolean> = Object.assign({}, ...layers.map((layer) => layer.enabledPlugins));
   const markets = new Map(layers.flatMap((layer) => Object.entries(layer.extraKnownMarketplaces ?? {})));

@@ -2,7 +2,7 @@ import { realpath, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { pathWithin } from '../../secrets/files.ts';
+import { pathWithin } from '../../runtime/files.ts';
 import type { Secrets } from '../../secrets/secrets.ts';
 
 /** The tools that read files with no request. Which of them a session has depends on its model. */

@@ -1,8 +1,8 @@
 import { constants, open, realpath, stat } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { isText } from '../../outbox/files.ts';
+import { pathWithin } from '../../runtime/files.ts';
 import { codeOf, Problem } from '../../runtime/problem.ts';
-import { pathWithin } from '../../secrets/files.ts';
 import type { Secrets } from '../../secrets/secrets.ts';
 import { plainName } from '../../teams/attachment.ts';
 import { MAX_FILE_MB } from '../../teams/files.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert';
 import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { isAbsolute, join, resolve, sep } from 'node:path';
-import { pathWithin } from '../../secrets/files.ts';
+import { pathWithin } from '../../runtime/files.ts';
 import type { Secrets } from '../../secrets/secrets.ts';
 import type { Argument } from '../shell.ts';
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert';
 import { delimiter, isAbsolute, resolve } from 'node:path';
-import { pathWithin } from '../../secrets/files.ts';
+import { pathWithin } from '../../runtime/files.ts';
 import type { SimpleCommand } from '../shell.ts';
 import { assertPrintable, exists, expanded, forEach, inside, type Place, type ProgramCheck } from './files.ts';
 import { git } from './git.ts';

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
-import { pathWithin } from '../../../secrets/files.ts';
+import { pathWithin } from '../../../runtime/files.ts';
 
 /** Copilot grants these by itself. */
 const SYSTEM = /^\/(usr\/)?s?bin$/;

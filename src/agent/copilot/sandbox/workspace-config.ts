@@ -1,7 +1,6 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { readIfPresent } from '../../../runtime/files.ts';
-import { pathWithin } from '../../../secrets/files.ts';
+import { pathWithin, readIfPresent } from '../../../runtime/files.ts';
 import { AgentProblem } from '../../agent.ts';
 import { digest } from '../home.ts';
 
