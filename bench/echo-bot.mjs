@@ -1,4 +1,4 @@
-// The echo bot of the Teams SDK's README, with its credentials in CLIENT_ID, CLIENT_SECRET and TENANT_ID.
+// The least that a bot on the Teams SDK can do. It has its credentials in CLIENT_ID, CLIENT_SECRET and TENANT_ID.
 import { createRequire } from 'node:module';
 import { App } from '@microsoft/teams.apps';
 
@@ -16,8 +16,5 @@ globalThis.fetch = async (url, init) => {
 
 const app = new App({ cloud: { ...PUBLIC, openIdMetadataUrl: `${simulator}/v1/.well-known/openidconfiguration` } });
 
-app.on('message', async ({ activity, send }) => {
-  await send({ type: 'message', text: `You said: ${activity.text}`, textFormat: 'xml' });
-});
-
-app.start({ host: '127.0.0.1', port: Number(process.env.SERVER_PORT) }).catch(console.error);
+app.on('message', (turn) => turn.send({ type: 'message', text: `You said ${turn.activity.text}`, textFormat: 'xml' }));
+await app.start({ host: '127.0.0.1', port: Number(process.env.SERVER_PORT) });
