@@ -69,6 +69,15 @@ describe.each([['over ACP', overAcp], ...(hasSandbox ? [['in a sandbox', (world)
   },
 );
 
+test.runIf(hasSandbox)('a switched task goes back to Copilot’s own pick, though it names no default', async () => {
+  const world = await withWorktree({ env: { COPILOT_MODEL: undefined } });
+  // Offline, Copilot needs a model. This one is unknown to us, as is the default of a signed-in Copilot.
+  const opened = await world.open({}, ['env', 'COPILOT_MODEL=unnamed', ...world.command.argv]);
+  for (const model of [undefined, undefined, 'other', undefined]) await world.turn(opened, [], { model }).result;
+  expect(opened.agent.models().usual).toBeNull();
+  expect(world.model.requests.map(({ model }) => model)).toEqual(['unnamed', 'unnamed', 'other', 'unnamed']);
+});
+
 test('an agent that lists its models is switched back after a restart, and a refusal names the model', async () => {
   const world = await withWorktree();
   const journal = join(world.base, 'journal');

@@ -112,9 +112,10 @@ export class SandboxedAgent implements Agent {
   }
 
   /** A resumed session keeps the model that it was switched to. */
-  async #switchModel({ rpc }: CopilotSession, wanted?: string): Promise<void> {
+  async #switchModel(session: CopilotSession, wanted?: string): Promise<void> {
+    const { rpc } = session;
     this.#models ??= await this.#askForModels();
-    const modelId = wanted ?? this.#models.usual;
+    const modelId = wanted ?? this.#models.usual ?? (await this.#autoIfSwitched(session, this.#models));
     if (!modelId || modelId === (await this.#process.call(() => rpc.model.getCurrent())).modelId) return;
     const requireAvailable = !this.#owner.config.provider;
     const result = await this.#process
@@ -123,6 +124,13 @@ export class SandboxedAgent implements Agent {
         throw codeOf(error) === 'reported' ? modelRefused(modelId, error.message) : error;
       });
     if (result.modelId !== modelId) throw modelRefused(modelId, result.message ?? 'it gave no reason.');
+  }
+
+  /** No call undoes a switch. Where Copilot names no default, `auto` has it pick the model again. */
+  async #autoIfSwitched(session: CopilotSession, { available }: Models): Promise<'auto' | null> {
+    if (available.length && !available.includes('auto')) return null;
+    const events = await this.#process.call(() => session.getEvents());
+    return events.some(({ type, data }) => type === 'session.model_change' && data.source === 'sdk') ? 'auto' : null;
   }
 
   /** Only a new session tells which model Copilot picks by itself. */
