@@ -4,7 +4,7 @@ import { isRunning, NOT_RUNNING, readHealth } from '../daemon/lifetime.ts';
 import { PENDING } from '../outbox/rows.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
-import { duration } from '../runtime/words.ts';
+import { duration, printable } from '../runtime/words.ts';
 import { readStore } from '../store/location.ts';
 
 /** It did not say which version it is. */
@@ -62,7 +62,7 @@ export function status(json: boolean): void {
   }
   if (lastError) lines.push(`Last error      ${ago(lastError.at)}: ${lastError.message}`);
   if (lastError?.cure) lines.push(`Cure            ${lastError.cure}`);
-  console.log(lines.join('\n'));
+  console.log(printable(lines.join('\n')));
 }
 
 function describeBot({ regions, missingPermission }: BotHealth): string[] {

@@ -3,6 +3,7 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync }
 import { join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
+import { write } from '../secrets/project.ts';
 import { isAlive } from '../support/processes.ts';
 import { online, setUp } from '../support/setup.ts';
 import { built, checkout, script, until } from '../support/world.ts';
@@ -314,4 +315,11 @@ test('with the database gone, every channel catches up from the watermark', asyn
   world.leap(600_000);
   await world.run(['--once']);
   expect(instructions(world)).toEqual(['@artemis meanwhile']);
+});
+
+test('--status prints an error’s words with nothing that a terminal would obey', async () => {
+  const world = await setUp();
+  const lastError = { at: new Date().toISOString(), message: 'It ended: \x1b]0;title\x07boom', cure: null };
+  write(world.state(), { 'status.json': JSON.stringify({ pid: 1, lastGoodPoll: null, lastError }) });
+  expect((await world.run(['--status'])).stdout).toContain('It ended: �]0;title�boom');
 });
