@@ -4,10 +4,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { withoutPreloads } from '../../src/agent/copilot/sandbox/toolchains.ts';
 import { createAgent } from '../../src/agent/launch.ts';
 import { folderWith, write } from '../secrets/project.ts';
-import { until } from '../support/world.ts';
+import { readIfThere, until } from '../support/world.ts';
 import { bash, hasSandbox, withWorktree } from './sandbox-world.ts';
 
-const WAIT = 'for i in $(seq 600); do [ -e go ] && break; sleep 0.1; done; echo built; exit 3';
+const WAIT = 'for i in $(seq 1200); do [ -e go ] && break; sleep 0.1; done; echo built; exit 3';
 
 async function withDetached() {
   const world = await withWorktree();
@@ -19,8 +19,12 @@ async function withDetached() {
   const news = [];
   const steps = [bash(WAIT, { mode: 'async', detach: true }), { text: 'Launched.' }];
   await world.turn({ agent }, steps, { lateNews: (text) => news.push(text) }).result;
+  const folder = join(world.base, 'data/teams-presence/copilot/session-state', world.session.id);
+  // Copilot saves a session some time after its turn, and one that is killed before that is lost.
+  await until(() => readIfThere(join(folder, 'events.jsonl')).includes('Launched.'));
+  const shells = join(folder, 'detached-shells');
   const fail = () => world.turn({ agent }, [{ status: 400 }]).result;
-  return { ...world, agent, news, fail, kill: () => process.kill(-pid, 'SIGKILL') };
+  return { ...world, agent, news, shells, fail, kill: () => process.kill(-pid, 'SIGKILL') };
 }
 
 test.each([
@@ -31,10 +35,9 @@ test.each([
   const world = await withDetached();
   await lose(world);
   await until(async () => (await world.turn(world, []).result).end === 'answered');
-  const shells = join(world.base, 'data/teams-presence/copilot/session-state', world.session.id, 'detached-shells');
   expect(world.news).toEqual([]);
   // Without this mark, the command's wrapper ends it a minute after Copilot has gone.
-  expect(existsSync(join(shells, '0.keep'))).toBe(true);
+  expect(existsSync(join(world.shells, '0.keep'))).toBe(true);
   write(world.root, { go: '' });
   await until(() => world.news.length);
   expect(world.news).toEqual([expect.stringContaining('has ended with exit code 3')]);

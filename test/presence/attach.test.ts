@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { takeBack } from '../../src/agent/copilot/loan.ts';
 import { foreignConfig } from '../../src/agent/copilot/sandbox/workspace-config.ts';
 import { pick } from '../../src/presence/jobs/attachable.ts';
 import { Hold } from '../../src/presence/jobs/holds.ts';
@@ -48,6 +49,21 @@ test.each([
   const [checkout, folder] = [folderWith(files), folderWith({ ...files, '.git': 'gitdir: x', ...written })];
   for (const top of [checkout, folder]) symlinkSync('../.agents/skills', join(top, '.claude/skills'));
   expect(foreignConfig({ folder, cwd: join(folder, 'app') }, checkout)).toEqual(names);
+});
+
+test('a schedule that was made in the terminal does not come back with the session', () => {
+  const types = [
+    'session.start',
+    'user.message',
+    'session.schedule_created',
+    'session.schedule_rearmed',
+    'assistant.message',
+  ];
+  const lines = types.map((type, id) => JSON.stringify({ type, id, timestamp: `2026-01-01T00:00:0${id}.000Z` }));
+  const folder = folderWith({ 'events.jsonl': lines.join('\n') });
+  takeBack({ sessionId: 'a', folder, link: join(folder, 'none'), since: '2026-01-01T00:00:01.000Z' });
+  const kept = readFileSync(join(folder, 'events.jsonl'), 'utf8').match(/(?<="type":")[^"]+/g);
+  expect(kept).toEqual(['session.start', 'user.message', 'assistant.message']);
 });
 
 test('another agent is refused', async () => {
@@ -135,9 +151,11 @@ describe.runIf(hasTmux)('in a terminal, with the real Copilot', () => {
     const world = await withCopilot();
     write(world.scratch, { 'elsewhere/a': '' });
     await world.start();
-    const first = world.sim.say('@artemis walrus RUN until [ -e go ]; do sleep 0.1; done END');
+    const first = world.sim.say('@artemis walrus RUN touch began; until [ -e go ]; do sleep 0.1; done END');
     const { code } = await world.request(first);
     world.sim.say(`approve ${code}`, { thread: first });
+    // A hold that came before the approval would park the job.
+    await until(() => existsSync(world.path('began')));
 
     const terminal = world.attach();
     await terminal.shows('The channel shares its memory');
@@ -175,6 +193,7 @@ describe.runIf(hasTmux)('in a terminal, with the real Copilot', () => {
     const terminal = world.attach();
     await terminal.shows('Press Enter');
     await terminal.enter('', READY);
+    await terminal.shows('Noted');
     await terminal.enter('/allow-all on', 'All permissions are now enabled');
     await terminal.enter('RUN echo nar$((1 + 1))whal END', 'Ran it');
     const events = join(world.env.COPILOT_HOME, 'session-state', world.lent()[0], 'events.jsonl');
@@ -196,6 +215,7 @@ describe.runIf(hasTmux)('in a terminal, with the real Copilot', () => {
     const terminal = world.attach();
     await terminal.shows('Press Enter');
     await terminal.enter('', READY);
+    await terminal.shows('Noted');
     await terminal.enter('RUN touch made END', 'Do you want to run');
     terminal.tmux('kill-server');
     await world.post(world.sim.say('@artemis RUN echo back END'), 'Ran it');
@@ -213,6 +233,7 @@ describe.runIf(hasTmux)('in a terminal, with the real Copilot', () => {
     await terminal.shows('Press Enter');
     await terminal.enter('', 'The task has changed AGENTS.md');
     await terminal.enter('yes', READY);
+    await terminal.shows('Ran it');
     await terminal.enter('/allow-all on', 'All permissions are now enabled');
     await terminal.enter('RUN echo owner > b.txt; echo nar$((1 + 1))whal END', 'nar2whal');
     await world.post(world.sim.say('@artemis the channel goes on'), 'Noted');

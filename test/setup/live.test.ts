@@ -5,7 +5,8 @@ import { createBotWorld } from '../bot/world.ts';
 import { online, setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
 
-const speed = 40;
+// The minute that az has to answer shrinks with it, and a busy machine needs some seconds to start a program.
+const speed = 15;
 const ALL_SCOPES = [...AZ_SCOPES, 'ChannelMessage.Send', 'Files.ReadWrite.All'];
 const SHARED = {
   ...{ read: 'allowed', post: 'allowed', delay: 'none', order: 'activity', signature: 'kept', ids: 'times' },
@@ -171,7 +172,7 @@ test.each([
   ['polling where signatures are lost', undefined, ['small-print']],
   ['bot', createBotWorld, []],
 ])('a running daemon ignores its posts: %s', async (_, create, drops) => {
-  const world = await online({ speed: 20, sim: { throttle: false, drops } }, create);
+  const world = await online({ speed, sim: { throttle: false, drops } }, create);
   world.sim.az.scopes = ALL_SCOPES;
   await probe(world);
   const [...ours] = world.sim.posts;
