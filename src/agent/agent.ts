@@ -45,8 +45,8 @@ export interface Turn {
   signal: AbortSignal;
   progress(progress: Progress): void;
   /**
-   * `over` aborts when the call's prompt ends, so that the question is moot, with the problem as its reason if the agent has died. With 'parked' the call does not run, and
-   * the turn ends once its other commands have.
+   * `over` aborts when the call's prompt ends, which makes the question moot. If the agent has died, that is its reason.
+   * With 'parked' the call does not run, and the turn ends once its other commands have.
    */
   permit(permission: Permission, over: AbortSignal): Promise<boolean | 'parked'>;
   /** Hears of each call that a sandbox let run with no request. */

@@ -90,7 +90,7 @@ export async function runDaemon(
   }
 }
 
-/** Listening, working, keeping tasks, the owner's desk and posting: five loops, until a stop is asked for or one of them cannot go on. */
+/** Runs the daemon's loops side by side, until a stop is asked for or one of them cannot go on. */
 async function serve(
   parts: Core & TurnParts & { alerts?: Alerts },
   health: HealthReport,
@@ -175,7 +175,7 @@ async function serve(
   }
 }
 
-/** Whether a start worked. It fails only if no channel or chat can be read and waiting would not help, as it would for a network that is not up yet. */
+/** A start fails only if no channel or chat can be read, and waiting would not help as it does for a late network. */
 class FirstReads {
   readonly done: Promise<void>;
   readonly #results = new Map<string, Error | undefined>();

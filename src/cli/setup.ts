@@ -141,7 +141,7 @@ async function passes(subject: Subject, say: Say): Promise<boolean> {
   return passed;
 }
 
-/** A daemon reads its config once, so one that is older than the file is started again. */
+/** Some keys count only from a daemon's start, so one that is older than the config is started again. */
 async function bringOnline(project: Project): Promise<string> {
   if (isRunning(project) && statSync(project.pid).mtimeMs > statSync(project.config).mtimeMs) {
     return 'The daemon is already running.';

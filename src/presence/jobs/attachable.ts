@@ -24,8 +24,8 @@ export interface Attachable {
 /** The latest used first. */
 export function attachables(store: Store, { channels }: Pick<Config, 'channels'>): Attachable[] {
   const tasks = new Tasks(store, Date.now);
-  const latest = store.all<{ key: string; conversation: string; thread: string; instruction: string }>(
-    'SELECT session_key AS key, conversation, thread, instruction, max(id) AS last FROM jobs GROUP BY 1 ORDER BY last DESC',
+  const latest = store.all<{ key: string; thread: string; instruction: string }>(
+    'SELECT session_key AS key, thread, instruction, max(id) AS last FROM jobs GROUP BY 1 ORDER BY last DESC',
   );
   const keys = store.all<{ key: string }>('SELECT key FROM sessions').map(({ key }) => key);
   // A channel's session outlasts its jobs, which are pruned.

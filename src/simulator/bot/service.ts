@@ -159,8 +159,8 @@ export class BotService {
     const mentioned = message.mentions.some(({ mentioned }) => mentioned.application?.id === this.app.appId);
     if (from && place.kind === 'chat' && place.members.length > 1 && !this.app.hearsChats && !mentioned) return;
     const version = `${edits.length} ${deletedAt}`;
-    const reaction = this.#versions.get(message) === version ? reactions.at(-1) : undefined;
     const news = this.#versions.get(message) !== version;
+    const reaction = news ? undefined : reactions.at(-1);
     this.#versions.set(message, version);
     if (from && news) this.#push(messageActivity(this.sender, message, from));
     if (!from && reaction) {

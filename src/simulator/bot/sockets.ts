@@ -124,10 +124,10 @@ export class SocketService {
   /** Ends sockets, with a closing notice or with no word at all. */
   end(code?: keyof typeof RECONNECTS, sockets = this.#open()): void {
     for (const { peer } of sockets) {
-      if (code)
+      if (code) {
         peer.tell('SocketClosing', { code, reason: `The socket is closing: ${code}.`, reconnect: RECONNECTS[code] });
-      if (code) peer.close();
-      else peer.drop();
+        peer.close();
+      } else peer.drop();
     }
   }
 

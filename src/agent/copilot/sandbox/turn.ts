@@ -88,8 +88,9 @@ export class SandboxedTurn {
       await this.process.call(() => session.send({ prompt, attachments, mode, agentMode: 'interactive' })),
     );
     this.#sending = false;
-    if (mode) this.#questions.abort();
-    if (mode) this.#questions = new AbortController();
+    if (!mode) return;
+    this.#questions.abort();
+    this.#questions = new AbortController();
   }
 
   get #unheard(): boolean {
