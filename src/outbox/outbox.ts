@@ -193,10 +193,15 @@ export class Outbox {
   /** Whether a presence wrote this message. A person's message that ends in a paste of one of our posts is theirs. */
   wrote({ id, address, signature }: Message): boolean {
     // Should Teams ever drop the signature, we must still not obey our own posts.
-    const byId = 'SELECT 1 FROM parts JOIN posts ON posts.id = post WHERE parts.message_id = ? AND conversation = ?';
-    if (!signature && this.store.get(byId, id, conversationOf(address))) return true;
+    if (!signature && this.posted(conversationOf(address), id)) return true;
     if (!signature) return false;
     return !this.store.get('SELECT 1 FROM parts WHERE key = ? AND message_id NOT IN (?, ?)', signature.key, id, '');
+  }
+
+  /** Whether Teams gave this id to one of our posts. */
+  posted(conversation: string, messageId: string): boolean {
+    const sql = 'SELECT 1 FROM parts JOIN posts ON posts.id = post WHERE parts.message_id = ? AND conversation = ?';
+    return Boolean(this.store.get(sql, messageId, conversation));
   }
 
   /** Whether a part with this key went out from this database. */

@@ -55,6 +55,8 @@ export interface Listener {
   hearsApps?(): boolean;
   /** Null at a channel's first start. */
   cursor(conversation: string): Cursor | null;
+  /** Whether it has stored a message as it is, or posted it. A thread of only such messages need not be handed over. */
+  knows?(conversation: string, message: Pick<Message, 'id' | 'createdAt' | 'editedAt'>): boolean;
   watches(): Watch[];
   /** How long a conversation has been quiet: 0 while something is going on. */
   quietMs(conversation: string): number;

@@ -31,7 +31,8 @@ export type SeenState = 'new' | 'edited' | 'past' | 'known';
 
 const KEEP_IDS_MS = 30 * DAY;
 
-export const writtenAt = (message: Message): number => Math.max(message.createdAt, message.editedAt ?? 0);
+export const writtenAt = (message: Pick<Message, 'createdAt' | 'editedAt'>): number =>
+  Math.max(message.createdAt, message.editedAt ?? 0);
 
 /** What has been heard in each conversation. */
 export class Cursors {
@@ -60,6 +61,11 @@ export class Cursors {
     if (!seen) return writtenAt(message) > floor ? 'new' : 'past';
     if (writtenAt(message) <= seen.at) return 'known';
     return seen.taken ? 'edited' : 'new';
+  }
+
+  hasSeen(conversation: string, message: Pick<Message, 'id' | 'createdAt' | 'editedAt'>): boolean {
+    const sql = 'SELECT 1 FROM seen WHERE conversation = ? AND message_id = ? AND written_at >= ?';
+    return Boolean(this.store.get(sql, conversation, message.id, writtenAt(message)));
   }
 
   markSeen(message: Message, taken: boolean): void {

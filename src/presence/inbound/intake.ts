@@ -64,6 +64,9 @@ export class Intake implements Listener {
     return this.#cursors.get(conversation) ?? (at === undefined ? null : { floor: at, watermark: at });
   };
 
+  readonly knows: Listener['knows'] = (conversation, message) =>
+    this.parts.outbox.posted(conversation, message.id) || this.#cursors.hasSeen(conversation, message);
+
   readonly watches = (): Watch[] => watchesOf(this.parts);
   readonly hearsApps = (): boolean => this.parts.config.triggers.length > 0;
   readonly quietMs = (conversation: string): number => quietMsIn(this.parts, conversation);

@@ -118,7 +118,7 @@ export class CatchUp {
     this.pushed = [];
     const known = listener.cursor(conversation);
     const cursor = known && { floor: known.floor, watermark: this.#heardUntil };
-    const reader = new ChannelReader(history, this.channel, listener.intervalMs);
+    const reader = new ChannelReader(history, this.channel, listener.intervalMs, listener.knows);
     const result = await reader.read(watchesIn(conversation, listener.watches()), cursor).catch(asTeamsError);
 
     if (result instanceof TeamsError) {

@@ -3,10 +3,10 @@ import { LruMap } from '../../runtime/cache.ts';
 import { MINUTE, SECOND } from '../../runtime/time.ts';
 import { type Address, addressKey, type Channel, conversationOf } from '../address.ts';
 import { asTeamsError } from '../errors.ts';
-import type { Batch, Cursor, TeamsEvent, Watch } from '../teams.ts';
+import type { Batch, Cursor, Listener, TeamsEvent, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
 import type { GraphClient, GraphPage } from './client.ts';
-import { createdAt, toEvents, versionOf } from './convert.ts';
+import { createdAt, editedAt, toEvents, versionOf } from './convert.ts';
 import { messagesPath, PAGE_SIZE, reading } from './messages.ts';
 import { ReadSchedule } from './read-schedule.ts';
 import {
@@ -26,6 +26,8 @@ import { type Changes, dated, OVERLAP_MS, readWatched, SeenMessages, watchedEven
 const INTERVALS_PER_SWEEP = 4;
 /** Reads that are this close together count as one moment. */
 const MOMENT_MS = 4 * SECOND;
+
+const isDeleted = (raw: ChatMessage): boolean => Boolean(raw.deletedDateTime);
 
 /** One read's progress. Nothing of it is remembered unless the whole read succeeds. */
 interface Read extends Omit<Changes, 'complete'> {
@@ -62,6 +64,7 @@ export class ChannelReader {
     private readonly graph: GraphClient,
     private readonly channel: Channel,
     private readonly intervalMs: number,
+    private readonly knows?: Listener['knows'],
   ) {
     this.#address = { kind: 'channel', ...channel };
     this.#schedule = new ReadSchedule(intervalMs);
@@ -200,10 +203,20 @@ export class ChannelReader {
     if ((gap && (inline === 'cut' || read.catchingUp)) || (hidden && changed)) {
       return this.#readOne({ address, messageIds: [], since }, read, messages[0]);
     }
-    if (changed) read.events.push(...toEvents(messages, address));
+    if (changed) {
+      // A start reads hundreds of threads, of which few have news.
+      const isSettled = !known && !thread && messages.every((one) => isDeleted(one) || this.#isKnown(one));
+      read.events.push(...toEvents(isSettled ? messages.filter(isDeleted) : messages, address));
+    }
     if (!thread || hidden) return;
     read.events.push(...watchedEvents(thread.watch, messages));
     if (!this.#schedule.truncated.has(key)) read.commits.push(() => thread.record(messages, read.readAt));
+  }
+
+  #isKnown(raw: ChatMessage): boolean {
+    return Boolean(
+      this.knows?.(this.channel.channelId, { id: raw.id ?? '', createdAt: createdAt(raw), editedAt: editedAt(raw) }),
+    );
   }
 
   /** Reads a thread through its own endpoint. One that cannot be read must not hold up the channel. */

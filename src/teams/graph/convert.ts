@@ -18,6 +18,9 @@ export const createdAt = (raw: ChatMessage): number => Date.parse(raw.createdDat
 
 export const modifiedAt = (raw: ChatMessage): number => Date.parse(raw.lastModifiedDateTime ?? '') || createdAt(raw);
 
+export const editedAt = (raw: ChatMessage): number | null =>
+  raw.lastEditedDateTime ? Date.parse(raw.lastEditedDateTime) : null;
+
 export const receiptOf = (raw: ChatMessage): Receipt => ({ id: raw.id ?? '', at: createdAt(raw) });
 
 export function toMessage(raw: ChatMessage, address: Address): Message {
@@ -38,7 +41,7 @@ export function toMessage(raw: ChatMessage, address: Address): Message {
     author,
     ...(application && { app: { name: application.displayName || null, onBehalfOf: authorOf(onBehalfOf) } }),
     createdAt: createdAt(raw),
-    editedAt: raw.lastEditedDateTime ? Date.parse(raw.lastEditedDateTime) : null,
+    editedAt: editedAt(raw),
     subject: raw.subject || null,
     quotes: quotes.flatMap((quote) => quote ?? []),
     ...(files.some(Boolean) && { files: files.flatMap((file) => file ?? []) }),

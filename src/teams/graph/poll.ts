@@ -92,7 +92,7 @@ export async function follow(
 ): Promise<void> {
   const { channels, intervalMs } = listener;
   const channel = channels.find(({ channelId }) => channelId === conversation);
-  const reader = channel && new ChannelReader(graph, channel, intervalMs);
+  const reader = channel && new ChannelReader(graph, channel, intervalMs, listener.knows);
   const isListed = listener.chats?.includes(conversation);
   const chat = isListed ? new (await import('./chat-reader.ts')).ChatReader(graph, conversation) : undefined;
   const fullReader = reader ?? chat ?? new WatchReader(graph);
