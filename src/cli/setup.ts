@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { intro, log, outro } from '@clack/prompts';
 import { type Config, editableConfigText, loadSignIn } from '../config/config.ts';
 import { CONFIG_FILE, findProject, type Project, projectAt } from '../config/project.ts';
-import { isRunning, stopDaemon } from '../daemon/lifetime.ts';
+import { isRunning, readHealth, stopDaemon, stopWhenIdle } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { useProxy } from '../runtime/proxy.ts';
@@ -121,7 +121,7 @@ export async function setup(options: SetupOptions): Promise<void> {
   answers.channel.tenantId ??= await tenantInUse();
   await saveAnswers(project, answers);
   say(`Saved ${project.config}.`);
-  say(await bringOnline(project));
+  say(await bringOnline(project, say));
   await firstPoll(project, `Once ${ourCommand('--status')} shows a good poll, run setup again for the introduction.`);
   say((await introduceEverywhere(project, config)) ? 'Posted the introduction.' : 'It was introduced before.');
   const next = `@${config.name} is online: write "@${config.name} help" in the channel.`;
@@ -141,12 +141,13 @@ async function passes(subject: Subject, say: Say): Promise<boolean> {
   return passed;
 }
 
-/** Some keys count only from a daemon's start, so one that is older than the config is started again. */
-async function bringOnline(project: Project): Promise<string> {
+/** A daemon that is older than the config is started again, once it is idle. One of version 0.1.0 cannot tell when that is. */
+async function bringOnline(project: Project, say: Say): Promise<string> {
   if (isRunning(project) && statSync(project.pid).mtimeMs > statSync(project.config).mtimeMs) {
     return 'The daemon is already running.';
   }
-  await stopDaemon(project);
+  if (!isRunning(project) || !readHealth(project)?.launch) await stopDaemon(project);
+  else await stopWhenIdle(project, (isFirst) => isFirst && say('Waiting until the daemon is idle, to start it again.'));
   return startInBackground(project);
 }
 

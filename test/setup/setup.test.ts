@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { setUp } from '../support/setup.ts';
-import { built } from '../support/world.ts';
+import { built, script, until } from '../support/world.ts';
 
 const FILE = 'federate.config.json';
 const agent = JSON.stringify([process.execPath, built, 'stand-in']);
@@ -34,13 +34,18 @@ test('a link and a name bring it online, and a mention straight afterwards is an
   expect(world.prompts()).toHaveLength(1);
 });
 
-test('a second run changes nothing, and a new name restarts the daemon and is introduced', async () => {
+test('a second run changes nothing, and a new name restarts the daemon once it is idle, and is introduced', async () => {
   const world = await unconfigured();
   await world.setup();
   const [{ pid }, text] = [await world.status(), saved(world)];
   expect((await world.run(['setup', '--yes'])).stdout).toContain('introduced before');
   expect([(await world.status()).pid, saved(world), introductions(world).length]).toEqual([pid, text, 1]);
-  await world.run(['setup', '--yes', '--name', '@Apollo']);
+  const working = world.sim.say(script({ waitFor: world.path('go') }, { say: 'Finished' }));
+  await until(() => world.prompts().length);
+  const renaming = world.spawn(['setup', '--yes', '--name', '@Apollo']);
+  await until(() => renaming.output.stdout.includes('Waiting until the daemon is idle'));
+  world.write('go', '');
+  await Promise.all([renaming.ended, world.post(working, /^Finished/)]);
   await world.post(world.sim.say('@apollo hello'), 'You said');
   expect(introductions(world)).toHaveLength(2);
 });

@@ -53,6 +53,8 @@ export async function startPolling({ listening = true, ...options } = {}) {
     bytes: 0,
     live: true,
     watches: [],
+    /** The ids that the listener has stored in an earlier life. */
+    known: new Set(),
     batches: [],
     troubles: [],
     onBatch: (_batch) => {},
@@ -112,6 +114,7 @@ export async function startPolling({ listening = true, ...options } = {}) {
     channels: listening ? [sim.channel] : [],
     intervalMs: INTERVAL,
     cursor: () => ({ floor, watermark: floor }),
+    knows: (_, { id }) => rig.known.has(id),
     watches: () => rig.watches,
     quietMs: () => (rig.live ? 0 : DAY),
     trouble: (_, error) => rig.troubles.push(error),

@@ -289,3 +289,15 @@ test.each([
   const reactions = [{ reactionType, user: { user: { id: 'dana' } } }];
   expect(verdictsOn({ id: '1', reactions }).map(({ approve }) => approve)).toEqual(verdicts);
 });
+
+test('a start passes over a thread without news, but for its deletions, unless it is watched', async () => {
+  const { rig, sim, listed, replyIn } = await channel({}, 4, 2);
+  for (const root of listed) for (const { id } of [root, ...sim.replies(root)]) rig.known.add(id);
+  const [gone, watched] = [replyIn(1), listed[2]];
+  rig.known.delete(replyIn(0).id);
+  sim.remove(gone);
+  rig.watch(watched);
+  await rig.run(5000);
+  expect(listed.map((root) => Boolean(rig.heardAt(root)))).toEqual([true, false, true, false]);
+  expect(rig.heardAt(gone, 'deletion')).toBeDefined();
+});
