@@ -123,7 +123,9 @@ export class Simulator {
     if (thread && !root) throw new Error(`The simulator has no thread ${thread} there.`);
     const person = from && 'mail' in from ? (from as Person) : null;
     const now = this.tenant.now();
-    const times = { createdAt: Math.floor(Number(at ?? now)), visibleAt: lateMs ? now + lateMs : 0 };
+    // Nobody answers a post within its own millisecond, though a test on a fast clock can.
+    const afterLastPost = this.posts.at(-1)?.createdAt === now ? now + 1 : now;
+    const times = { createdAt: Math.floor(Number(at ?? afterLastPost)), visibleAt: lateMs ? now + lateMs : 0 };
     const content = { ...withMentions(html, mentions), subject, attachments, raw: person ? raw : { ...raw, from } };
     return this.tenant.add(conversation, { ...content, ...times, root, from: person }, 'teams');
   }
