@@ -70,9 +70,15 @@ export class Courier {
 
   async #run(signal: AbortSignal): Promise<void> {
     let prunedAt = -HOUR;
+    let adoptedAt = -SECOND;
     while (!signal.aborted) {
       this.#sideWork.check();
-      const row = this.#next() ?? (this.adopts && this.#adoptOrphans() ? this.#next() : undefined);
+      // Also while busy, or a dead process's posts would wait for as long as we have any of our own.
+      if (this.adopts && performance.now() - adoptedAt > SECOND / 2) {
+        this.#adoptOrphans();
+        adoptedAt = performance.now();
+      }
+      const row = this.#next();
       if (row?.state === 'sending') this.#runAside(row, () => this.#look(row));
       else if (row) await this.#sendNext(signal);
       else if (performance.now() - prunedAt < HOUR) await this.outbox.changed.wait(SECOND, signal);
@@ -100,14 +106,13 @@ export class Courier {
     );
   }
 
-  #adoptOrphans(): boolean {
+  #adoptOrphans(): void {
     const { claim } = this.outbox;
     const sql = `SELECT owner FROM posts WHERE ${PENDING} UNION SELECT owner FROM posts WHERE edit IS NOT NULL`;
     const dead = this.store
       .all<{ owner: string }>(sql)
       .filter(({ owner }) => owner !== claim.owner && !claim.isAlive(owner));
     for (const { owner } of dead) this.store.run('UPDATE posts SET owner = ? WHERE owner = ?', claim.owner, owner);
-    return dead.length > 0;
   }
 
   async #sendNext(signal: AbortSignal): Promise<void> {

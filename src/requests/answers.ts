@@ -24,6 +24,9 @@ const GRACE_MS = 5 * SECOND;
 
 /** Finds the answers to requests among what people write. Hearing a batch again, in any process, changes nothing. */
 export class Answers {
+  /** By conversation: the requests whose posts were not yet confirmed at the last batch. */
+  readonly #unconfirmed = new Map<string, string[]>();
+
   constructor(
     private readonly store: Store,
     private readonly outbox: Outbox,
@@ -45,6 +48,11 @@ export class Answers {
       }
       if (batch.complete) this.#expire(batch);
     });
+    const unconfirmed = this.requests.openIn(conversation).filter(({ delivered }) => !delivered);
+    this.#unconfirmed.set(
+      conversation,
+      unconfirmed.map(({ id }) => id),
+    );
   }
 
   /** What a message means for the requests, if anything. */
@@ -137,7 +145,9 @@ export class Answers {
   /** Time runs out only on a whole read, made after the deadline, that held no answer. */
   #expire({ conversation, events, readAt }: Batch): void {
     const open = this.requests.openIn(conversation);
-    for (const { id, delivered, deadline } of open) {
+    // A post that was confirmed only during this read was not watched by it.
+    const unwatched = this.#unconfirmed.get(conversation) ?? [];
+    for (const { id, delivered, deadline } of open.filter((one) => !unwatched.includes(one.id))) {
       if (delivered && readAt > Math.max(deadline, delivered.at) + GRACE_MS) this.requests.close(id, 'expired');
     }
     if (!open.some(({ requester }) => requester.type === 'client')) return;

@@ -131,6 +131,7 @@ describe('with nobody signed in', () => {
     await until(() => world.prompts().length);
     const unlisted = world.bot.mention('hello', { thread, lateMs: 100_000 });
     await world.post(unlisted, 'queued behind');
+    await until(() => world.now() > unlisted.createdAt + 40_000);
     const end = OUTAGES['a socket that is down'](world);
     const missed = world.bot.mention('status');
     end();

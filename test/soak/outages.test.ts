@@ -1,7 +1,9 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Courier } from '../../src/outbox/courier.ts';
 import { Outbox } from '../../src/outbox/outbox.ts';
 import { plainInput } from '../../src/presence/jobs/jobs.ts';
 import { Queue } from '../../src/presence/jobs/queue.ts';
+import { Answers } from '../../src/requests/answers.ts';
 import { Requests } from '../../src/requests/requests.ts';
 import { Secrets } from '../../src/secrets/secrets.ts';
 import { Store } from '../../src/store/store.ts';
@@ -9,6 +11,8 @@ import { Inbox } from '../../src/teams/bot/inbox.ts';
 import { botOnline } from '../bot/setup.ts';
 import { gatewayWorld } from '../gateway/setup.ts';
 import { folderWith } from '../secrets/project.ts';
+import { dana, thread } from '../support/messages.ts';
+import { startPolling } from '../support/polling.ts';
 import { online, setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
 
@@ -92,4 +96,65 @@ test('a scheduled run that is removed before it has its thread opens no second o
   queue.unschedule({ id: 1, request: 'none', run: id });
   expect(queue.jobs.live()).toEqual([]);
   expect(store.all('SELECT kind FROM posts')).toEqual([{ kind: 'acknowledgment' }]);
+});
+
+/** A store, and a courier whose every post arrives at once. */
+function postOffice() {
+  const store = new Store(folderWith({}), { inMemory: true });
+  const openOutbox = () => new Outbox(store, { mask: (text) => text }, 'artemis');
+  const [outbox, sent] = [openOutbox(), []];
+  const post = async (address) => ({ id: String(sent.push(address.threadId)), at: 1 });
+  const courier = new Courier(store, outbox, { ready: async () => undefined, post }, () => undefined);
+  return {
+    store,
+    outbox,
+    openOutbox,
+    sent,
+    deliver: () => courier.during(outbox.drained(new AbortController().signal)),
+  };
+}
+
+test('a dead process’s post does not wait until the next one has nothing of its own to send', async () => {
+  const { outbox, openOutbox, sent, deliver } = postOffice();
+  const note = { kind: 'notice', blocks: [{ type: 'text', text: 'Hello' }] };
+  const dead = openOutbox();
+  dead.add({ ...thread, threadId: 'old' }, note);
+  dead.claim.release();
+  for (const threadId of ['a', 'b']) outbox.add({ ...thread, threadId }, note);
+  await deliver();
+  expect(sent).toEqual(['old', 'a', 'b']);
+});
+
+test('a request whose post was confirmed during a read does not expire on that read', async () => {
+  const { store, outbox, deliver } = postOffice();
+  const requests = new Requests(store, outbox, () => 1);
+  const answers = new Answers(store, outbox, requests, 'artemis');
+  const asked = { type: 'approval', address: thread, responders: [dana], blocks: [], expiresAt: 1000 };
+  const { id } = requests.open({ ...asked, requester: { type: 'review' } });
+  const read = () => {
+    answers.hear({ conversation: thread.channelId, events: [], readAt: 60_000, complete: true });
+    return requests.get(id).state;
+  };
+  read();
+  await deliver();
+  expect([read(), read()]).toEqual(['open', 'expired']);
+});
+
+test('a clock that is set during a read lets no time run out', async () => {
+  const rig = await startPolling({ listening: false });
+  onTestFinished(() => rig.close());
+  const { graph } = rig;
+  rig.watch(rig.sim.say('A request'));
+  const [download, now] = [graph.download.bind(graph), vi.spyOn(graph, 'now')];
+  const tomorrow = () => rig.now() + 86_400_000;
+  // Set after each response, and put right by the time that the read is handed over.
+  graph.download = (...call) =>
+    download(...call).finally(() => now.mockReset().mockImplementationOnce(tomorrow).mockImplementationOnce(tomorrow));
+  await rig.run(10_000);
+  expect(Math.max(...rig.batches.map(({ readAt }) => readAt))).toBeLessThanOrEqual(rig.now());
+
+  vi.spyOn(graph.http.clock, 'trusted', 'get').mockReturnValue(false);
+  rig.batches.length = 0;
+  await rig.run(10_000);
+  expect(new Set(rig.batches.map(({ complete }) => complete))).toEqual(new Set([false]));
 });

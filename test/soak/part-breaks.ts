@@ -95,7 +95,7 @@ export const PART_BREAKS = [
     what: 'a process takes over the posts of one that lives',
     file: 'src/outbox/courier.ts',
     change: [
-      /const row = this\.#next\(\) \?\?/,
+      /const row = this\.#next\(\);\n +if \(row\?/,
       "for (const { id } of this.store.all(\"SELECT id FROM posts WHERE state = 'sending' AND owner != ?\", this.outbox.claim.owner)) this.store.update('posts', id, { state: 'waiting', owner: this.outbox.claim.owner }); $&",
     ],
     needs: { mix: ['gateway'], instructions: 10 },

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   AgentProblem,
   type AgentTool,
@@ -30,7 +31,7 @@ import { failure, freshStartHint, progressLines, retryHint, stopped } from '../w
 import { answerBlocks, asksBack } from './answer.ts';
 import { Approvals } from './approvals.ts';
 import { promptFor } from './context.ts';
-import { type Ending, hasHandedOver, isRoutine, type Job, undelivered } from './jobs.ts';
+import { type Ending, hasHandedOver, isRoutine, type Job, type Remark, undelivered } from './jobs.ts';
 import type { Workplace } from './prompt.ts';
 import type { Queue } from './queue.ts';
 import { recordUsage } from './usage.ts';
@@ -97,9 +98,11 @@ export async function runTurn(
   async function nextPrompt({ id, takesImages, tools }: OpenSession, resumed: boolean): Promise<Prompt> {
     const now = job();
     const remarks = resumed ? undelivered(now) : now.remarks;
+    // By value, as the job is read anew after a write that had to wait for room on the disk.
+    const isTaken = (remark: Remark): boolean => remarks.some((one) => isDeepStrictEqual(one, remark));
     await store.whenWritable(() =>
       queue.jobs.update(now, {
-        remarks: job().remarks.map((one) => ({ ...one, delivered: one.delivered || remarks.includes(one) })),
+        remarks: job().remarks.map((one) => ({ ...one, delivered: one.delivered || isTaken(one) })),
       }),
     );
     const has = ({ name }: ToolDefinition): boolean => tools.includes(name) && offered.some((one) => one.name === name);

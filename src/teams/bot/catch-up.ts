@@ -118,7 +118,10 @@ export class CatchUp {
     this.pushed = [];
     const known = listener.cursor(conversation);
     const cursor = known && { floor: known.floor, watermark: this.#heardUntil };
-    const reader = new ChannelReader(history, this.channel, listener.intervalMs, listener.knows);
+    const reader = new ChannelReader(history, this.channel, listener.intervalMs, {
+      knows: listener.knows,
+      lateMs: LISTING_LAG_MS,
+    });
     const result = await reader.read(watchesIn(conversation, listener.watches()), cursor).catch(asTeamsError);
 
     if (result instanceof TeamsError) {
@@ -137,7 +140,7 @@ export class CatchUp {
       this.#backlog = cursor && reader.rest && { reader, page: reader.rest, dueAt: 0 };
       this.#backlogBegunAt = performance.now();
     }
-    return batchOf(conversation, result);
+    return batchOf(conversation, { ...result, readAt: Math.min(readAt, history.now()) });
   }
 
   async #readBacklog({ reader, page }: Backlog): Promise<Batch> {

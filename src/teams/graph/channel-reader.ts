@@ -29,6 +29,11 @@ const MOMENT_MS = 4 * SECOND;
 
 const isDeleted = (raw: ChatMessage): boolean => Boolean(raw.deletedDateTime);
 
+interface ReaderOptions extends Pick<Listener, 'knows'> {
+  /** How long a message that the listener has may take to show in a list. */
+  lateMs?: number;
+}
+
 /** One read's progress. Nothing of it is remembered unless the whole read succeeds. */
 interface Read extends Omit<Changes, 'complete'> {
   /** The threads that had news. */
@@ -47,7 +52,7 @@ export class ChannelReader {
   readonly #address: Address;
   readonly #versions = new LruMap<{ fingerprint: string; readAt: number }>(2 * HORIZON);
   readonly #sweep = new Sweep();
-  readonly #seen = new SeenMessages();
+  readonly #seen: SeenMessages;
   readonly #schedule: ReadSchedule;
   /** The threads that a full read reaches, as they were last listed. */
   #list: Entry[] = [];
@@ -64,9 +69,10 @@ export class ChannelReader {
     private readonly graph: GraphClient,
     private readonly channel: Channel,
     private readonly intervalMs: number,
-    private readonly knows?: Listener['knows'],
+    private readonly options: ReaderOptions = {},
   ) {
     this.#address = { kind: 'channel', ...channel };
+    this.#seen = new SeenMessages(options.lateMs);
     this.#schedule = new ReadSchedule(intervalMs);
   }
 
@@ -215,7 +221,11 @@ export class ChannelReader {
 
   #isKnown(raw: ChatMessage): boolean {
     return Boolean(
-      this.knows?.(this.channel.channelId, { id: raw.id ?? '', createdAt: createdAt(raw), editedAt: editedAt(raw) }),
+      this.options.knows?.(this.channel.channelId, {
+        id: raw.id ?? '',
+        createdAt: createdAt(raw),
+        editedAt: editedAt(raw),
+      }),
     );
   }
 

@@ -92,7 +92,7 @@ export async function follow(
 ): Promise<void> {
   const { channels, intervalMs } = listener;
   const channel = channels.find(({ channelId }) => channelId === conversation);
-  const reader = channel && new ChannelReader(graph, channel, intervalMs, listener.knows);
+  const reader = channel && new ChannelReader(graph, channel, intervalMs, { knows: listener.knows });
   const isListed = listener.chats?.includes(conversation);
   const chat = isListed ? new (await import('./chat-reader.ts')).ChatReader(graph, conversation) : undefined;
   const fullReader = reader ?? chat ?? new WatchReader(graph);
@@ -104,7 +104,11 @@ export async function follow(
 
   async function hand(changes: Changes): Promise<void> {
     if (signal.aborted) return;
-    await listener.hear(batchOf(conversation, changes));
+    // Our clock may have been set as the read began. Time runs out only by what Teams has said since.
+    const readAt = Math.min(changes.readAt, graph.now());
+    await listener.hear(
+      batchOf(conversation, { ...changes, readAt, complete: changes.complete && graph.http.clock.trusted }),
+    );
     if (changes.error) listener.trouble(conversation, changes.error);
   }
 

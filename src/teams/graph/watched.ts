@@ -91,20 +91,22 @@ export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent
 }
 
 /** In practice an id is the time of writing. Graph does not promise that, so any other id counts as old. */
-const isYoung = (id: string, now: number): boolean => Math.abs(now - Number(id)) < LATE_MS;
+const isYoung = (id: string, now: number, lateMs = LATE_MS): boolean => Math.abs(now - Number(id)) < lateMs;
 
 /** Tells a message that has gone from one that is yet to show. */
 export class SeenMessages {
   readonly #ids = new LruMap<true>(KEPT_IDS);
 
+  constructor(private readonly lateMs?: number) {}
+
   note(messages: ChatMessage[], now: number): void {
     for (const { id, deletedDateTime } of messages) {
-      if (id && (deletedDateTime || isYoung(id, now))) this.#ids.set(id, true);
+      if (id && (deletedDateTime || isYoung(id, now, this.lateMs))) this.#ids.set(id, true);
     }
   }
 
   withoutUnsureDeletions(changes: Changes, now: number): Changes {
-    const mayShowYet = (id: string): boolean => isYoung(id, now) && !this.#ids.has(id);
+    const mayShowYet = (id: string): boolean => isYoung(id, now, this.lateMs) && !this.#ids.has(id);
     const events = changes.events.filter((event) => event.type !== 'deletion' || !mayShowYet(event.messageId));
     return { ...changes, events };
   }
