@@ -166,6 +166,17 @@ describe('a bot', () => {
     expect(carried(world, sim.posts).files).toEqual(['yes']);
   });
 
+  test('repeats no picture that Teams did not confirm', async () => {
+    const world = await withScopes([], createBotWorld);
+    world.write('c.png', PNG);
+    const message = world.sim.say(script({ waitFor: world.path('go') }, attach('c.png'), DONE));
+    await world.post(message, '👋');
+    world.bot.faults.add({ method: 'POST', path: /activities/, status: 504, stored: true });
+    world.write('go', '');
+    await world.post(message, /^Here you are/);
+    expect(carried(world, world.postsIn(message)).pictures).toEqual([PNG]);
+  });
+
   test('repeats no file card that Teams did not confirm', async () => {
     const world = await withScopes([], createBotWorld, { allow: ['ravi@contoso.example'] });
     const { sim, bot, people } = world;

@@ -23,6 +23,8 @@ export const LISTING_LAG_MS = 2 * MINUTE;
 /** A turn waits no longer to learn of its instruction's files. */
 const REREAD_TIMEOUT_MS = 5 * SECOND;
 
+const PICTURE = /<img\b[^>]*>/g;
+
 /** The resource-specific permission that a team's owner grants by adding the app. */
 export const READ_PERMISSION = 'ChannelMessage.Read.Group';
 export const PERMISSION_HINT =
@@ -122,6 +124,9 @@ export class GraphHistory extends GraphClient {
     if (card) {
       raw.body = { contentType: 'html', content: escapeHtml(lastLineOf(tryJson(card.content))) };
       raw.attachments = [];
+    } else if (this.#wrote(raw) && raw.body?.content?.includes('<img')) {
+      // Teams puts a bot's picture after its text, and a signature counts only at the end.
+      raw.body.content = (raw.body.content.match(PICTURE)?.join('') ?? '') + raw.body.content.replace(PICTURE, '');
     }
     const ours = raw.mentions?.filter(({ mentioned }) => mentioned?.application?.id?.toLowerCase() === this.appId);
     if (!ours?.length || !raw.body?.content) return;
