@@ -3,8 +3,9 @@ import { explain } from '../../runtime/problem.ts';
 import { Bell, HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import type { Channel } from '../address.ts';
 import { asTeamsError, TeamsError } from '../errors.ts';
-import { batchOf, ChannelReader, watchesIn } from '../graph/channel-reader.ts';
+import { ChannelReader } from '../graph/channel-reader.ts';
 import type { Bookmark } from '../graph/thread-list.ts';
+import { batchOf, watchesIn } from '../graph/watched.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
 import { type GraphHistory, LISTING_LAG_MS } from './graph-history.ts';
 

@@ -1,9 +1,9 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { LruMap } from '../../runtime/cache.ts';
 import { MINUTE, SECOND } from '../../runtime/time.ts';
-import { type Address, addressKey, type Channel, conversationOf } from '../address.ts';
+import { type Address, addressKey, type Channel } from '../address.ts';
 import { asTeamsError } from '../errors.ts';
-import type { Batch, Cursor, Listener, TeamsEvent, Watch } from '../teams.ts';
+import type { Cursor, Listener, Watch } from '../teams.ts';
 import { digest } from '../text/signature.ts';
 import type { GraphClient, GraphPage } from './client.ts';
 import { createdAt, editedAt, toEvents, versionOf } from './convert.ts';
@@ -277,28 +277,4 @@ export class ChannelReader {
     const complete = changes.complete && !error && (full || readAt - changes.readAt < MOMENT_MS);
     return this.#seen.withoutUnsureDeletions(complete ? changes : { events, readAt, error, complete }, readAt);
   }
-}
-
-/** A conversation's watches: one for each thread or chat, so that each is read once. */
-export function watchesIn(conversation: string, watches: Watch[]): Watch[] {
-  const merged = new Map<string, Watch>();
-  for (const { address, messageIds, since } of watches) {
-    if (conversationOf(address) !== conversation) continue;
-    const watch = merged.get(addressKey(address)) ?? { address, messageIds: [], since };
-    watch.messageIds.push(...messageIds);
-    watch.since = Math.min(watch.since, since);
-    merged.set(addressKey(address), watch);
-  }
-  return [...merged.values()];
-}
-
-export function batchOf(conversation: string, { events, readAt, complete }: Changes): Batch {
-  return { conversation, events: events.sort(inOrder), readAt, complete };
-}
-
-function inOrder(a: TeamsEvent, b: TeamsEvent): number {
-  const time = (event: TeamsEvent): number =>
-    event.type === 'message' ? event.message.createdAt : event.type === 'verdict' ? event.at : 0;
-  const id = (event: TeamsEvent): string => (event.type === 'message' ? event.message.id : '');
-  return time(a) - time(b) || Number(id(a) > id(b)) - Number(id(a) < id(b));
 }

@@ -4,10 +4,10 @@ import { type Address, addressKey, conversationOf } from '../address.ts';
 import { backOffMs, TeamsError } from '../errors.ts';
 import type { Message } from '../message.ts';
 import type { Batch, Listener, Source, Watch } from '../teams.ts';
-import { batchOf, ChannelReader, watchesIn } from './channel-reader.ts';
+import { ChannelReader } from './channel-reader.ts';
 import type { GraphClient } from './client.ts';
 import { messagesIn, readImage, readSnippet } from './messages.ts';
-import { type Changes, WatchReader } from './watched.ts';
+import { batchOf, type Changes, WatchReader, watchesIn } from './watched.ts';
 
 /** How soon a waiting loop notices that its conversation has come alive. */
 const GLANCE_MS = SECOND;

@@ -1,9 +1,9 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { LruMap } from '../../runtime/cache.ts';
 import { MINUTE, SECOND } from '../../runtime/time.ts';
-import { addressKey } from '../address.ts';
+import { addressKey, conversationOf } from '../address.ts';
 import { failedAs, TeamsError } from '../errors.ts';
-import type { TeamsEvent, Watch } from '../teams.ts';
+import type { Batch, TeamsEvent, Watch } from '../teams.ts';
 import type { GraphClient } from './client.ts';
 import { modifiedAt, toEvents, verdictsOn } from './convert.ts';
 import { isDeleted, readThread } from './messages.ts';
@@ -156,4 +156,28 @@ export class WatchReader {
     for (const [thread, messages] of reads) thread.record(messages, readAt);
     return this.#seen.withoutUnsureDeletions(dated(events, readAt, threads), readAt);
   }
+}
+
+/** A conversation's watches: one for each thread or chat, so that each is read once. */
+export function watchesIn(conversation: string, watches: Watch[]): Watch[] {
+  const merged = new Map<string, Watch>();
+  for (const { address, messageIds, since } of watches) {
+    if (conversationOf(address) !== conversation) continue;
+    const watch = merged.get(addressKey(address)) ?? { address, messageIds: [], since };
+    watch.messageIds.push(...messageIds);
+    watch.since = Math.min(watch.since, since);
+    merged.set(addressKey(address), watch);
+  }
+  return [...merged.values()];
+}
+
+export function batchOf(conversation: string, { events, readAt, complete }: Changes): Batch {
+  return { conversation, events: events.sort(inOrder), readAt, complete };
+}
+
+function inOrder(a: TeamsEvent, b: TeamsEvent): number {
+  const time = (event: TeamsEvent): number =>
+    event.type === 'message' ? event.message.createdAt : event.type === 'verdict' ? event.at : 0;
+  const id = (event: TeamsEvent): string => (event.type === 'message' ? event.message.id : '');
+  return time(a) - time(b) || Number(id(a) > id(b)) - Number(id(a) < id(b));
 }
