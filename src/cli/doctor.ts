@@ -4,6 +4,7 @@ import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
 import { checksFor } from '../setup/checks.ts';
+import { consentRequest, forAdministrator } from '../setup/consent.ts';
 import { type CheckFinding, describeFinding, examine, type Subject } from '../setup/findings.ts';
 import { graphTokens, type SignIn } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
@@ -30,11 +31,16 @@ export async function doctor({ json = false, ring, live: wantsLive, yes = false 
     checks.push(finding);
     if (!json) console.log(describeFinding(finding));
   }
+  if (!json) process.stdout.write(forAdministrator(checks));
   const live = wantsLive ? await (await import('./doctor-live.ts')).doctorLive(checks, json, yes) : undefined;
   const statuses = [...checks, ...Object.values(live?.results ?? {})].map(({ status }) => status);
   const failures = statuses.filter((status) => status === 'failed').length;
   if (failures) process.exitCode = 1;
-  const documented = checks.map(({ hint, code: _, ...check }) => ({ ...check, cure: hint }));
+  const documented = checks.map(({ hint, code: _, consent, ...check }) => ({
+    ...check,
+    cure: hint,
+    forward: consent && consentRequest(consent),
+  }));
   if (json) console.log(JSON.stringify({ ok: !failures, checks: documented, live }, null, 2));
   else console.log(`\n${summary(failures, statuses.filter((status) => status === 'unknown').length)}`);
 }

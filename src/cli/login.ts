@@ -8,8 +8,9 @@ import { Problem } from '../runtime/problem.ts';
 import { useProxy } from '../runtime/proxy.ts';
 import { MINUTE, within } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
-import { checkScopes, consentRemedy } from '../setup/access-checks.ts';
-import { describeFinding } from '../setup/findings.ts';
+import { checkScopes } from '../setup/access-checks.ts';
+import { forAdministrator } from '../setup/consent.ts';
+import { type CheckResult, describeFinding } from '../setup/findings.ts';
 import { NoConsent, type SignInFlow, signIn } from '../teams/auth/entra.ts';
 import { type AppRegistration, changeLogins, keyOf, loginsFile, savedLogin } from '../teams/auth/logins.ts';
 import { type Feature, scopesFor } from '../teams/auth/scopes.ts';
@@ -54,8 +55,8 @@ export async function login(options: LoginOptions): Promise<void> {
     if (!(error instanceof NoConsent)) throw error;
     // An administrator is asked once, so a bare sign-in that is refused asks for what presence needs too.
     const wanted: Feature[] = features.length ? features : ['channel'];
-    const { forward } = consentRemedy(wanted, scopesFor(wanted), registration);
-    throw new Problem(error.message, `\n\nFor your administrator: ${forward}`);
+    const consent = { features: wanted, scopes: scopesFor(wanted), registration };
+    throw new Problem(error.message, `\n${forAdministrator([{ consent }])}`);
   });
   if (!made) throw new Problem('Nobody signed in within 15 minutes.');
   // A project's own account must not become the user of every other project.
@@ -72,10 +73,13 @@ export async function login(options: LoginOptions): Promise<void> {
     : 'in place of az, wherever no teamsConfig.auth is set';
   console.log(printable(`Signed in as ${me.name ?? me.id}, ${reach}. Kept in ${loginsFile()}.`));
   if (configured && !forProject) console.log('This project sets teamsConfig.auth, so it will not use this sign-in.');
+  const outcomes: CheckResult[] = [];
   for (const feature of ['channel', 'edit', 'chat'] as const) {
     const outcome = await checkScopes({ graph, auth: made }, feature, 'warning');
     console.log(describeFinding({ name: `${feature} scopes`, ...outcome }));
+    outcomes.push(outcome);
   }
+  process.stdout.write(forAdministrator(outcomes));
 }
 
 function registrationIn({ clientId, tenantId }: LoginOptions): AppRegistration | undefined {

@@ -21,7 +21,8 @@ import {
   withAnswers,
 } from '../setup/answers.ts';
 import { checksFor } from '../setup/checks.ts';
-import { describeFinding, examine, type Subject } from '../setup/findings.ts';
+import { forAdministrator } from '../setup/consent.ts';
+import { type CheckFinding, describeFinding, examine, type Subject } from '../setup/findings.ts';
 import { introduce } from '../setup/introduction.ts';
 import { askApprovers, askChannel, askName, askWhetherBot, askYes } from '../setup/questions.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
@@ -132,13 +133,15 @@ export async function setup(options: SetupOptions): Promise<void> {
 
 /** What is optional, or follows from a failure, is left to `doctor`. */
 async function passes(subject: Subject, say: Say): Promise<boolean> {
-  let passed = true;
+  const shown: CheckFinding[] = [];
   for await (const finding of examine(checksFor(subject), subject)) {
-    const { status, code } = finding;
-    if (status === 'ok' || status === 'failed' || code) say(describeFinding(finding));
-    if (status === 'failed') passed = false;
+    if (finding.status !== 'ok' && finding.status !== 'failed' && !finding.code) continue;
+    say(describeFinding(finding));
+    shown.push(finding);
   }
-  return passed;
+  const request = forAdministrator(shown);
+  if (request) say(request);
+  return shown.every(({ status }) => status !== 'failed');
 }
 
 /** A daemon that is older than the config is started again, once it is idle. One of version 0.1.0 cannot tell when that is. */

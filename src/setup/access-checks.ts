@@ -1,15 +1,15 @@
 import type { Config } from '../config/config.ts';
-import { findProject } from '../config/project.ts';
 import { GUID } from '../config/schema.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { count } from '../runtime/words.ts';
-import { type AppRegistration, savedLogin } from '../teams/auth/logins.ts';
-import { FEATURES, type Feature, missingScopes, scopesFor } from '../teams/auth/scopes.ts';
+import { savedLogin } from '../teams/auth/logins.ts';
+import { FEATURES, type Feature, missingScopes } from '../teams/auth/scopes.ts';
 import { failedAs, MissingScope } from '../teams/errors.ts';
 import { GraphDirectory } from '../teams/graph/directory.ts';
 import { tryReading } from '../teams/graph/messages.ts';
 import type { Directory } from '../teams/teams.ts';
+import { consentRemedy } from './consent.ts';
 import type { Check, CheckResult, Subject } from './findings.ts';
 
 export const signInCheck: Check = {
@@ -45,7 +45,7 @@ export async function checkScopes(
   const { purpose } = FEATURES[feature];
   if (!lacking.length) return { status: 'ok', detail: `Enough to ${purpose}.` };
   const detail = `To ${purpose}, the token lacks ${lacking.join(', ')}.`;
-  return { status, detail, ...consentRemedy([feature], lacking, savedLogin(auth)) };
+  return { status, detail, ...consentRemedy(feature, lacking, savedLogin(auth)) };
 }
 
 /** Only a real read shows whether this tenant lets az's token into a channel. */
@@ -61,7 +61,7 @@ async function readChannels({ config, graph, auth }: Subject): Promise<CheckResu
         throw new Problem(error.message, hint);
       }
       if (!(error instanceof MissingScope)) throw error;
-      const remedy = consentRemedy(['channel'], ['ChannelMessage.Read.All'], savedLogin(auth));
+      const remedy = consentRemedy('channel', ['ChannelMessage.Read.All'], savedLogin(auth));
       return { status: 'failed', detail: error.message, ...remedy };
     }
   }
@@ -83,29 +83,4 @@ export async function findPeople(
   const status = unknown.some((entry) => !GUID.test(entry)) ? 'failed' : 'warning';
   const hint = 'Correct that in teamsConfig.approvers or teamsConfig.allow.';
   return { status, detail: `${source} knows nobody as ${unknown.join(', ')}.`, hint };
-}
-
-/** How to get scopes that the token lacks. Without a registration the token is az's, whose scopes are fixed. */
-export function consentRemedy(
-  wanted: Feature[],
-  lacking: string[],
-  registration?: AppRegistration,
-): Pick<CheckResult, 'hint' | 'forward'> {
-  // A new registration takes az's place for everything, so in a project it must serve the channel too.
-  const features = registration || !findProject() ? wanted : [...new Set<Feature>(['channel', ...wanted])];
-  const purpose = features.map((feature) => FEATURES[feature].purpose).join('; and to ');
-  const scopes = (registration ? lacking : scopesFor(features)).join(', ');
-  const request = registration
-    ? `For the app registration ${registration.clientId} in tenant ${registration.tenantId}, please add`
-    : 'Please register a single-tenant app in Microsoft Entra (a public client with the desktop redirect URI ' +
-      'http://localhost and no secret), send me its client id and tenant id, and add';
-  return {
-    hint: registration
-      ? `Forward the text below, or consent yourself, if you may, with ${ourCommand(`login --for ${features.join(' ')}`)}.`
-      : `The scopes of az are fixed. Get an app registration with the text below, then run ${ourCommand('login --client-id <id> --tenant-id <id>')}.`,
-    forward:
-      `I run Teams Presence, which connects a coding agent on my machine to Teams. It needs to ${purpose}. ` +
-      `${request} these delegated Microsoft Graph permissions, with admin consent: ${scopes}. ` +
-      'They reach only what the signed-in account can already reach in Teams.',
-  };
 }

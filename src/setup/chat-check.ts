@@ -5,7 +5,7 @@ import { savedLogin } from '../teams/auth/logins.ts';
 import { missingScopes } from '../teams/auth/scopes.ts';
 import { failedAs } from '../teams/errors.ts';
 import { tryReading } from '../teams/graph/messages.ts';
-import { consentRemedy } from './access-checks.ts';
+import { consentRemedy } from './consent.ts';
 import type { Check } from './findings.ts';
 
 /** Reads each listed chat. */
@@ -22,7 +22,7 @@ export const chatsCheck: Check = {
     const lacking = missingScopes('chat', await graph.tokens.get()).filter((scope) => scope !== 'Chat.Create');
     if (lacking.length) {
       const detail = `To listen in teamsConfig.chats, the token lacks ${lacking.join(', ')}.`;
-      return { status: 'failed', detail, ...consentRemedy(['chat'], lacking, savedLogin(auth)) };
+      return { status: 'failed', detail, ...consentRemedy('chat', lacking, savedLogin(auth)) };
     }
     for (const chatId of chats) {
       const address = { kind: 'chat', chatId } as const;

@@ -6,6 +6,7 @@ import { printable } from '../runtime/words.ts';
 import type { AppRegistration } from '../teams/auth/logins.ts';
 import { failedAs, withRetries } from '../teams/errors.ts';
 import type { GraphClient } from '../teams/graph/client.ts';
+import type { Consent } from './consent.ts';
 
 /** What is being checked. */
 export interface Subject {
@@ -22,11 +23,10 @@ export interface CheckResult {
   /** A warning is about a feature that presence can do without, or a check that Teams was too busy for. */
   status: 'ok' | 'warning' | 'failed' | 'skipped' | 'unknown';
   /** Marks a warning that setup shows too. */
-  code?: 'throttled' | 'permission';
+  code?: 'throttled' | 'permission' | 'tasks';
   detail: string;
   hint?: string;
-  /** Text for an administrator. */
-  forward?: string;
+  consent?: Consent;
 }
 
 export type CheckFinding = CheckResult & { name: string };
@@ -68,10 +68,9 @@ function failed(error: unknown): CheckResult {
 const MARKS = { ok: '✓', warning: '!', failed: '✗', skipped: '-', unknown: '?' };
 const NAME_WIDTH = 15;
 
-/** A finding for the terminal. The text to forward stays one line, so that it can be copied whole. */
-export function describeFinding({ name, status, detail, hint, forward }: CheckFinding): string {
+/** A finding for the terminal. */
+export function describeFinding({ name, status, detail, hint }: CheckFinding): string {
   const lines = [`${MARKS[status]} ${name.padEnd(NAME_WIDTH)}${detail}`];
   if (hint) lines.push(`  ${''.padEnd(NAME_WIDTH)}${hint}`);
-  if (forward) lines.push('', `  For your administrator: ${forward}`, '');
   return printable(lines.join('\n'));
 }

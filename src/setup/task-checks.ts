@@ -31,18 +31,19 @@ async function checkTasks({ config, root }: Subject): Promise<CheckResult | stri
   }
   const commands = permissions === 'allow' ? 'run unasked, as you' : 'ask';
   const detail = `Tasks have no sandbox here, so their commands ${commands}. ${missing.unavailable}`;
-  return { status: 'warning', detail, hint: missing.hint };
+  return { status: 'warning', code: 'tasks', detail, hint: missing.hint };
 }
 
 async function checkGit({ config, root }: Subject): Promise<CheckResult | null> {
   if (!(await hasTasksIn(config(), root))) return null;
   if (await isGitTooOld(root)) {
     const hint = 'Update git, or set teamsConfig.tasks to false.';
-    return { status: 'warning', detail: 'This git is older than 2.31, so every task would fail.', hint };
+    return { status: 'warning', code: 'tasks', detail: 'This git is older than 2.31, so every task would fail.', hint };
   }
   if (await git(root, ['-c', 'user.useConfigOnly=true', 'var', 'GIT_AUTHOR_IDENT']).catch(() => null)) return null;
   return {
     status: 'warning',
+    code: 'tasks',
     detail: 'Git has no name and email address here, so an approved task cannot be committed.',
     hint: 'Set user.name and user.email with git config.',
   };

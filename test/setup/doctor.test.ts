@@ -25,6 +25,9 @@ test('a sound setup passes with a real read, and nothing is posted or written', 
   const world = await setUp({ teamsConfig: { approvers: ['ravi@contoso.example'] } });
   const { code, stdout } = await world.run(['doctor']);
   expect([code, stdout]).toEqual([0, expect.stringMatching(/✓ channel .*✓ people .*Ravi.*! chat scopes.*✓ agent/s)]);
+  expect(stdout.match(/For your administrator.*/g)).toEqual([
+    expect.stringMatching(/Please register .*ChannelMessage\.Send, .*Chat\.Read.*Files\./),
+  ]);
   expect(world.sim.requests.some(({ path }) => path.endsWith('/messages'))).toBe(true);
   expect(world.sim.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
   expect(readdirSync(world.root)).toEqual(['federate.config.json']);

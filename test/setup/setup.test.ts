@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { putInGit } from '../presence/task-world.ts';
 import { setUp } from '../support/setup.ts';
 import { built, script, until } from '../support/world.ts';
 
@@ -19,12 +20,12 @@ async function unconfigured(options = {}) {
 }
 
 test('a link and a name bring it online, and a mention straight afterwards is answered', async () => {
-  const world = await unconfigured();
+  const world = putInGit(await unconfigured(), {});
   const { code, stdout } = await world.setup();
   const mention = world.sim.say('@artemis hello');
   expect([code, stdout]).toEqual([
     0,
-    expect.stringMatching(/Who can instruct @artemis: .*no guests.*a yes from you\./s),
+    expect.stringMatching(/Who can instruct @artemis: .*no guests.*a yes from you\..*! tasks +Tasks have no sandbox/s),
   ]);
   expect(introductions(world).map(({ text }) => text)).toEqual([
     expect.stringMatching(/^👋 artemis is online\..*offline/s),
