@@ -135,6 +135,14 @@ test('attached files are saved privately, and the agent may read those of its ow
   expect((await world.post(sim.say(script({ askRead: path }, DONE)), /^(Here you are|🔐)/)).text).toContain('🔐');
 });
 
+test('a mention with only a file is acknowledged by the file’s name', async () => {
+  const world = await withScopes(WITH_FILES);
+  const thread = world.sim.say('The nightly run');
+  world.sim.say('@artemis', { thread, attachments: [world.sim.file('run.log', 'boom')] });
+  await world.post(thread, 'You said');
+  expect(world.postsIn(thread)[0].text).toContain('run.log');
+});
+
 test('a task with no sandbox reads its thread’s attached file unasked', async () => {
   const world = await inGit({ sim: { throttle: false } });
   const { sim } = world;

@@ -96,7 +96,8 @@ function carryOut(parts: ApplyParts, action: Action, message: Written, facts: Fa
 function inputOf({ config, outbox }: ApplyParts, message: Written): Input {
   const { subject, images, quotes, files, unreadable } = message;
   const words = wordsOf(message, config.name);
-  const input = inputFrom(words, config.name, outbox, subject || undefined);
+  const untitled = subject || files?.map(({ name }) => name).join(', ') || undefined;
+  const input = inputFrom(words, config.name, outbox, untitled);
   return { ...input, subject: words === message.text ? subject : null, images, quotes, files, unreadable };
 }
 

@@ -1,6 +1,7 @@
-import { isAbsolute, relative, sep } from 'node:path';
+import { resolve } from 'node:path';
 import type { Permission } from '../../agent/agent.ts';
 import type { NewRequest } from '../../requests/requests.ts';
+import { pathWithin } from '../../runtime/files.ts';
 import { count, shorten } from '../../runtime/words.ts';
 import { type Block, text } from '../../teams/post.ts';
 import type { Diff } from '../../workspace/diff.ts';
@@ -48,7 +49,7 @@ export function requestFor(
       const path = mask(
         permission.path
           .split(', ')
-          .map((one) => within(place.folder, one))
+          .map((one) => shownPath(place.folder, one))
           .join(', '),
       );
       return {
@@ -73,10 +74,7 @@ function whereIn(changes: Place['changes']): string {
 }
 
 /** A path outside the folder stays as it is, so that it stands out. */
-function within(folder: string, path: string): string {
-  const inside = isAbsolute(path) ? relative(folder, path) : path;
-  return inside.startsWith('..') || isAbsolute(inside) ? path : inside.replaceAll(sep, '/');
-}
+const shownPath = (folder: string, path: string): string => pathWithin(folder, resolve(folder, path)) ?? path;
 
 /** A task's diff. `more` says how to see what is left out. */
 export function diffBlocks({ text: shown, omittedLines, omittedFiles, whole }: Diff, more: string): Block[] {
