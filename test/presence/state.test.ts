@@ -184,15 +184,20 @@ test.skipIf(process.platform === 'win32').each([2 * HOUR, -2 * HOUR, 42 * DAY])(
   },
 );
 
-test.skipIf(!hasProgram('prlimit'))('an answer that finds the disk full is posted once there is room', async () => {
+/** A limit on the size of files fails writes as a full disk does, without needing a small file system. */
+async function onlineWithLimit() {
   const world = await online({
     env: { NODE_OPTIONS: '--import=data:text/javascript,process.on(%22SIGXFSZ%22,()=>{})' },
   });
+  const limit = (bytes) => execFileSync('prlimit', [`--pid=${world.daemon.child.pid}`, `--fsize=${bytes}:unlimited`]);
+  return { world, limit };
+}
+
+test.skipIf(!hasProgram('prlimit'))('an answer that finds the disk full is posted once there is room', async () => {
+  const { world, limit } = await onlineWithLimit();
   const message = world.sim.say(held(world));
   await until(() => world.prompts().length);
   await world.post(message, '👋');
-  // A limit on the size of files fails writes as a full disk does, without needing a small file system.
-  const limit = (bytes) => execFileSync('prlimit', [`--pid=${world.daemon.child.pid}`, `--fsize=${bytes}:unlimited`]);
   limit(10_000);
   release(world);
   const meanwhile = world.sim.say('@artemis meanwhile');
@@ -203,6 +208,20 @@ test.skipIf(!hasProgram('prlimit'))('an answer that finds the disk full is poste
   await world.post(meanwhile, 'You said');
   expect(world.prompts()).toHaveLength(2);
   await until(async () => (await world.status()).lastError === null);
+});
+
+test.skipIf(!hasProgram('prlimit'))('a correction that finds the disk full reaches the agent once', async () => {
+  const { world, limit } = await onlineWithLimit();
+  const message = world.sim.say(script({ tool: 'Migrating', ms: 2500 }, { waitFor: world.path('never') }));
+  await until(() => world.prompts().length);
+  world.sim.say('no, use the other API', { thread: message });
+  await world.post(message, '👂 Heard');
+  limit(10_000);
+  await until(() => world.journal('cancel').length);
+  await until(async () => (await world.status()).lastError);
+  limit('unlimited');
+  await world.post(message, 'You said: no, use the other API');
+  expect(world.prompts()).toHaveLength(2);
 });
 
 const canMount = !spawnSync('unshare', ['-m', 'true']).status && hasProgram('unshare');
