@@ -15,7 +15,7 @@ import { basename, dirname, join, posix } from 'node:path';
 import { Problem } from '../runtime/problem.ts';
 import { printable } from '../runtime/words.ts';
 import { type Change, refuseIfBlocked } from './change.ts';
-import { nulSeparated } from './git.ts';
+import { foldersOf, nulSeparated } from './git.ts';
 import {
   type Difference,
   type GitEntry,
@@ -37,7 +37,7 @@ export async function applyChange(
   const repository = await HostRepository.open(project);
   // The ref keeps the commit for `undoChange` after the worktree has gone.
   await repository.updateRef(`${repository.refs}/${worktree.name}/applied/${change.commit}`, change.commit);
-  await moveCheckout(repository, taskFolder(project, worktree.name), earlier?.commit ?? worktree.base, change.commit);
+  await moveCheckout(repository, taskFolder(project, worktree.name), worktree.base, change.commit, earlier?.commit);
 }
 
 export async function undoChange(project: ProjectFolders, worktree: Worktree, change: Change): Promise<void> {
@@ -54,9 +54,16 @@ function conflict(paths: string[]): Problem {
 
 /**
  * Makes the step between two commits in the owner's working tree, and keeps their own edits. Unlike with `git apply`,
- * each file is at all times either old or new, so a call that was killed can be repeated.
+ * each file is at all times either old or new, so a call that was killed can be repeated. A file that still carries
+ * the `earlier` step from the same commit goes on from there. The owner may have restored others since.
  */
-async function moveCheckout(owners: HostRepository, home: string, from: string, to: string): Promise<void> {
+async function moveCheckout(
+  owners: HostRepository,
+  home: string,
+  from: string,
+  to: string,
+  earlier = from,
+): Promise<void> {
   // In the checkout, since a file can be replaced in one step only from the same disk.
   const scratch = join(owners.top, `.presence-${basename(home)}`);
   rmSync(scratch, { recursive: true, force: true });
@@ -68,7 +75,11 @@ async function moveCheckout(owners: HostRepository, home: string, from: string, 
     const repository = owners.withIndex(join(scratch, 'index'), owners.top, {
       GIT_OBJECT_DIRECTORY: join(scratch, 'objects'),
     });
-    const differences = await repository.differences(from, to);
+    const applied = await repository.differences(from, earlier);
+    const takenBack = applied.map((one) => ({ ...one, after: one.before }));
+    const wanted = [...takenBack, ...(await repository.differences(from, to))];
+    const differences = [...new Map(wanted.map((one) => [one.path, one])).values()];
+    const earlierFiles = new Map(applied.map(({ path, after }) => [path, after]));
     const present = differences.map(({ path }) => path).filter((path) => isFileAt(repository.top, path));
     await repository.git(['read-tree', from]);
     await repository.git(['update-index', '--add', '--replace', '-z', '--stdin'], nulSeparated(present));
@@ -80,8 +91,13 @@ async function moveCheckout(owners: HostRepository, home: string, from: string, 
     const conflicts: string[] = [];
     for (const { path, before, after } of differences) {
       const current = exists.has(path) ? (edits.get(path) ?? before) : null;
-      if (same(current, after)) continue;
-      const result = same(current, before) ? after : await merge(repository, scratch, home, [current, before, after]);
+      const step = (start: GitEntry | null, end: GitEntry | null): Promise<GitEntry | null | undefined> =>
+        merge(repository, scratch, home, [current, start, end]);
+      const earlierFile = earlierFiles.get(path);
+      // The earlier step changes nothing in a file that carries it, and conflicts where the owner has edited its lines.
+      const again = earlierFile === undefined ? undefined : await step(before, earlierFile);
+      const isCarried = earlierFile !== undefined && (again === undefined || same(again, current));
+      const result = await step(isCarried ? earlierFile : before, after);
       if (result === undefined) conflicts.push(path);
       else if (!same(current, result)) steps.push({ path, before: current, after: result });
     }
@@ -98,13 +114,15 @@ async function moveCheckout(owners: HostRepository, home: string, from: string, 
   }
 }
 
-/** Undefined for a conflict. */
+/** What the step from `before` to `after` makes of a file. Null is no file, and undefined a conflict. */
 async function merge(
   repository: HostRepository,
   scratch: string,
   home: string,
-  [current, before, after]: (GitEntry | null)[],
-): Promise<GitEntry | undefined> {
+  [current, before, after]: [GitEntry | null, GitEntry | null, GitEntry | null],
+): Promise<GitEntry | null | undefined> {
+  if (same(current, after) || same(before, after)) return current;
+  if (same(current, before)) return after;
   if (!current || !before || !after || [current, before, after].some(({ mode }) => mode === LINK_MODE)) return;
   // Among lines that repeat, merging the same change twice could add it twice.
   const noteOf = (id: string): string =>
@@ -121,10 +139,6 @@ async function merge(
   writeFileSync(noteOf(id), '');
   return { mode, id };
 }
-
-/** The folders on the way to a path, outermost first. */
-const foldersOf = (path: string): string[] =>
-  path.includes('/') ? [...foldersOf(posix.dirname(path)), posix.dirname(path)] : [];
 
 const statsAt = (top: string, path: string): Stats | undefined => lstatSync(join(top, path), { throwIfNoEntry: false });
 

@@ -6,7 +6,7 @@ import { Problem } from '../runtime/problem.ts';
 import { printable, shorten } from '../runtime/words.ts';
 import type { Secrets } from '../secrets/secrets.ts';
 import { addsSecret, type Contents, contentsOf } from './change-contents.ts';
-import { entriesOf, escapeGlob, nulSeparated } from './git.ts';
+import { entriesOf, escapeGlob, foldersOf, nulSeparated } from './git.ts';
 import { HostRepository, LINK_MODE, type ProjectFolders, taskFolder } from './host-repository.ts';
 import { dependenciesOf, type Worktree } from './worktree.ts';
 
@@ -64,11 +64,22 @@ export async function snapshot(project: ProjectFolders, worktree: Worktree, secr
   await repository.updateRef(`${repository.refs}/${worktree.name}/changes/${commit}`, commit);
 
   await secrets.refresh();
-  const [leaking, large, scripts]: [string[], string[], string[]] = [[], [], []];
+  const leaking = new Set<string>();
+  const [large, scripts]: [string[], string[]] = [[], []];
   for await (const contents of contentsOf(repository, differences)) {
     if (contents.after === null) large.push(contents.path);
-    if (await addsSecret(contents, secrets)) leaking.push(contents.path);
+    if (await addsSecret(contents, secrets)) leaking.add(contents.path);
     if (changesScripts(contents)) scripts.push(contents.path);
+  }
+  if (leaking.size > 0) {
+    // A file that is moved only takes along what the base has already.
+    const moved = await repository.differences(worktree.base, tree, { renames: true });
+    for await (const contents of contentsOf(
+      repository,
+      moved.filter(({ path }) => leaking.has(path)),
+    )) {
+      if (!(await addsSecret(contents, secrets))) leaking.delete(contents.path);
+    }
   }
   const say = (start: string, paths: string[]): string[] => {
     const names = paths.slice(0, 5).map((path) => shorten(printable(secrets.mask(path)), 120));
@@ -98,7 +109,7 @@ export async function snapshot(project: ProjectFolders, worktree: Worktree, secr
       ...say('These are left out, as git ignores them', ignored),
     ],
     blockers: [
-      ...say('It adds a secret', leaking),
+      ...say('It adds a secret', [...leaking]),
       ...say('It has files in a nested repository or a submodule', nested),
       ...say('It has files too large to check for secrets', large),
       ...say('It changes files that need a git filter, such as LFS, which tasks do not run', filtered),
@@ -129,6 +140,12 @@ async function readFolder(
     const dependencies = dependenciesOf(project, worktree);
     const excluded = dependencies.map((path) => `--exclude=/${escapeGlob(path)}`);
     const others = ['ls-files', '-z', '--others', '--exclude-standard', ...excluded];
+    if ((await repository.ask(['config', '--type=bool', 'core.ignoreCase'])) === 'true') {
+      const spelledAnew = await list(['-c', 'core.ignoreCase=false', ...others]);
+      const renames = renamesOfCase(await list(['ls-files', '-z']), spelledAnew);
+      await update(['--force-remove'], [...renames.keys()]);
+      await update(['--add'], [...renames.values()]);
+    }
     const added = await list(others);
     const isRepository = (path: string): boolean => path.endsWith('/');
     const files = added.filter((path) => !isRepository(path));
@@ -150,6 +167,20 @@ async function readFolder(
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
+}
+
+/** Where git ignores case, as on Windows and macOS, it overlooks a rename of `a.ts` to `A.ts`. Gives the new names by the old. */
+function renamesOfCase(tracked: string[], found: string[]): Map<string, string> {
+  const byLowerCase = new Map(tracked.map((path) => [path.toLowerCase(), path]));
+  const folders = new Set(tracked.flatMap(foldersOf));
+  const renames = new Map<string, string>();
+  for (const path of found) {
+    const old = byLowerCase.get(path.toLowerCase());
+    // A repository may spell one folder in two ways, of which the disk holds only one.
+    const isOtherSpelling = foldersOf(path).some((folder) => folders.has(folder) && !old?.startsWith(`${folder}/`));
+    if (old && !isOtherSpelling) renames.set(old, path);
+  }
+  return renames;
 }
 
 function changesScripts({ path, before, after }: Contents): boolean {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { devNull } from 'node:os';
+import { posix } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { Problem } from '../runtime/problem.ts';
 import { startProgram } from '../runtime/spawn.ts';
@@ -45,6 +46,10 @@ export const entriesOf = (output: string): string[] => output.split('\0').slice(
 
 /** The input that git takes with `-z`. */
 export const nulSeparated = (entries: string[]): string => entries.map((entry) => `${entry}\0`).join('');
+
+/** The folders on the way to one of git's paths, outermost first. */
+export const foldersOf = (path: string): string[] =>
+  path.includes('/') ? [...foldersOf(posix.dirname(path)), posix.dirname(path)] : [];
 
 export const escapeGlob = (path: string): string => path.replace(/[\\*?[]/g, '\\$&');
 

@@ -119,10 +119,11 @@ export class HostRepository {
     return remotes.includes('origin') ? 'origin' : remotes[0];
   }
 
-  async differences(from: string, to: string): Promise<Difference[]> {
-    const output = await this.git(['diff-tree', '-r', '-z', '--no-renames', from, to]);
+  /** With `renames`, a moved file is one difference, under its new path. */
+  async differences(from: string, to: string, { renames = false } = {}): Promise<Difference[]> {
+    const output = await this.git(['diff-tree', '-r', '-z', renames ? '-M' : '--no-renames', from, to]);
     const entry = (mode = '', id = ''): GitEntry | null => (Number(mode) ? { mode, id } : null);
-    return Array.from(output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g), (row) => ({
+    return Array.from(output.matchAll(/:(\d+) (\d+) (\w+) (\w+) (?:R\d+\0[^\0]+|\w)\0([^\0]+)\0/g), (row) => ({
       path: row[5] ?? '',
       before: entry(row[1], row[3]),
       after: entry(row[2], row[4]),

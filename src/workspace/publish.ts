@@ -54,11 +54,17 @@ export async function publish(
 
   // Noted before any branch moves, so that a later call knows which commits are ours.
   const note = `${repository.refs}/${worktree.name}/published`;
-  const last = (await repository.ask(['rev-parse', '--verify', note])) ?? previous?.commit ?? worktree.base;
+  const noted = (await repository.ask(['rev-parse', '--verify', note])) ?? previous?.commit ?? worktree.base;
+  const commitsTo = (tip: string): Promise<string[]> => repository.lines(['rev-list', `${worktree.base}..${tip}`]);
+  const remote = await repository.remote();
+  // The remote may have refused a commit for what it is, such as its address or a line in it, so that is made anew.
+  const refused = remote && previous?.problem && !previous.pushed ? await commitsTo(previous.commit) : [];
+  const last =
+    remote && noted === refused[0] ? ((await newestOn(repository, remote, branch, refused)) ?? worktree.base) : noted;
   const isCommitted = (await repository.git(['rev-parse', `${last}^{tree}`])) === change.tree;
   const commit = isCommitted ? last : await commitAsOwner(repository, change.tree, [last], `${title}\n\n${body}`);
   await repository.updateRef(note, commit);
-  const ours = await repository.lines(['rev-list', `${worktree.base}..${commit}`]);
+  const ours = await commitsTo(commit);
 
   const result: Publication = {
     branch,
@@ -70,21 +76,22 @@ export async function publish(
   };
   const problems: (string | null)[] = [];
   try {
-    problems.push(await moveBranch(repository, branch, commit, ours));
-    const remote = await repository.remote();
+    problems.push(await moveBranch(repository, branch, commit, [...refused, ...ours], !previous));
     if (remote) {
       await refuseUnpushedBase(repository, remote, worktree);
       problems.push(await push(repository, remote, branch, commit, ours));
       result.pushed = true;
-      if (worktree.baseBranch)
-        await openPullRequest(repository, remote, { branch, target: worktree.baseBranch, title, body }, result);
+      const target = worktree.baseBranch;
+      if (target) problems.push(await openPullRequest(repository, remote, { branch, target, title, body }, result));
     }
   } catch (error) {
-    // Git may quote the remote's address with the token in it.
-    problems.push(shorten(explain(error).replace(/:\/\/[^\s/]*@/g, '://'), 800));
+    problems.push(wordsOf(error));
   }
   return { ...result, problem: problems.filter(Boolean).join(' ') || null };
 }
+
+/** Git may quote the remote's address with the token in it. */
+const wordsOf = (error: unknown): string => shorten(explain(error).replace(/:\/\/[^\s/]*@/g, '://'), 800);
 
 async function commitAsOwner(
   repository: HostRepository,
@@ -110,7 +117,10 @@ const contains = async (repository: HostRepository, tip: string, commit = ''): P
   (await repository.ask(['merge-base', '--is-ancestor', commit, tip])) !== null;
 
 const taken = (branch: string): Problem =>
-  new Problem(`Somebody else's branch is already named ${branch}, so I left it alone.`);
+  new Problem(
+    `The branch ${branch} was rewritten, as by a rebase, or is somebody else's, so I left it alone.`,
+    `To build on it, fetch it and write "task from ${branch}: …" in a new thread.`,
+  );
 
 /** Gives what there is to say, if anything. */
 async function moveBranch(
@@ -118,11 +128,12 @@ async function moveBranch(
   branch: string,
   commit: string,
   ours: string[],
+  isNew: boolean,
 ): Promise<string | null> {
   const ref = `refs/heads/${branch}`;
   const tip = await repository.ask(['show-ref', '--verify', '--hash', ref]);
   if (tip && (await contains(repository, tip, commit))) return null;
-  if (tip && !(await contains(repository, tip, ours.at(-1)))) throw taken(branch);
+  if (tip && isNew && !(await contains(repository, tip, ours.at(-1)))) throw taken(branch);
   const isCheckedOut = (await repository.lines(['worktree', 'list', '--porcelain'])).includes(`branch ${ref}`);
   if (isCheckedOut || (tip && !ours.includes(tip))) {
     return `The local branch ${branch} is in use, so I did not move it to the new commit, ${commit.slice(0, 10)}.`;
@@ -141,6 +152,34 @@ async function refuseUnpushedBase(repository: HostRepository, remote: string, wo
   }
 }
 
+/** Where the branch stands on the remote, if it is there. A commit that is not one of ours is fetched. */
+async function remoteTip(
+  repository: HostRepository,
+  remote: string,
+  branch: string,
+  ours: string[],
+): Promise<string | undefined> {
+  const ref = `refs/heads/${branch}`;
+  const rows = (await repository.lines(['ls-remote', '--', remote, ref])).map((line) => line.split('\t'));
+  const tip = rows.find(([, name]) => name === ref)?.[0];
+  const quietly = ['--no-tags', '--no-write-fetch-head', '--no-recurse-submodules', '--no-auto-gc', '--refmap='];
+  if (tip && !ours.includes(tip)) await repository.git(['fetch', ...quietly, '--', remote, ref]);
+  return tip;
+}
+
+/** The newest of our commits that the remote's branch has. */
+async function newestOn(
+  repository: HostRepository,
+  remote: string,
+  branch: string,
+  ours: string[],
+): Promise<string | undefined> {
+  const tip = await remoteTip(repository, remote, branch, ours).catch((error) => {
+    throw new Problem(wordsOf(error));
+  });
+  for (const commit of ours) if (tip && (await contains(repository, tip, commit))) return commit;
+}
+
 /** Gives what there is to say, if anything. */
 async function push(
   repository: HostRepository,
@@ -152,14 +191,11 @@ async function push(
   const ref = `refs/heads/${branch}`;
   const send = (id: string): Promise<string> =>
     repository.git(['push', '--quiet', '--no-follow-tags', '--recurse-submodules=no', '--', remote, `${id}:${ref}`]);
-  const rows = (await repository.lines(['ls-remote', '--', remote, ref])).map((line) => line.split('\t'));
-  const tip = rows.find(([, name]) => name === ref)?.[0];
+  const tip = await remoteTip(repository, remote, branch, ours);
   if (!tip || ours.includes(tip)) {
     if (tip !== commit) await send(commit);
     return null;
   }
-  const quietly = ['--no-tags', '--no-write-fetch-head', '--no-recurse-submodules', '--no-auto-gc', '--refmap='];
-  await repository.git(['fetch', ...quietly, '--', remote, ref]);
   if (await contains(repository, tip, commit)) return null;
   if (!(await contains(repository, tip, ours.at(-1)))) throw taken(branch);
   const merged = await repository.ask(['merge-tree', '--write-tree', tip, commit]);
@@ -170,26 +206,25 @@ async function push(
   return `${news}. I kept their commits, and merged this revision with them.`;
 }
 
-/** Writes into `result` as it goes, so that a failure still leaves the link. */
+/** Writes into `result` as it goes, so that a failure still leaves the link. Gives what there is to say, if anything. */
 async function openPullRequest(
   repository: HostRepository,
   remote: string,
   request: PullRequest,
   result: Publication,
-): Promise<void> {
+): Promise<string | null> {
   // As written, and as `insteadOf` rewrites it: either may be the one that names the service.
   const urls = [
     await repository.git(['config', `remote.${remote}.url`]),
     await repository.git(['remote', 'get-url', '--', remote]),
   ];
   const forge = urls.map((url) => forgeFor(url, request)).find(Boolean);
-  if (!forge) return;
+  if (!forge) return null;
   if (!result.opened) result.url = forge.link;
-  if (!forge.tool) return;
+  if (!forge.tool) return null;
   const open = await forge.tool.findOpen();
-  if (!open && result.opened) {
-    Object.assign(result, { url: forge.link, opened: false });
-    throw new Problem('The earlier pull request is no longer open, so this revision is only on the branch.');
-  }
+  const isClosed = !open && result.opened;
+  if (isClosed) Object.assign(result, { url: forge.link, opened: false });
   Object.assign(result, { url: open ?? (await forge.tool.create()), opened: true });
+  return isClosed ? 'The earlier one is merged or closed. If it was squashed, this one lists its changes again.' : null;
 }

@@ -261,6 +261,20 @@ describe('a review', () => {
     expect(world.read('a.txt')).toBe('one\n');
   });
 
+  test('the thread hears that an applied change stays, when the agent reverts it or a revision is rejected', async () => {
+    const { world, asked, reply, code } = await inReview();
+    reply(`apply ${code}`);
+    await world.post(asked, '📥');
+    reply(script(...change('a.txt', 'one\n')));
+    await world.post(asked, /now changes nothing.*stays in my owner’s working tree/);
+    reply(script(...change('a.txt', 'eins\n')));
+    reply(`reject ${(await world.review(asked, 2)).code}`);
+    await world.post(asked, /discarded the change.*stays in my owner’s working tree/);
+    reply('undo');
+    await world.post(asked, '↩️');
+    expect(world.read('a.txt')).toBe('one\n');
+  });
+
   test('a refused push and a missing gh lose nothing', async () => {
     const { world, asked, reply, code } = await inReview();
     world.remote('config', 'receive.hideRefs', 'refs/heads/artemis');
@@ -285,16 +299,23 @@ describe('a review', () => {
     expect([told, world.pullRequests(), world.branches()].map(({ length }) => length)).toEqual([1, 1, 1]);
   });
 
-  test('holds no process, shows in status, and lapses after 7 days', async () => {
+  test('holds no process, shows in status, and lapses after 7 days, as an unfinished task does', async () => {
     const { world, daemon, asked, code } = await inReview();
-    const { pid } = world.journal('start').at(-1);
+    const question = { say: '❓ Shall I go on?' };
+    const [edited, untouched] = [task({ write: 'b.txt', text: 'dos\n' }, question), task(question)].map((html) =>
+      world.sim.say(html),
+    );
+    for (const message of [edited, untouched]) await world.post(message, /^❓/);
+    const { pid } = world.journal('start').find(({ cwd }) => cwd === world.prompts()[0].cwd);
     await until(async () => !(await isAlive(pid)));
     await world.post(world.sim.say('@artemis status'), `waiting for Dana Whitfield (${code}): Change a.txt`);
     await daemon.stop();
     world.leap(7.1 * DAY);
     await world.start();
     await world.post(asked, `Nobody answered the review ${code} in 7 days`);
+    await world.post(edited, 'discarded its unfinished edits');
     await until(() => world.worktrees().length === 0);
+    expect(world.postsIn(untouched)).toHaveLength(2);
   });
 
   test('a yes is for the agent’s later question, and "new" is for the task’s session', async () => {

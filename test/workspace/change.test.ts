@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { linkSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { applyChange, undoChange } from '../../src/workspace/apply.ts';
@@ -83,6 +83,30 @@ test('a new secret blocks the change, and no secret is in the diff', async () =>
   await expect(applyChange(o.project, worktree, leaky)).rejects.toThrow('adds a secret');
 });
 
+test('a moved file takes its old secret along, but may not gain another', async () => {
+  const fixture = `${LINES}connect('postgres://app:Birch-Ladle-28@db/app')\n`;
+  const o = owner({ 'test/db.ts': fixture });
+  const { at, edit } = await o.task();
+  renameSync(at('test'), at('tests'));
+  expect((await edit({ 'tests/db.ts': fixture.replace('one', '1') })).blockers).toEqual([]);
+  const gained = await edit({ 'tests/db.ts': `${fixture}use('ghp_${'a1B2'.repeat(9)}')\n` });
+  expect(gained.blockers).toEqual(['It adds a secret: tests/db.ts.']);
+});
+
+test.each([
+  ['a file', ['button.ts'], 'button.ts', 'Button.ts', ['Button.ts', 'button.ts']],
+  ['a folder', ['ui/a.ts'], 'ui/a.ts', 'UI/a.ts', ['UI/a.ts', 'ui/a.ts']],
+  ['no folder that the base spells both ways', ['ui/a.ts', 'UI/b.ts'], 'ui/a.ts', 'UI/a.ts', undefined],
+])('where git ignores case, a snapshot sees the renaming of %s', async (_, paths, from, to, changed) => {
+  const o = owner(Object.fromEntries(paths.map((path) => [path, path])));
+  const { at, edit } = await o.task();
+  o.git('config', 'core.ignoreCase', 'true');
+  // On such a disk, both names lead to the file.
+  mkdirSync(at('UI'), { recursive: true });
+  linkSync(at(from), at(to));
+  expect((await edit())?.files.map(({ path }) => path)).toEqual(changed);
+});
+
 test('a byte order mark hides no secret on the first line', async () => {
   const o = owner();
   const { worktree, change } = await o.task({ 'db.yaml': '\uFEFFpassword: Cedar-Spoon-35\n' });
@@ -128,6 +152,21 @@ test("apply, revise and undo keep the owner's edits and index, and can be repeat
   for (const _ of [1, 2]) await undoChange(o.project, worktree, second);
   expect([...files(), o.read('gone/old.txt')]).toEqual([LINES.replace('seven', '7'), null, 'old']);
   expect([o.checkout(), readdirSync(o.root).sort()]).toEqual([before, ['.git', '.gitignore', 'a.txt', 'gone']]);
+});
+
+test.each([
+  ['restored', LINES, LINES.replace('one', '1')],
+  ['restored and edited', LINES.replace('seven', '7'), LINES.replace('one', '1').replace('seven', '7')],
+  ['reworded', LINES.replace('one', 'mine'), LINES.replace('one', 'mine')],
+])('a revision arrives whole where the owner has %s what was applied', async (_, theirs, expected) => {
+  const o = owner();
+  const { worktree, edit, at, change: first } = await o.task({ 'a.txt': LINES.replace('one', '1'), dropped: 'x' });
+  await applyChange(o.project, worktree, first);
+  write(o.root, { 'a.txt': theirs });
+  rmSync(at('dropped'));
+  const second = await edit({ 'a.test': 'test' });
+  for (const _ of [1, 2]) await applyChange(o.project, worktree, second, first);
+  expect(['a.txt', 'a.test', 'dropped'].map(o.read)).toEqual([expected, 'test', null]);
 });
 
 test('a conflict names the files and changes nothing, also where a link is in the way', async () => {

@@ -29,7 +29,7 @@ const all = existsSync(process.env.FORGE) ? JSON.parse(readFileSync(process.env.
 const shown = (id) =>
   isAz ? { pullRequestId: id } : { url: `https://${values.repo}/pull/${id}`, isCrossRepository: false };
 const head = isAz ? 'source-branch' : 'head';
-const found = all.flatMap((one, index) => (one[head] === values[head] ? shown(index + 1) : []));
+const found = all.flatMap((one, index) => (one[head] === values[head] && !one.closed ? shown(index + 1) : []));
 if (command.endsWith('list')) console.log(JSON.stringify(found));
 else {
   if (!isAz) values.body = readFileSync(values['body-file'], 'utf8');

@@ -91,6 +91,48 @@ test('a refused push and a missing or signed-out gh are said, and calling again 
   expect(await o.send({ previous: refused })).toMatchObject({ commit: refused.commit, opened: true, problem: null });
 });
 
+test('a commit that the remote refuses is made anew, on top of what it has taken', async () => {
+  const o = await ready();
+  const refuses = 'read _ new _; ! git log -p $new --not --branches | grep -q -e private@ -e FORBIDDEN';
+  writeFileSync(join(o.bare, 'hooks/pre-receive'), `#!/bin/sh\n${refuses}\n`, { mode: 0o755 });
+  o.remote('config', 'core.hooksPath', join(o.bare, 'hooks'));
+  o.git('config', 'user.email', 'private@example.com');
+  const byAddress = await o.send();
+  o.git('config', 'user.email', 'public@example.com');
+  const taken = await o.send({ previous: byAddress });
+  const byContent = await o.send({ previous: taken }, await o.edit({ 'c.txt': 'FORBIDDEN' }));
+  const last = await o.send({ previous: byContent }, await o.edit({ 'c.txt': 'fine' }));
+  expect([byAddress, taken, byContent, last].map(({ pushed }) => pushed)).toEqual([false, true, false, true]);
+  expect([o.remote('rev-list', `main..${branch}`), o.git('rev-parse', branch), last.problem]).toEqual([
+    `${last.commit}\n${taken.commit}`,
+    last.commit,
+    null,
+  ]);
+});
+
+test('a revision of a merged pull request gets a new one', async () => {
+  const o = await ready();
+  const previous = await o.send();
+  writeFileSync(process.env.FORGE, JSON.stringify([{ ...o.requests()[0], closed: true }]));
+  o.remote('branch', '-D', branch);
+  expect(await o.send({ previous }, await o.edit({ 'c.txt': 'c' }))).toMatchObject({
+    opened: true,
+    url: 'https://github.com/acme/shop/pull/2',
+    problem: expect.stringContaining('merged or closed'),
+  });
+});
+
+test('a branch that was rewritten is left alone, with a way on', async () => {
+  const o = await ready();
+  const previous = await o.send();
+  o.git('switch', branch);
+  o.git('commit', '--amend', '-m', 'Better words');
+  o.git('push', '--force', 'origin', branch);
+  const { pushed, problem } = await o.send({ previous }, await o.edit({ 'c.txt': 'c' }));
+  expect([pushed, o.remote('log', '-1', '--format=%s', branch)]).toEqual([false, 'Better words']);
+  expect(problem).toMatch(new RegExp(`rewritten.*task from ${branch}:`));
+});
+
 test("it takes over nobody's branch, and needs an identity", async () => {
   const o = await ready();
   o.git('branch', 'artemis/local');

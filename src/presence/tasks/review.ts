@@ -41,6 +41,15 @@ export function voidReview({ queue, requests }: TurnParts, task: Task): void {
   if (open) requests.close(open.request, 'void');
 }
 
+/** What a task has delivered, and what neither a discard nor a later edit takes back. Empty if nothing. */
+export function whatStays({ published, applied }: Task): string {
+  const lines = [
+    published && `What was approved before stays on ${published.branch}.`,
+    applied && 'What was applied stays in my owner’s working tree, until "undo" takes it back.',
+  ];
+  return lines.filter(Boolean).join(' ');
+}
+
 /** The agent is asked to open with a line that can stand as a commit's subject. */
 export function titleIn(said: string): { title?: string; rest: string } {
   const [, first = '', rest = ''] = /^\s*([^\n]*)\n*(.*)/s.exec(said) ?? [];
@@ -99,7 +108,7 @@ export function outputBlocks({ output }: CommandResult, mask: Shown['mask']): Bl
 function whatYesDoes({ published, worktree }: Task, { branch }: Review, remote: string | undefined): string {
   const commits = `A yes commits this on the branch ${branch}`;
   if (!remote) return `${commits}.`;
-  if (published?.opened) return `${commits}, and so updates its pull request.`;
+  if (published?.opened) return `${commits}, and so updates its pull request, or opens another if that is closed.`;
   const proposes = worktree?.baseBranch ? `, and proposes it for ${worktree.baseBranch}` : '';
   return `${commits}, pushes that to ${remote}${proposes}.`;
 }

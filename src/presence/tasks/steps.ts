@@ -15,7 +15,7 @@ import { plainInput } from '../jobs/jobs.ts';
 import { diffBlocks } from '../jobs/request-post.ts';
 import type { TurnParts } from '../jobs/turn.ts';
 import { failure, reply } from '../wording.ts';
-import { changeBlocks, LAPSE_MS, openReview, voidReview } from './review.ts';
+import { changeBlocks, LAPSE_MS, openReview, voidReview, whatStays } from './review.ts';
 import type { Review, StoredStep, Task } from './tasks.ts';
 
 /** What is stored, together with the end of the step. Gives the post that tells the thread. */
@@ -76,8 +76,7 @@ function discard(parts: TurnParts, task: Task, why: string): Post {
   for (const job of queue.jobs.live().filter((one) => one.task === task.id)) queue.end(job, 'cancelled', null);
   voidReview(parts, task);
   queue.tasks.update(task, { open: false });
-  const stays = task.published ? ` What was approved before stays on ${task.published.branch}.` : '';
-  return reply(`${why}, so I discarded the change and closed this task.${stays}`);
+  return reply(`${why}, so I discarded the change and closed this task. ${whatStays(task)}`.trim());
 }
 
 /** The yes is spent, so the same change is put up again, unless a later one has taken its place. */
@@ -111,7 +110,7 @@ async function published(
     markDelivered(parts, task, review);
     const { url, opened, pushed } = result;
     const what = opened
-      ? `🚀 The pull request is ${task.published?.opened ? 'updated' : 'open'}:`
+      ? `🚀 The pull request is ${task.published?.url === url && task.published.opened ? 'updated' : 'open'}:`
       : `🚀 It is ${pushed ? 'pushed to' : 'committed on'} the branch ${result.branch}.${url ? ' Open its pull request here:' : ''}`;
     const blocks: Block[] = [text(what), ...(url ? [{ type: 'markdown' as const, text: `<${url}>` }] : [])];
     return { kind: 'reply', blocks: [...blocks, ...(problem ? [text(`⚠️ ${problem}`)] : [])], mentions: [task.asker] };
@@ -153,16 +152,24 @@ async function diff({ project, host, outbox }: TurnParts, { open, worktree }: Ta
 }
 
 /** Closes the tasks that have lapsed, and removes the worktrees of the closed ones. */
-export async function sweep({ store, queue, project, teams }: TurnParts, inUse: () => number[]): Promise<void> {
+export async function sweep(parts: TurnParts, inUse: () => number[]): Promise<void> {
+  const { store, queue, outbox, project, teams, host } = parts;
   const lapsedAt = teams.source.now() - LAPSE_MS;
   const isBusy = (task: Task): boolean =>
     inUse().includes(task.id) ||
     queue.jobs.live().some((job) => job.task === task.id) ||
     queue.tasks.stepsOf(task).length > 0;
-  await store.whenWritable(() => {
-    const lapsed = queue.tasks.kept().filter((task) => task.touchedAt < lapsedAt && !isBusy(task));
-    for (const task of lapsed) queue.tasks.update(task, { open: false, applied: undefined });
-  });
+  const hasLapsed = (task: Task): boolean => task.touchedAt < lapsedAt && !isBusy(task);
+  for (const { id, open, delivered, worktree } of queue.tasks.kept().filter(hasLapsed)) {
+    // A folder that cannot be read has nothing to lose.
+    const edits = open && !delivered && worktree && (await snapshot(project, worktree, host.secrets).catch(() => null));
+    await store.whenWritable(() => {
+      if (!hasLapsed(queue.tasks.get(id))) return;
+      const { address } = queue.tasks.update({ id }, { open: false, applied: undefined });
+      const words = '⌛ Nobody went on with this task in 7 days, so I closed it and discarded its unfinished edits.';
+      if (edits) outbox.add(address, { kind: 'notice', blocks: [text(words)] });
+    });
+  }
   const kept = [...queue.tasks.kept(), ...inUse().map((id) => queue.tasks.get(id))];
   await removeOthers(
     project,

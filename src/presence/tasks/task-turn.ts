@@ -28,6 +28,7 @@ import {
   reviewBlocks,
   titleIn,
   voidReview,
+  whatStays,
 } from './review.ts';
 import type { Task } from './tasks.ts';
 
@@ -189,10 +190,10 @@ export class TaskTurn {
         voidReview(this.parts, task);
         queue.tasks.update(task, { delivered: !blockers });
       };
-      return {
-        record,
-        question: blockers && `I cannot put this change up for review. ${blockers} Tell me what to do.`,
-      };
+      if (blockers)
+        return { record, question: `I cannot put this change up for review. ${blockers} Tell me what to do.` };
+      const stays = !change && whatStays(task);
+      return { record, question: stays ? `This task now changes nothing, so there is no review. ${stays}` : undefined };
     }
     // It is still open, or its yes is being carried out.
     const earlier = queue.tasks.stepsOf(task).findLast((step) => step.type === 'review');
