@@ -17,6 +17,7 @@ export async function serveBot(core: Core, { bot: settings }: Config, health: He
   const receiver = core.bot.receiver(objectionBy(core), (...answer) => core.outbox.answerOffer(...answer));
   health.asBot(settings);
   history.onReader = (channelId, reader) => health.readBy(channelId, reader);
+  source.onCatchUp = (channelId, error) => health.report(`catch-up ${channelId}`, error);
   if (settings.connection === 'socket') {
     const { Regions } = await import('../teams/bot/regions.ts');
     return source.receive(new Regions(connector, receiver, (...change) => health.region(...change)));

@@ -1,5 +1,10 @@
-import { describe, expect, test } from 'vitest';
-import { restMs } from '../../src/teams/bot/catch-up.ts';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { CatchUp, restMs } from '../../src/teams/bot/catch-up.ts';
+import { GraphHistory } from '../../src/teams/bot/graph-history.ts';
+import { TeamsError } from '../../src/teams/errors.ts';
+import { ChannelReader } from '../../src/teams/graph/channel-reader.ts';
+import { GraphClient } from '../../src/teams/graph/client.ts';
+import { thread } from '../support/messages.ts';
 import { script, until } from '../support/world.ts';
 import { botOnline, setUpBot } from './setup.ts';
 
@@ -39,6 +44,38 @@ test.each([
     expect(restMs({ outcome, attempts, afterGap }, sure)).toBe(ms);
   },
 );
+
+test.each([
+  ['a thread that never reads', { complete: false }, 7],
+  ['a channel that reads', { complete: true }, 2],
+])('after a gap, %s is soon left in peace', async (_, result, reads) => {
+  vi.useFakeTimers();
+  const read = vi.spyOn(ChannelReader.prototype, 'read').mockResolvedValue({ events: [], readAt: 0, ...result });
+  onTestFinished(() => void vi.useRealTimers().restoreAllMocks());
+  const listener = { cursor: () => null, watches: () => [] };
+  const parts = { history: { now: Date.now }, listener, now: Date.now, sure: () => true, onHealth() {} };
+  const catchUp = new CatchUp({ channelId: 'c' }, { ...parts, onBatch: () => catchUp.take() });
+  void catchUp.run(new AbortController().signal);
+  await vi.advanceTimersByTimeAsync(60 * MINUTE);
+  expect(read.mock.calls.length).toBeLessThanOrEqual(reads);
+  expect(catchUp.isBehind).toBe(false);
+});
+
+test.each([
+  ['is out of order', 'unconfirmed', 'unknowable'],
+  ['cannot be reached, as the network is down', 'unsent', 'unsent'],
+])('after many looks for a post in doubt, with a Graph that %s', async (_, failure, outcome) => {
+  const connector = { tokensFor() {}, registration: { appId: 'bot' } };
+  const history = new GraphHistory(connector, undefined, 'artemis');
+  const download = vi.spyOn(GraphClient.prototype, 'download').mockRejectedValue(new TeamsError(failure, 'No.'));
+  onTestFinished(() => download.mockRestore());
+  download.mockResolvedValueOnce({});
+  await history.download('/teams/t/channels/c/messages', {});
+  const looks = [];
+  for (let n = 0; n < 8; n++)
+    looks.push(await history.find(thread, { signature: { key: 'k' } }, 0).catch((error) => error.failure));
+  expect(looks.at(-1)).toBe(outcome);
+});
 
 describe('with nobody signed in', () => {
   test.each(Object.keys(OUTAGES))('instructions written during %s are each answered once', async (outage) => {
@@ -124,6 +161,36 @@ describe('with nobody signed in', () => {
     await world.post(asked, /^Made/);
   });
 
+  test('an approval typed in time counts although the first catch-ups fail, which the status says', async () => {
+    const world = await botOnline({ connection: 'socket', speed: 25 });
+    const asked = world.sim.say(script({ ask: 'make' }, { say: 'Made.' }));
+    const { code } = await world.request(asked);
+    await world.daemon.stop();
+    world.sim.say(`approve ${code}`, { thread: asked });
+    world.leap(25 * 60 * MINUTE);
+    const mend = world.sim.fault({ method: 'GET', path: /messages$/, status: 503, times: Infinity });
+    await world.start();
+    const from = world.now();
+    expect((await world.status()).lastError.message).toMatch(/^Graph cannot read .* must wait.*503/);
+    await until(() => world.now() > from + 10_000);
+    mend();
+    await world.post(asked, /^(Made|🛑)/);
+    expect([world.postsIn(asked).at(-1).text, (await world.status()).lastError]).toEqual([
+      expect.stringMatching(/^Made/),
+      null,
+    ]);
+  });
+
+  test('one 404 from the roster refuses a member only for the moment', async () => {
+    const world = await botOnline({ connection: 'socket', speed: 25 });
+    const from = world.people.colleague;
+    world.bot.faults.add({ method: 'GET', path: new RegExp(`members/${from.id}`), status: 404 });
+    const refused = await world.post(world.bot.mention('hello', { from }), /./);
+    await until(() => world.now() > refused.createdAt + 15_000);
+    await world.post(world.bot.mention('hello again', { from }), 'You said');
+    expect(world.prompts()).toHaveLength(1);
+  });
+
   test('a catch-up does not take a message that Graph has yet to list for a deleted one', async () => {
     const world = await botOnline({ connection: 'socket' });
     const thread = world.sim.say('Plans');
@@ -194,5 +261,17 @@ describe('without the permission', () => {
     await world.start();
     await world.post(missed, 'You said');
     expect((await world.run(['--status'])).stdout).toContain('the signed-in user reads it');
+  });
+
+  test('with a clock that is a day ahead, that user finds a reply which Teams does not push', async () => {
+    const world = await setUpBot({ connection: 'socket', graph: false, speed: 60, skewMs: 25 * 60 * MINUTE });
+    world.sim.az.signedIn = true;
+    await world.start();
+    const asked = world.bot.mention(script({ ask: 'make' }, { say: 'Made.' }).replace('@artemis ', ''));
+    const { code } = await world.request(asked);
+    // Past the second read that follows a start.
+    await until(() => world.now() > asked.createdAt + 2.5 * MINUTE);
+    world.bot.withoutPushing(() => world.sim.say(`approve ${code}`, { thread: asked }));
+    await world.post(asked, /^Made/);
   });
 });

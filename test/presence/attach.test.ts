@@ -1,4 +1,3 @@
-import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -10,10 +9,10 @@ import { bash, hasSandbox } from '../agent/sandbox-world.ts';
 import { folderWith, write } from '../secrets/project.ts';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
 import { online, setUp } from '../support/setup.ts';
+import { hasTmux, inTerminal } from '../support/terminal.ts';
 import { script, until } from '../support/world.ts';
 import { inGit } from './task-world.ts';
 
-const hasTmux = spawnSync('tmux', ['-V']).status === 0;
 const CHANNEL = '19:a@thread.tacv2';
 const link = (path) => `https://teams.microsoft.com/l/${path.replace('C', encodeURIComponent(CHANNEL))}`;
 
@@ -107,36 +106,8 @@ async function withCopilot() {
   const world = await inGit(options);
   Object.assign(world.env, copilotEnv(model, world.scratch), { LANG: 'C.UTF-8' });
   write(world.env.COPILOT_HOME, { 'config.json': JSON.stringify({ trustedFolders: [world.scratch] }) });
-  let terminals = 0;
-
-  function attach(...name) {
-    const { command, args, cwd, env } = world.commandLine(['attach', ...name]);
-    const socket = join(world.scratch, `tmux${terminals++}`);
-    const tmux = (...words) =>
-      execFileSync('tmux', ['-S', socket, '-f', '/dev/null', ...words], { cwd, env, encoding: 'utf8' });
-    tmux('new', '-d', '-x', '200', '-y', '60', 'sh', '-c', '"$@"; echo "Exit $?"; read line', '-', command, ...args);
-    onTestFinished(() => spawnSync('tmux', ['-S', socket, 'kill-server']));
-    const screen = () => tmux('capture-pane', '-p');
-    const shows = (words) =>
-      until(
-        () => screen().includes(words),
-        () => `${words} in:\n${screen()}`,
-      );
-    return {
-      screen,
-      shows,
-      tmux,
-      async enter(words, then) {
-        if (words) tmux('send', '-l', words);
-        // Copilot takes an Enter that comes with the text for part of a paste.
-        if (words) await shows(words);
-        tmux('send', 'Enter');
-        await shows(then);
-      },
-    };
-  }
   return Object.assign(world, {
-    attach,
+    attach: (...name) => inTerminal(world, ['attach', ...name]),
     model,
     told: () => JSON.stringify(model.requests.at(-1).messages),
     lent: () => readdirSync(join(world.env.COPILOT_HOME, 'session-state')).filter((name) => !name.startsWith('.')),

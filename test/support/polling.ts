@@ -55,6 +55,7 @@ export async function startPolling({ listening = true, ...options } = {}) {
     watches: [],
     /** The ids that the listener has stored in an earlier life. */
     known: new Set(),
+    cursor: { floor, watermark: floor },
     batches: [],
     troubles: [],
     onBatch: (_batch) => {},
@@ -113,7 +114,7 @@ export async function startPolling({ listening = true, ...options } = {}) {
   const listener = {
     channels: listening ? [sim.channel] : [],
     intervalMs: INTERVAL,
-    cursor: () => ({ floor, watermark: floor }),
+    cursor: () => rig.cursor,
     knows: (_, { id }) => rig.known.has(id),
     watches: () => rig.watches,
     quietMs: () => (rig.live ? 0 : DAY),

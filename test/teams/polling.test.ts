@@ -263,17 +263,20 @@ test('where we do not listen, old requests take turns and a fresh one is read at
   expect(rig.heardAt(replyIn(39), 'verdict')).toBeDefined();
 });
 
-// Each pair is a thread's own time and that of its newest reply, from the top of the list down.
+// Each is a root's time, after a slash that of its last change, and then that of its newest reply, from the top of the list down.
 test.each([
   ['a reply lifted an older thread', '1-9 5-5', true],
   ['both orders fit', '5-6 1-2', false],
   ['the newest reply is further down', '5-5 1-9', false],
   ['one old thread is pinned on top', '1-9 7-7 6-8 5-5 4-9', false],
+  ['a reaction touched an older root', '5-9 1/7-7', false],
+  ['an edit lifted an older root', '1/7-7 5-5', false],
   ['nothing is listed', '', false],
 ])('the order by activity is shown or not where %s', (_, list, shown) => {
-  const entries = [...list.matchAll(/(\d)-(\d)/g)].map(([id, root, reply]) => ({
+  const entries = [...list.matchAll(/(\d)(?:\/(\d))?-(\d)/g)].map(([id, created, changed = created, reply]) => ({
     id,
-    rootAt: +root,
+    createdAt: +created,
+    rootAt: +changed,
     activeAt: +reply,
   }));
   expect(showsActivityOrder(entries)).toBe(shown);
@@ -288,6 +291,15 @@ test.each([
 ])('the reaction %s gives the verdicts %j', (reactionType, verdicts) => {
   const reactions = [{ reactionType, user: { user: { id: 'dana' } } }];
   expect(verdictsOn({ id: '1', reactions }).map(({ approve }) => approve)).toEqual(verdicts);
+});
+
+test('with no reply counts, a start reads by itself only a thread whose replies are all news', async () => {
+  const { rig, sim, listed } = await channel({ omitRepliesCount: true }, 30, 2);
+  rig.cursor.floor -= 3 * 86_400_000;
+  for (const root of listed.slice(1)) for (const { id } of sim.replies(root)) rig.known.add(id);
+  await rig.run(MINUTE);
+  const threads = sim.requests.flatMap(({ path }) => /messages\/(\d+)\/replies/.exec(path)?.[1] ?? []);
+  expect(threads).toEqual([listed[0].id]);
 });
 
 test('a start passes over a thread without news, but for its deletions, unless it is watched', async () => {

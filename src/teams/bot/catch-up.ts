@@ -1,5 +1,5 @@
 import type { Log } from '../../daemon/log.ts';
-import { explain } from '../../runtime/problem.ts';
+import { explain, Problem } from '../../runtime/problem.ts';
 import { Bell, HOUR, MINUTE, SECOND } from '../../runtime/time.ts';
 import type { Channel } from '../address.ts';
 import { asTeamsError, TeamsError } from '../errors.ts';
@@ -12,12 +12,12 @@ import { type GraphHistory, LISTING_LAG_MS } from './graph-history.ts';
 /** How often a channel is read while a gap may be open. */
 const CHECK_MS = 5 * MINUTE;
 const RETRY_MS = 15 * SECOND;
-/** One thread that can never be read must not turn the catch-up into polling. */
-const PARTIAL_ATTEMPTS = 5;
+/** What can never be read must neither turn the catch-up into polling, nor keep time from running out. */
+const MAX_ATTEMPTS = 5;
 
 export interface LastRead {
   outcome: 'whole' | 'partial' | 'failed' | 'refused';
-  /** How many reads in a row were not whole. */
+  /** How many reads in a row, since the latest gap, were not whole. */
   attempts: number;
   /** It was the first whole one since a gap, whose last messages may not have been listed yet. */
   afterGap: boolean;
@@ -25,7 +25,7 @@ export interface LastRead {
 
 /** How long after a read the next is due, if no gap ends first. `sure`: we would know of a gap, and there is none. */
 export function restMs({ outcome, attempts, afterGap }: LastRead, sure: boolean): number {
-  if (outcome === 'failed' || (outcome === 'partial' && attempts < PARTIAL_ATTEMPTS)) {
+  if (outcome === 'failed' || (outcome === 'partial' && attempts < MAX_ATTEMPTS)) {
     return Math.min(RETRY_MS * attempts, CHECK_MS);
   }
   if (outcome === 'refused') return CHECK_MS;
@@ -42,6 +42,8 @@ interface Parts {
   sure(): boolean;
   /** A batch is ready to be taken. */
   onBatch(): void;
+  /** A read has failed, in whole or in part, or with null has not. */
+  onHealth(error: Error | null): void;
 }
 
 /** The old threads that a read has left. They come a page at a time, so that no turn waits for a whole channel. */
@@ -49,6 +51,8 @@ interface Backlog {
   reader: ChannelReader;
   page: Bookmark;
   dueAt: number;
+  /** How often that page has failed. */
+  failures: number;
 }
 
 /** Reads one channel through Graph whenever a push may have been missed. */
@@ -74,6 +78,12 @@ export class CatchUp {
   gapEnded(): void {
     this.#gapEnded = true;
     this.changed.ring();
+  }
+
+  /** Whether something that was written may be about to be found. */
+  get isBehind(): boolean {
+    const { outcome, attempts, afterGap } = this.#last;
+    return this.pushed !== null || (afterGap && ['failed', 'partial'].includes(outcome) && attempts < MAX_ATTEMPTS);
   }
 
   /** All that was pushed before `at` has been heard. */
@@ -111,10 +121,12 @@ export class CatchUp {
   }
 
   async #read(): Promise<Batch> {
-    const { history, listener, log, now } = this.parts;
+    const { history, listener, log, now, onHealth } = this.parts;
     const conversation = this.channel.channelId;
     const before = this.#last;
-    const afterGap = this.#gapEnded || (before.afterGap && before.outcome !== 'whole');
+    const isDone = before.outcome === 'whole' || (before.outcome === 'partial' && before.attempts >= MAX_ATTEMPTS);
+    const afterGap = this.#gapEnded || (before.afterGap && !isDone);
+    const attempts = this.#gapEnded ? 1 : before.attempts + 1;
     this.#gapEnded = false;
     this.pushed = [];
     const known = listener.cursor(conversation);
@@ -127,27 +139,36 @@ export class CatchUp {
 
     if (result instanceof TeamsError) {
       const outcome = result.lasting ? 'refused' : 'failed';
-      this.#last = { outcome, attempts: before.attempts + 1, afterGap };
+      this.#last = { outcome, attempts, afterGap };
       const fate = result.lasting ? 'is lost' : 'must wait';
       const line = `Graph cannot read ${conversation}, so what was written while the bot was down ${fate}.`;
-      if (outcome !== before.outcome) log(`${line} ${explain(result)}`);
+      // A missing permission has its own line in the status.
+      const isBarred = result.failure === 'forbidden';
+      if (isBarred && outcome !== before.outcome) log(`${line} ${explain(result)}`);
+      onHealth(isBarred ? null : new Problem(`${line} ${result.message}`, result.hint));
       return { conversation, events: [], readAt: now(), complete: result.lasting };
     }
     const { complete, readAt } = result;
-    this.#last = { outcome: complete ? 'whole' : 'partial', attempts: complete ? 0 : before.attempts + 1, afterGap };
+    this.#last = { outcome: complete ? 'whole' : 'partial', attempts: complete ? 0 : attempts, afterGap };
+    onHealth(result.error ?? null);
     if (complete) this.#heardUntil = readAt;
     // With no known gap, once an hour is enough: a large channel would otherwise be read without a pause.
     if (afterGap || before.afterGap || performance.now() - this.#backlogBegunAt > HOUR) {
-      this.#backlog = cursor && reader.rest && { reader, page: reader.rest, dueAt: 0 };
+      this.#backlog = cursor && reader.rest && { reader, page: reader.rest, dueAt: 0, failures: 0 };
       this.#backlogBegunAt = performance.now();
     }
     return batchOf(conversation, { ...result, readAt: Math.min(readAt, history.now()) });
   }
 
-  async #readBacklog({ reader, page }: Backlog): Promise<Batch> {
+  async #readBacklog({ reader, page, failures }: Backlog): Promise<Batch> {
     this.pushed = [];
     const { next, ...changes } = await reader.readRest(page);
-    this.#backlog = next && { reader, page: next, dueAt: next === page ? performance.now() + RETRY_MS : 0 };
+    if (changes.error)
+      this.parts.log(`Older threads of ${this.channel.channelId} were not read: ${changes.error.message}`);
+    // A 404 may pass too.
+    if (next === page || (!next && changes.error && failures < MAX_ATTEMPTS)) {
+      this.#backlog = { reader, page, dueAt: performance.now() + RETRY_MS, failures: failures + 1 };
+    } else this.#backlog = next && { reader, page: next, dueAt: 0, failures: 0 };
     return batchOf(this.channel.channelId, changes);
   }
 }

@@ -40,6 +40,8 @@ export class GraphHistory extends GraphClient {
   onReader: (channelId: string, reader: Reader) => void = () => undefined;
   /** By the key of the part. */
   readonly #failedLooks = new Map<string, number>();
+  /** By channel, as of its last read. */
+  readonly #readers = new Map<string, Reader>();
   private readonly appId: string;
 
   constructor(
@@ -55,18 +57,24 @@ export class GraphHistory extends GraphClient {
     const channelId = decodeURIComponent(/\/channels\/([^/]+)\//.exec(path)?.[1] ?? '');
     const own = await super.download(path, call).catch(asTeamsError);
     if (!(own instanceof TeamsError)) {
-      if (channelId) this.onReader(channelId, 'bot');
+      if (channelId) this.#note(channelId, 'bot');
       return own;
     }
     if (!failedAs(own, 'forbidden', 'signed-out')) throw own;
     const lent = await this.asUser.download(path, call).catch(asTeamsError);
     const nobody = failedAs(lent, 'forbidden', 'signed-out');
     const lacking = own.failure === 'forbidden';
-    if (channelId && lacking) this.onReader(channelId, nobody ? 'nobody' : 'user');
+    if (channelId && lacking) this.#note(channelId, nobody ? 'nobody' : 'user');
     if (nobody && !lacking) throw own;
     if (nobody) throw new TeamsError('forbidden', `The bot lacks the permission ${READ_PERMISSION}.`, PERMISSION_HINT);
     if (lent instanceof TeamsError) throw lent;
+    this.http.clock.observe(lent.response);
     return lent;
+  }
+
+  /** Whether the bot's own token has read the channel. */
+  mayRead(channelId: string): boolean {
+    return this.#readers.get(channelId) === 'bot';
   }
 
   override async get<T>(path: string, call: HttpCall): Promise<T> {
@@ -77,13 +85,16 @@ export class GraphHistory extends GraphClient {
 
   async find(address: Address, { signature }: Part, ageMs: number): Promise<Receipt | 'absent' | 'unknowable'> {
     if (address.kind === 'chat' || !signature) return 'unknowable';
-    const failures = (this.#failedLooks.get(signature.key) ?? 0) + 1;
+    const earlier = this.#failedLooks.get(signature.key) ?? 0;
     this.#failedLooks.delete(signature.key);
     const isPart = (raw: ChatMessage): boolean =>
       this.#wrote(raw) && toMessage(raw, address).signature?.key === signature.key;
     try {
       return await findPost(this, address, ageMs, isPart);
     } catch (error) {
+      // A Graph that has answered before is not blocked: the network is down, and a second copy could not go out either.
+      const isOffline = failedAs(error, 'unsent') && this.#readers.size > 0;
+      const failures = isOffline ? earlier : earlier + 1;
       const barred = failedAs(error, 'forbidden', 'signed-out', 'refused');
       if (barred || (error instanceof TeamsError && failures === MAX_FAILED_LOOKS)) return 'unknowable';
       this.#failedLooks.set(signature.key, failures);
@@ -113,6 +124,11 @@ export class GraphHistory extends GraphClient {
       if (!(error instanceof TeamsError && error.lasting)) throw error;
       throw new TeamsError(error.failure, 'I have no access to Graph, so put what I need in the instruction.');
     });
+  }
+
+  #note(channelId: string, reader: Reader): void {
+    this.#readers.set(channelId, reader);
+    this.onReader(channelId, reader);
   }
 
   #wrote(raw: ChatMessage): boolean {

@@ -33,6 +33,8 @@ export interface Link {
 
 /** Hands the listener what was pushed, what was missed while we were away, and the passing of time: one batch at a time. */
 export class PushSource implements Source {
+  /** Hears why a channel's catch-up has failed, and null when it has not. */
+  onCatchUp: (channelId: string, error: Error | null) => void = () => undefined;
   /** By channel. */
   readonly #catchUps = new Map<string, CatchUp>();
   readonly #tasks = new SideWork();
@@ -109,9 +111,17 @@ export class PushSource implements Source {
     if (signal.aborted) return;
     const written = inbox.pending().map(({ event }) => (event.type === 'message' ? event.message.createdAt : Infinity));
     const readAt = Math.floor(Math.min(connector.now() - (performance.now() - begun), ...written)) - 1;
-    const sure = (): boolean => Boolean(this.#link?.whole) && !listener.hearsApps?.();
     for (const channel of listener.channels) {
-      const catchUp = new CatchUp(channel, { history, listener, log, now, sure, onBatch: () => inbox.changed.ring() });
+      const catchUp = new CatchUp(channel, {
+        history,
+        listener,
+        log,
+        now,
+        // Teams pushes neither apps' posts nor, without the permission to read, replies that do not mention the bot.
+        sure: () => Boolean(this.#link?.whole) && !listener.hearsApps?.() && history.mayRead(channel.channelId),
+        onBatch: () => inbox.changed.ring(),
+        onHealth: (error) => this.onCatchUp(channel.channelId, error),
+      });
       this.#catchUps.set(channel.channelId, catchUp);
       void this.#tasks.add(catchUp.run(signal));
     }
@@ -142,7 +152,7 @@ export class PushSource implements Source {
   /** Time runs out only by Teams' clock, and in a channel not while an answer may lie unread there. */
   async #vouch(listener: Listener, conversation: string, readAt: number): Promise<void> {
     const catchUp = this.#catchUps.get(conversation);
-    if (!this.connector.http.clock.trusted || (catchUp && (catchUp.pushed || this.#link?.whole === false))) return;
+    if (!this.connector.http.clock.trusted || (catchUp && (catchUp.isBehind || this.#link?.whole === false))) return;
     catchUp?.heard(readAt);
     await listener.hear({ conversation, events: [], readAt, complete: true });
   }

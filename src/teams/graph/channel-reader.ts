@@ -62,7 +62,7 @@ export class ChannelReader {
   /** The latest activity down to which no thread is unread. */
   #newestAt = 0;
   #changed = 0;
-  #floor = 0;
+  #cursor: Cursor = { floor: 0, watermark: 0 };
   #sweptAt = 0;
 
   constructor(
@@ -84,7 +84,7 @@ export class ChannelReader {
     const read = this.#begin(away);
     const back = (this.#schedule.fullAt || (cursor?.watermark ?? read.readAt)) - OVERLAP_MS;
     const least = away && cursor ? HORIZON : PAGE_SIZE;
-    this.#floor = cursor?.floor ?? read.readAt;
+    this.#cursor = cursor ?? { floor: read.readAt, watermark: read.readAt };
     this.#pageYield = (page.next && page.items.length / PAGE_SIZE) || 1;
 
     const list: Entry[] = [];
@@ -197,8 +197,11 @@ export class ChannelReader {
     const settling = mayLack(read.readAt - OVERLAP_MS / 2);
     const fingerprint = digest([settling, ...messages.map(versionOf)].join());
     const changed = known?.fingerprint !== fingerprint;
-    const since = (known?.readAt ?? this.#floor) - OVERLAP_MS;
-    const gap = changed && mayLack(since);
+    const since = (known?.readAt ?? this.#cursor.floor) - OVERLAP_MS;
+    // Without a count, any thread might be cut. But the replies before one that we had then have been seen too.
+    const hadThen = (one: ChatMessage): boolean =>
+      createdAt(one) < this.#cursor.watermark - OVERLAP_MS && this.#isKnown(one);
+    const gap = changed && mayLack(since) && (Boolean(known) || inline === 'cut' || !replies.some(hadThen));
     // A watched message that is not here is deleted only if no reply was left out.
     const hidden = inline !== 'all' && thread?.watch.messageIds.some((id) => !messages.some((one) => one.id === id));
 

@@ -12,13 +12,16 @@ const INLINE_REPLIES = 200;
 /** A thread's place in the list, with the times that could explain it. */
 export interface Entry {
   id: string;
+  createdAt: number;
+  /** The root's last change, which a reaction counts as. */
   rootAt: number;
   activeAt: number;
 }
 
 export function entryOf(root: Root): Entry {
   const rootAt = modifiedAt(root);
-  return { id: root.id ?? '', rootAt, activeAt: Math.max(rootAt, ...(root.replies ?? []).map(createdAt)) };
+  const activeAt = Math.max(rootAt, ...(root.replies ?? []).map(createdAt));
+  return { id: root.id ?? '', createdAt: createdAt(root), rootAt, activeAt };
 }
 
 /** Whether replies are seen to move threads up. A list that fits both orders shows nothing. */
@@ -28,7 +31,7 @@ export function showsActivityOrder(entries: Entry[]): boolean {
     const upper = entries[index - 1] ?? lower;
     // A reply that is late or deleted leaves a thread out of place, so one exception proves nothing.
     if (upper.activeAt < lower.activeAt) votes--;
-    else if (upper.rootAt < lower.rootAt) votes++;
+    else if (upper.rootAt < lower.createdAt) votes++;
   }
   return votes > 0;
 }
