@@ -1,15 +1,15 @@
 import { spawn } from 'node:child_process';
 import { type Project, requireKnownProject, requireProject } from '../config/project.ts';
 import { isRunning, readHealth, stopDaemon } from '../daemon/lifetime.ts';
-import { ourCommand, selfArgv } from '../runtime/invocation.ts';
+import { DEFAULT_INTERVAL, ourCommand, selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { MINUTE, SECOND, sleep } from '../runtime/time.ts';
 
 /** Starts the daemon in the background, and resolves to its first words once it listens. */
-export function startInBackground(project: Project, args: string[] = []): Promise<string> {
+export function startInBackground(project: Project, interval = DEFAULT_INTERVAL): Promise<string> {
   const [node, ...argv] = selfArgv();
   // In our own working directory, so that its hints are spelled as ours are.
-  const child = spawn(node, [...argv, ...args], {
+  const child = spawn(node, [...argv, '--interval', String(interval)], {
     detached: true,
     windowsHide: true,
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
@@ -31,7 +31,7 @@ export function startInBackground(project: Project, args: string[] = []): Promis
 }
 
 export async function detach(interval: number): Promise<void> {
-  console.log(await startInBackground(requireProject(), ['--interval', String(interval)]));
+  console.log(await startInBackground(requireProject(), interval));
   console.log(`See ${ourCommand('--status')}, and stop it with ${ourCommand('--stop')}.`);
 }
 

@@ -1,8 +1,10 @@
+import { join } from 'node:path';
 import type { Config } from '../config/config.ts';
 import type { Project } from '../config/project.ts';
 import { HealthReport } from '../daemon/health.ts';
 import { becomeDaemon, isRestartWanted } from '../daemon/lifetime.ts';
 import { fileLog, type Log } from '../daemon/log.ts';
+import { keepOwnCode } from '../daemon/own-code.ts';
 import type { Alerts } from '../presence/alerts.ts';
 import { takeAsks } from '../presence/asks.ts';
 import { ATTACH_FILE } from '../presence/files/attach.ts';
@@ -14,8 +16,8 @@ import { LiveConfig } from '../presence/live-config.ts';
 import { SCHEDULE } from '../presence/schedules/tool.ts';
 import { START_TASK } from '../presence/tasks/hand-over.ts';
 import { keepTasks } from '../presence/tasks/keeper.ts';
-import { Problem } from '../runtime/problem.ts';
-import { aborted, SECOND, sleep, within } from '../runtime/time.ts';
+import { explain, Problem } from '../runtime/problem.ts';
+import { aborted, MINUTE, SECOND, sleep, within } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { ALERT_VARIABLE } from '../secrets/values.ts';
 import { TeamsError } from '../teams/errors.ts';
@@ -57,6 +59,10 @@ export async function runDaemon(
   const mask = (text: string): string => secrets.mask(text);
   const log = fileLog(project.log, mask, options.echo);
   const health = new HealthReport(project, { interval, service, rings }, log, mask);
+  // Not at once, so that it costs a start nothing.
+  void sleep(MINUTE, options.stop.signal)
+    .then(() => (options.stop.signal.aborted || project.scratch ? undefined : keepOwnCode(join(project.state, 'code'))))
+    .catch((error) => log(`Stop the daemon before an upgrade, as its code could not be copied: ${explain(error)}`));
   let alerts: Alerts | undefined;
   try {
     const core = await openCore(home, secrets, log, (error) => {

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { ourCommand } from '../runtime/invocation.ts';
+import { DEFAULT_INTERVAL, ourCommand } from '../runtime/invocation.ts';
 import { FEATURES } from '../teams/auth/scopes.ts';
 import { addSendCommand } from './send-command.ts';
 
@@ -23,14 +23,21 @@ const atLeast =
     return Number(value);
   };
 
+const intervalOption = (): Option =>
+  new Option('--interval <seconds>', 'the pace of polling while the channel is idle').argParser(atLeast(2));
+
 /** The command line. Each action imports its own code, so that a command loads only what it uses. */
 export function program(): Command {
-  const main = new Command('teams-presence')
+  const main: Command = new Command('teams-presence')
     .description(`${manifest.description}. With no command, runs the daemon in the foreground.`)
     .version(manifest.version)
     .enablePositionalOptions()
     .allowExcessArguments()
-    .option('--interval <seconds>', 'the pace of polling while the channel is idle', atLeast(2), 30);
+    .addOption(intervalOption().default(DEFAULT_INTERVAL))
+    .hook('preSubcommand', (_, command) => {
+      const given = Object.keys(main.opts()).find((name) => main.getOptionValueSource(name) === 'cli');
+      if (given) main.error(`error: --${given} cannot stand before '${command.name()}'. See --help.`);
+    });
   for (const [mode, description] of Object.entries(MODES)) {
     main.addOption(
       new Option(`--${mode}`, description).conflicts(Object.keys(MODES).filter((other) => other !== mode)),
@@ -143,6 +150,7 @@ function addSetupCommands(main: Command): void {
   service
     .command('install')
     .description('install and start a systemd user unit, a launchd agent or a scheduled task')
+    .addOption(intervalOption())
     .option('--print', 'print the file, and change nothing')
     .addOption(new Option('--platform <name>', 'with --print: for this system').choices(['linux', 'darwin', 'win32']))
     .action(async (options) => (await load()).install(options));
@@ -151,5 +159,8 @@ function addSetupCommands(main: Command): void {
     .description('stop the daemon and remove the service')
     .option('--print', 'print what would be done, and change nothing')
     .action(async (options) => (await load()).uninstall(options));
-  service.command('run', { hidden: true }).action(async () => (await load()).runAsService());
+  service
+    .command('run', { hidden: true })
+    .addOption(intervalOption().default(DEFAULT_INTERVAL))
+    .action(async ({ interval }) => (await load()).runAsService(interval));
 }

@@ -1,16 +1,20 @@
 import { loadConfig } from '../config/config.ts';
-import { requireProject } from '../config/project.ts';
+import { type Project, requireProject } from '../config/project.ts';
 import { requireDaemon, stopWhenIdle } from '../daemon/lifetime.ts';
-import { Problem } from '../runtime/problem.ts';
+import { ourCommand } from '../runtime/invocation.ts';
+import { explain, Problem } from '../runtime/problem.ts';
 import { ALERT_VARIABLE } from '../secrets/values.ts';
 import { botSecret } from '../teams/auth/saved-bots.ts';
-import { detach } from './background.ts';
+import { startInBackground } from './background.ts';
 
-/** Starts the daemon anew once it is idle: as a service if it was one, and otherwise in the background. */
 export async function restart(): Promise<void> {
-  const project = requireProject();
+  console.log(await restartDaemon(requireProject(), console.log));
+}
+
+/** Starts the daemon anew once it is idle: as a service if it was one, and otherwise in the background. Gives what to say. */
+export async function restartDaemon(project: Project, say: (text: string) => void): Promise<string> {
   const { pid, launch } = requireDaemon(project);
-  // Whatever would keep the new one from working is found while the old one still runs.
+  // What the old one has and the new one would lack is found while the old one still runs.
   const { bot } = loadConfig(project);
   if (!launch.service) {
     const missing =
@@ -21,8 +25,10 @@ export async function restart(): Promise<void> {
   await stopWhenIdle(project, (isFirst) => {
     // The daemon does not stop while its config is broken.
     loadConfig(project);
-    if (isFirst) console.log('Waiting until the daemon is idle. Ctrl-C leaves it as it is.');
+    if (isFirst) say('Waiting until the daemon is idle. Ctrl-C leaves it as it is.');
   });
-  if (launch.service) await (await import('./service.ts')).startService(project, pid);
-  else await detach(launch.interval);
+  if (launch.service) return (await import('./service.ts')).startService(project, pid);
+  return startInBackground(project, launch.interval).catch((error) => {
+    throw new Problem(explain(error), `The daemon is stopped now. Then start it with ${ourCommand('--detach')}.`);
+  });
 }

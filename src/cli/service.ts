@@ -1,8 +1,10 @@
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { loadConfig } from '../config/config.ts';
-import { type Project, requireProject } from '../config/project.ts';
+import { type Project, requireKnownProject, requireProject } from '../config/project.ts';
+import { HealthReport } from '../daemon/health.ts';
 import { isRunning, readHealth, stopDaemon } from '../daemon/lifetime.ts';
+import { fileLog } from '../daemon/log.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { runProgram } from '../runtime/spawn.ts';
@@ -15,14 +17,16 @@ import { firstPoll, startInBackground } from './background.ts';
 interface ServiceOptions {
   print?: boolean;
   platform?: NodeJS.Platform;
+  interval?: number;
 }
 
 const NOT_CARRIED = /^(TEAMS_APP_|MSTEAMS_|COPILOT_(?!HOME$)|(GH|GITHUB)_TOKEN$)/;
 
-export async function install({ print, platform }: ServiceOptions): Promise<void> {
+export async function install({ print, platform, interval: wanted }: ServiceOptions): Promise<void> {
   if (platform && !print) throw new Problem('--platform goes with --print.');
   const project = requireProject();
-  const { file, text, encoding, stop, start } = serviceFileFor(project, platform);
+  const running = isRunning(project) ? readHealth(project)?.launch?.interval : undefined;
+  const { file, text, encoding, stop, start, remove } = serviceFileFor(project, platform, wanted ?? running);
   if (print) return void process.stdout.write(text);
   const { name } = loadConfig(project);
   // Here, since nobody sees what a service prints as it fails to start.
@@ -35,6 +39,7 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
 
   const wasRunning = await stopDaemon(project);
   const earlier = readHealth(project)?.pid;
+  const installed = existsSync(file) && readFileSync(file);
   await attempt(stop);
   mkdirSync(dirname(file), { recursive: true });
   // A proxy's address may hold a password.
@@ -42,10 +47,11 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
   let failure: string | undefined;
   for (const command of start) failure ??= await attempt(command);
   if (failure) {
-    rmSync(file);
-    if (wasRunning) await startInBackground(project);
+    if (installed) writeFileSync(file, installed);
+    else await Promise.all(remove.map(attempt)).then(() => rmSync(file));
+    if (wasRunning) await startInBackground(project, running);
     const hint = wasRunning ? 'The daemon runs in the background, as before.' : `${ourCommand('--detach')} needs none.`;
-    throw new Problem(`No service was installed. ${failure}`, hint);
+    throw new Problem(`${installed ? 'The service was not changed' : 'No service was installed'}. ${failure}`, hint);
   }
   console.log(`Installed ${file}.`);
   const left = Object.keys(process.env).filter((variable) => NOT_CARRIED.test(variable) && !(variable in provided));
@@ -56,7 +62,7 @@ export async function install({ print, platform }: ServiceOptions): Promise<void
 }
 
 /** Starts the installed service again. `earlierPid` is the daemon that has just stopped. */
-export async function startService(project: Project, earlierPid: number): Promise<void> {
+export async function startService(project: Project, earlierPid: number): Promise<string> {
   const { stop, start } = serviceFileFor(project);
   await attempt(stop);
   for (const command of start) {
@@ -64,7 +70,7 @@ export async function startService(project: Project, earlierPid: number): Promis
     if (failure) throw new Problem(`The daemon is stopped. ${failure}`, `${ourCommand('--detach')} needs no service.`);
   }
   await firstPoll(project, `See ${ourCommand('logs')}.`, earlierPid);
-  console.log('The service is online again.');
+  return 'The service is online again.';
 }
 
 export async function uninstall({ print }: ServiceOptions): Promise<void> {
@@ -82,11 +88,22 @@ export async function uninstall({ print }: ServiceOptions): Promise<void> {
 }
 
 /** What the service runs. */
-export async function runAsService(): Promise<void> {
+export async function runAsService(interval: number): Promise<void> {
+  const project = requireKnownProject();
   // A failure here would be retried, and so undo a later --stop of the daemon that is running.
-  if (isRunning(requireProject())) return;
-  for (const [variable, value] of Object.entries(readSecretsFile())) process.env[variable] ??= value;
-  await (await import('./run.ts')).run({ interval: 30, service: true });
+  if (isRunning(project)) return;
+  try {
+    for (const [variable, value] of Object.entries(readSecretsFile())) process.env[variable] ??= value;
+    await (await import('./run.ts')).run({ interval, service: true });
+  } catch (error) {
+    // Nobody sees what a service prints, so a failure from before the daemon's own report is put where that would be.
+    if (error instanceof Problem && readHealth(project)?.pid !== process.pid) {
+      mkdirSync(project.state, { recursive: true, mode: 0o700 });
+      const launch = { interval, service: true, rings: false };
+      new HealthReport(project, launch, fileLog(project.log, String), String).report('daemon', error);
+    }
+    throw error;
+  }
 }
 
 /** Runs a command, and says what went wrong, if anything did. */

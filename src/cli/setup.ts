@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { intro, log, outro } from '@clack/prompts';
 import { type Config, editableConfigText, loadSignIn } from '../config/config.ts';
 import { CONFIG_FILE, findProject, type Project, projectAt } from '../config/project.ts';
-import { isRunning, readHealth, stopDaemon, stopWhenIdle } from '../daemon/lifetime.ts';
+import { isRunning, readHealth, stopDaemon } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { useProxy } from '../runtime/proxy.ts';
@@ -32,6 +32,7 @@ import { GraphDirectory } from '../teams/graph/directory.ts';
 import type { Person } from '../teams/message.ts';
 import { firstPoll, startInBackground } from './background.ts';
 import { openCore } from './core.ts';
+import { restartDaemon } from './restart.ts';
 import { botOwner, type Dialogue, packageBot, provideBot } from './setup-bot.ts';
 
 type Say = Dialogue['say'];
@@ -146,11 +147,10 @@ async function passes(subject: Subject, say: Say): Promise<boolean> {
 
 /** A daemon that is older than the config is started again, once it is idle. One of version 0.1.0 cannot tell when that is. */
 async function bringOnline(project: Project, say: Say): Promise<string> {
-  if (isRunning(project) && statSync(project.pid).mtimeMs > statSync(project.config).mtimeMs) {
-    return 'The daemon is already running.';
-  }
-  if (!isRunning(project) || !readHealth(project)?.launch) await stopDaemon(project);
-  else await stopWhenIdle(project, (isFirst) => isFirst && say('Waiting until the daemon is idle, to start it again.'));
+  const { launch, startedAt = 0 } = (isRunning(project) && readHealth(project)) || {};
+  if (startedAt > statSync(project.config).mtimeMs) return 'The daemon is already running.';
+  if (launch) return restartDaemon(project, say);
+  await stopDaemon(project);
   return startInBackground(project);
 }
 

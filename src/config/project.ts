@@ -1,5 +1,14 @@
 import { createHash } from 'node:crypto';
-import { appendFileSync, existsSync, mkdirSync, readdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import envPaths, { type Paths } from 'env-paths';
@@ -50,6 +59,8 @@ export function scratchProject(folder: string): Project {
   return { ...filesOf(folder), state: join(folder, '.squad', 'state'), scratch: true };
 }
 
+export const statusIn = (state: string): string => join(state, 'status.json');
+
 /** Format 1 kept a project's state here. */
 export const formerStateOf = (root: string): string => join(root, '.squad', 'presence');
 
@@ -70,7 +81,7 @@ function recordOf(root: string): ProjectRecord {
 
 const projectsFolder = (): string => join(userFolders().data, 'projects');
 
-function registered(): (ProjectRecord & { state: string })[] {
+export function registered(): (ProjectRecord & { state: string })[] {
   return (existsSync(projectsFolder()) ? readdirSync(projectsFolder()) : []).flatMap((name) => {
     const state = join(projectsFolder(), name);
     const file = join(state, RECORD_FILE);
@@ -85,7 +96,10 @@ function stateOf(folder: string): string {
   // An editor or a shell may have made the old folder again, but not the project in it.
   const moved = (one: ProjectRecord): boolean =>
     !['.git', CONFIG_FILE].some((mark) => existsSync(join(one.root, mark))) && one.presence === recordOf(root).presence;
-  const found = known.find((one) => one.root === root) ?? known.find(moved);
+  // A second checkout that was deleted looks moved too. The project is the one whose daemon ran last.
+  const ranAt = ({ state }: { state: string }): number =>
+    statSync(statusIn(state), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const found = known.find((one) => one.root === root) ?? known.filter(moved).sort((a, b) => ranAt(b) - ranAt(a))[0];
   if (found) return found.state;
   // A project that has moved away from here keeps the name that it was first given.
   let state = join(projectsFolder(), slugOf(root));

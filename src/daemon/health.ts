@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { constants, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
-import type { Project } from '../config/project.ts';
+import { type Project, statusIn } from '../config/project.ts';
 import { readIfPresent } from '../runtime/files.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
 import type { Log } from './log.ts';
@@ -54,9 +53,11 @@ export interface Health {
   /** The latest error that has not cleared since. */
   lastError: Trouble | null;
   bot?: BotHealth;
-  /** Version 0.1.0 wrote none of these. */
+  /** Earlier versions wrote none or only some of these. */
   version?: Version;
   launch?: Launch;
+  /** When its process began, on this machine's clock. */
+  startedAt?: number;
   /** The config's keys that have changed, and count only from the next start. */
   needsRestart?: string[];
   /** It has stopped because `restart` asked, and for no other reason. */
@@ -67,8 +68,6 @@ export interface Health {
 const FILE_BYTES = 16_384;
 const IN_PLACE = (constants.O_WRONLY | constants.O_CREAT) as unknown as string;
 const MAX_MESSAGE_LENGTH = 1500;
-
-export const statusIn = (folder: string): string => join(folder, 'status.json');
 
 /** This program's version. `build` tells two installs of one version apart, as the entry names each chunk by its digest. */
 export function installedVersion(): Version {
@@ -151,6 +150,7 @@ export class HealthReport {
       bot: this.#bot,
       version: this.#version,
       launch: this.launch,
+      startedAt: performance.timeOrigin,
       needsRestart: this.#needsRestart,
       restarting: this.#restarting,
     };

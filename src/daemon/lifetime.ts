@@ -2,13 +2,21 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Config } from '../config/config.ts';
-import { formerStateOf, ignoreInGit, type Project, registerProject, userFolders } from '../config/project.ts';
+import {
+  formerStateOf,
+  ignoreInGit,
+  type Project,
+  registered,
+  registerProject,
+  statusIn,
+  userFolders,
+} from '../config/project.ts';
 import { readIfPresent, tryJson } from '../runtime/files.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
 import { isLocked, tryLock } from '../store/lock.ts';
-import { type Health, type Launch, statusIn } from './health.ts';
+import type { Health, Launch } from './health.ts';
 
 /** In `.squad/`, which is the federation's and is often committed. */
 const OUR_FILES = ['/teams-watermark.json*', '/presence.pid', '/presence.log*'];
@@ -27,9 +35,9 @@ function daemonFolder({ root, state }: Project): string | undefined {
 
 export const isRunning = (project: Project): boolean => daemonFolder(project) !== undefined;
 
-export function readHealth(project: Project): Health | undefined {
-  return tryJson(readIfPresent(statusIn(daemonFolder(project) ?? project.state))) as Health | undefined;
-}
+const healthIn = (folder: string): Health | undefined => tryJson(readIfPresent(statusIn(folder))) as Health | undefined;
+
+export const readHealth = (project: Project): Health | undefined => healthIn(daemonFolder(project) ?? project.state);
 
 export const notRunning = (): Problem =>
   new Problem('Teams Presence is not running in this project.', `Start it with ${ourCommand('--detach')}.`);
@@ -148,7 +156,9 @@ export async function stopWhenIdle(project: Project, onWait: (isFirst: boolean) 
 /** The earlier program takes no lock, so only its PID file and its command line show it. */
 async function refuseEarlierProgram(project: Project): Promise<void> {
   const pid = Number(readIfPresent(project.pid));
-  if (!pid || [process.pid, process.ppid, readHealth(project)?.pid].includes(pid)) return;
+  if (!pid || [process.pid, process.ppid].includes(pid)) return;
+  // One of our own daemons: this project's last, or that of the project which this one is a copy of.
+  if (registered().some(({ state }) => healthIn(state)?.pid === pid)) return;
   const { listProcesses } = await import('../runtime/processes.ts');
   const holder = (await listProcesses()).find((one) => one.pid === pid);
   if (!holder || !/teams-presence\.[jt]s\b/.test(holder.command)) return;

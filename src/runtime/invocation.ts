@@ -1,5 +1,8 @@
 import { relative } from 'node:path';
 
+/** Of `--interval`, in seconds. */
+export const DEFAULT_INTERVAL = 30;
+
 function program(): string {
   const script = process.argv[1] ?? '';
   const nearby = relative(process.cwd(), script);

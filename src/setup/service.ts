@@ -1,11 +1,11 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, realpathSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parse } from 'dotenv';
 import writeFileAtomic from 'write-file-atomic';
 import { type Project, slugOf, userFolders } from '../config/project.ts';
-import { selfArgv } from '../runtime/invocation.ts';
+import { DEFAULT_INTERVAL, selfArgv } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
 import { escapeHtml as xml } from '../teams/text/escape.ts';
 
@@ -38,17 +38,23 @@ export const RESTART_SECONDS = 30;
 const CARRIED =
   /^((https?|no)_proxy|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|SSL_CERT_(FILE|DIR)|AZURE_CONFIG_DIR|COPILOT_HOME|XDG_(DATA|CONFIG)_HOME|SERVER_(HOST|PORT)|TEAMS_PRESENCE_(?!ALERT_)\w+_URL)$/i;
 
-export function serviceFileFor({ root }: Project, platform = process.platform): ServiceFile {
+export function serviceFileFor(
+  { root }: Project,
+  platform = process.platform,
+  interval = DEFAULT_INTERVAL,
+): ServiceFile {
   const carried = Object.entries(process.env).filter(([name, value]) => value && CARRIED.test(name));
   // A version manager's folder on PATH may last only as long as this shell. Node's own holds the same programs.
   const folders = new Set([...(process.env.PATH ?? '').split(delimiter), dirname(process.execPath)]);
   const env = { PATH: [...folders].filter(Boolean).join(delimiter), ...Object.fromEntries(carried) };
-  const argv = [...selfArgv(), 'service', 'run'];
+  const argv = [...selfArgv(), 'service', 'run', '--interval', String(interval)];
   if ([root, ...argv, ...Object.values(env)].some((value) => /\p{Cc}/u.test(value))) {
     throw new Problem("The project's path or a variable holds a line break, which a service file cannot carry.");
   }
   const form = platform === 'win32' ? windowsScheduledTask : platform === 'darwin' ? launchdAgent : systemdUnit;
-  return form({ name: `teams-presence-${slugOf(root)}`, root, argv, env });
+  const namedFor = (path: string): ServiceFile => form({ name: `teams-presence-${slugOf(path)}`, root, argv, env });
+  // Windows gives a folder as it was typed. A service that was installed under that spelling keeps its name.
+  return existsSync(namedFor(root).file) ? namedFor(root) : namedFor(realpathSync.native(root));
 }
 
 const systemdLiteral = (text: string): string => text.replaceAll('%', '%%');

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Outbox } from '../../src/outbox/outbox.ts';
@@ -41,6 +41,11 @@ test('a project that is moved keeps its records, and a new one in its place gets
   world.sim.say(held(world));
   const waiting = world.sim.say('@artemis second');
   await world.post(waiting, 'queued');
+  // A checkout that was refused, and then deleted, looks moved too.
+  const other = join(world.scratch, 'another');
+  cpSync(world.root, other, { recursive: true });
+  await world.run([], { cwd: other });
+  rmSync(other, { recursive: true });
   const cwd = join(world.scratch, 'moved');
   renameSync(world.root, cwd);
   expect(await world.daemon.ended).toMatchObject(refused('no longer at'));
@@ -49,6 +54,15 @@ test('a project that is moved keeps its records, and a new one in its place gets
 
   world.configure({}, { federationName: 'apollo' });
   expect((await world.run(['history'])).stdout).toBe('No instructions yet.\n');
+});
+
+test('a copy of a running project starts under another name', async () => {
+  const world = await online();
+  const cwd = join(world.scratch, 'copy');
+  cpSync(world.root, cwd, { recursive: true });
+  const config = join(cwd, 'federate.config.json');
+  writeFileSync(config, readFileSync(config, 'utf8').replace('artemis', 'apollo'));
+  expect(await world.run(['--once'], { cwd })).toMatchObject({ code: 0, stderr: '' });
 });
 
 test('a second checkout with the same name and channel refuses to start, and another machine is reported', async () => {

@@ -1,9 +1,9 @@
-import { appendFileSync, cpSync, renameSync, symlinkSync } from 'node:fs';
+import { appendFileSync, cpSync, existsSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { online, setUp } from '../support/setup.ts';
 import { built, checkout, script, until } from '../support/world.ts';
-import { inGit, task } from './task-world.ts';
+import { change, inGit, task } from './task-world.ts';
 
 describe('a changed config', () => {
   test('counts for the next message, and for a request that is open', async () => {
@@ -113,6 +113,13 @@ describe('restart', () => {
     expect((await world.status()).pid).toBe(world.daemon.child.pid);
   });
 
+  test('says that the daemon is stopped if the new one cannot start', async () => {
+    const world = await online();
+    world.sim.az.signedIn = false;
+    const stderr = expect.stringMatching(/az login.*The daemon is stopped now/s);
+    expect(await world.run(['restart'])).toMatchObject({ code: 1, stderr });
+  });
+
   test('gives up if the config breaks during its wait, and does not undo a --stop', async () => {
     const world = await online();
     async function waiting(gate) {
@@ -137,12 +144,33 @@ describe('restart', () => {
   });
 });
 
-test('--status warns when what is installed is not what runs', async () => {
-  const world = await setUp();
+/** A copy of the built command, which a test may change. */
+function installIn(world) {
   const installed = join(world.scratch, 'installed', 'dist', 'teams-presence.js');
   cpSync(dirname(built), dirname(installed), { recursive: true });
   for (const name of ['node_modules', 'package.json'])
     symlinkSync(join(checkout, name), join(installed, '../..', name));
+  return installed;
+}
+
+test('a daemon does its first task although an upgrade has removed its files', async () => {
+  const world = await inGit({ speed: 40 });
+  const installed = installIn(world);
+  await world.start([], {
+    args: world.commandLine(['--interval', '2']).args.map((arg) => (arg === built ? installed : arg)),
+  });
+  const scripts = (folder) => (existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith('.js')) : []);
+  await until(() => scripts(world.state('code')).length === scripts(dirname(installed)).length);
+  await world.settle();
+  rmSync(dirname(installed), { recursive: true });
+  const asked = world.sim.say(task(...change('a.txt', 'uno\n')));
+  world.sim.say(`approve ${(await world.review(asked)).code}`, { thread: asked });
+  await world.post(asked, 'pull request is open');
+});
+
+test('--status warns when what is installed is not what runs', async () => {
+  const world = await setUp();
+  const installed = installIn(world);
   const run = (...args) => world.run(args, { args: [installed, ...args] });
   await world.start();
   const version = (await run('--version')).stdout.trim();

@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
@@ -40,6 +40,16 @@ test('scopes without consent do not fail the sign-in, and count once they have i
   expect((await logIn(world, '--for', 'chat')).stdout).toContain('✓ chat scopes');
   entra.consented.push('ChannelMessage.ReadWrite');
   expect((await findings(world))['edit scopes'].status).toBe('ok');
+});
+
+test('a token is good although the sign-in cannot be saved again', async () => {
+  const world = await setUp();
+  const { stdout } = await logIn(world, ...(await startAuthority(world)).flags);
+  // A stale lock that cannot be removed fails each write, as a full disk does.
+  const lock = `${stdout.match(/Kept in (.*)\.\n/)[1]}.lock`;
+  writeFileSync(lock, '');
+  utimesSync(lock, 0, 0);
+  expect((await findings(world))['sign-in'].status).toBe('ok');
 });
 
 test('a running daemon takes up a new login, and goes back to az when it is forgotten', async () => {

@@ -117,7 +117,7 @@ onLinux('install keeps the alert URL in service.env, in place of an earlier one 
 });
 
 onLinux(
-  'install takes over from a running daemon, restart keeps it a service, and uninstall leaves nothing',
+  'install takes over from a running daemon at its pace, restart and setup keep it a service, and uninstall leaves nothing',
   async () => {
     const world = await online();
     const calls = standInSystemctl(world);
@@ -140,6 +140,7 @@ onLinux(
     const service = world.spawn([], { command, args, env });
     expect(await installing.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('@artemis is online') });
     await until(() => readIfThere(journal));
+    expect(args.slice(-2)).toEqual(['--interval', '2']);
 
     const restarting = world.spawn(['restart']);
     expect((await service.ended).code).toBe(0);
@@ -150,8 +151,20 @@ onLinux(
       stdout: expect.stringContaining('service is online again'),
     });
 
+    const renaming = world.spawn(['setup', '--yes', '--name', 'apollo']);
+    await until(() => calls().match(/enable --now/g).length === 3);
+    const last = world.spawn([], { command, args, env });
+    expect([(await next.ended).code, (await renaming.ended).stdout]).toEqual([
+      0,
+      expect.stringContaining('service is online again'),
+    ]);
+
+    standInSystemctl(world, 1);
+    expect((await world.run(['service', 'install', '--interval', '300'])).stderr).toContain('was not changed');
+    expect(readFileSync(file, 'utf8')).toBe(unit);
+
     await world.run(['service', 'uninstall']);
-    expect([(await next.ended).code, existsSync(file)]).toEqual([0, false]);
+    expect([(await last.ended).code, existsSync(file)]).toEqual([0, false]);
     expect(calls()).toContain('--user disable');
   },
 );
@@ -171,6 +184,21 @@ test('the service asks for a restart after a failure, but not beside a running d
   world.sim.az.signedIn = true;
   await world.start();
   expect((await world.run(['service', 'run'])).code).toBe(0);
+});
+
+test('a service that fails before it is a daemon leaves the cause in the status', async () => {
+  const world = await setUp({ teamsConfig: { alow: [] } });
+  await world.run(['service', 'run']);
+  expect(await world.status()).toMatchObject({
+    running: false,
+    lastError: { message: expect.stringContaining('alow') },
+  });
+});
+
+test('an option that a command would ignore is refused', async () => {
+  const world = await setUp();
+  const stderr = expect.stringContaining("--interval cannot stand before 'service'");
+  expect(await world.run(['--interval', '300', 'service', 'install', '--print'])).toMatchObject({ code: 1, stderr });
 });
 
 test.runIf(process.platform === 'linux')('without systemd, install says so and names the other way', async () => {

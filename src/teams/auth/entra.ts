@@ -7,7 +7,7 @@ import {
 } from '@azure/msal-node';
 import { tryJson } from '../../runtime/files.ts';
 import { ourCommand } from '../../runtime/invocation.ts';
-import { explain } from '../../runtime/problem.ts';
+import { codeOf, explain } from '../../runtime/problem.ts';
 import { shorten } from '../../runtime/words.ts';
 import { TeamsError } from '../errors.ts';
 import { exchange, GRAPH_ORIGIN, loopbackOverride, type TeamsClock } from '../http.ts';
@@ -55,6 +55,9 @@ export async function renew(login: Login): Promise<Token> {
   });
   await changeLogins(({ saved }) => {
     if (saved[keyOf(login)]?.id === login.id) saved[keyOf(login)] = { ...login, cache };
+  }).catch((error) => {
+    // As on a full disk. The token is good, and the saved sign-in stays valid.
+    if (!codeOf(error)) throw error;
   });
   return { value: result.accessToken, expiresAt: result.expiresOn?.getTime() ?? 0 };
 }
