@@ -18,6 +18,10 @@ const MEDIA =
 /** Settings that are written as a program, such as `wp-config.php` and `local_settings.py`. */
 const CONFIG_AS_CODE =
   /(?:^|[._-])(?:config|conf|settings|secrets?|credentials|env|environment)(?:[._-](?:local|dev|prod|production|inc))?\.(?:[cm]?[jt]s|py|rb|php|exs)(?:\.(?:bak|orig|old)|~)?$/i;
+/** The same by where they are kept, as Laravel, Django, Rails and node-config do. */
+const IN_CONFIG_FOLDER = /(?:(?:^|(?<!src)[\\/])(?:config|settings)[\\/][\w.-]+|knexfile)\.(?:[cm]?js|py|rb|php|exs)$/;
+/** Languages in which a literal is always quoted, so that a bare value is a reference. */
+const QUOTES_LITERALS = /\.(?:bicep|tf|kts|gradle)$/i;
 const DOTENV = /^\.env(?:rc)?(?![a-z])|\.env$|^\.(?:dev\.vars|flaskenv|localConfigs)/i;
 const TEMPLATE = /(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|schema)(?:[._-]|$)/i;
 const TRANSLATION =
@@ -30,7 +34,7 @@ export const isDotenv = (path: string): boolean =>
 
 /** Config or data: all that is not source code, prose or media. */
 export function mayHoldSecrets(path: string): boolean {
-  return SOURCE.test(path) ? CONFIG_AS_CODE.test(basename(path)) : !MEDIA.test(path);
+  return SOURCE.test(path) ? CONFIG_AS_CODE.test(basename(path)) || IN_CONFIG_FOLDER.test(path) : !MEDIA.test(path);
 }
 
 const HINT = /pass|pw|secret|token|key|credential|auth|salt|hook|dsn|_pat/i;
@@ -43,13 +47,18 @@ const QUOTED_SETTINGS = [
   // The name and the value as two fields: .NET's XML, Kubernetes, Terraform, Postman, property lists.
   String.raw`${NAME}(?=(?:["']|</key>)?[\s,:{]{1,80}(?:(?:type|sensitive) {0,20}= \w+\s{1,40}){0,2}(?:["']?(?:[Vv]alue|default)["']? {0,20}[:=] {0,4}(?:${QUOTED}|([^\s"']+))|<string>([^<\n]+)))`,
 ].map((source) => new RegExp(source, 'g'));
+/** A line of YAML, INI, properties or a script. A YAML block starts on the next line. */
+const BARE_LINE =
+  /^[ \t#;-]{0,80}(?:(?:export|set|ENV|ARG) |\$env:|\/\/\S{1,200}:)?([\w.:-]{2,100}?)[ \t]{0,40}(?:=|:(?!\S)|:(?=[^\s:=]+$))(?: ?[|>]-?\r?\n)?[ \t]{0,40}([^\s"'].{0,4096}?)(?: #.*)?$/gm;
 const BARE_SETTINGS = [
-  // A line of YAML, INI, properties or a script. A YAML block starts on the next line.
-  String.raw`^[ \t#;-]{0,80}(?:(?:export|set|ENV|ARG) |\$env:|//\S{1,200}:)?([\w.:-]{2,100}?)[ \t]{0,40}(?:=|:(?!\S)|:(?=[^\s:=]+$))(?: ?[|>]-?\r?\n)?[ \t]{0,40}([^\s"'].{0,4096}?)(?: #.*)?$`,
   String.raw`<([\w.-]{2,100})(?: [^<>\n]{0,200})?>\s{0,40}(?:<!\[CDATA\[)?([^<\n]{1,4096}?)(?:\]\]>)?\s{0,40}</`,
   // Among others on a line: connection strings, command lines, the inside of a JSON string.
   String.raw`${NAME}=([^\s"'\\,;&<>]{1,4096})`,
   String.raw`^[ \t]{0,40}(requirepass) "?([^\s"]+)`,
+  // Gradle needs no equals sign.
+  String.raw`^[ \t]{0,40}(\w{0,40}[Pp]assword) {1,20}(?:${QUOTED})`,
+  // A variable's default, in Compose, the shell and Spring. Not a lookup such as `${secret:name}`, nor a substring.
+  String.raw`\$\{([A-Z]\w{1,100}|\w{1,50}[._][\w.-]{1,100}):[-=]?(?![?+]|\d+:\d)([^\s}]{1,256})\}`,
 ].map((source) => new RegExp(source, 'gm'));
 
 function* matches(text: string, patterns: RegExp[]): Generator<Setting> {
@@ -127,7 +136,10 @@ export function examine(path: string, text: string, head: string): { secret: boo
   const findings = shapedSecrets(text, place);
   const settings = SOURCE.test(path)
     ? [...matches(text, QUOTED_SETTINGS)]
-    : [...matches(text, [...QUOTED_SETTINGS, ...BARE_SETTINGS]), ...unnamed(path, text, head)];
+    : [
+        ...matches(text, [...QUOTED_SETTINGS, ...BARE_SETTINGS, ...(QUOTES_LITERALS.test(path) ? [] : [BARE_LINE])]),
+        ...unnamed(path, text, head),
+      ];
   // A dotenv file's own syntax is read exactly, below.
   const outer = place === 'dotenv' ? 'config' : place;
   for (const [name, value] of settings.flatMap(withUnescaped)) findings.push(...namedSecrets(name, value, outer));

@@ -1,5 +1,5 @@
 import { type Span, secretShapes } from './shapes.ts';
-import type { FoundSecret } from './values.ts';
+import { type FoundSecret, isStock } from './values.ts';
 
 const MASK = '[secret]';
 /** A shorter value also turns up inside ordinary words, so it is masked only where it stands alone. */
@@ -52,6 +52,14 @@ export class Masker {
       position = Math.max(position, end);
     }
     return masked + text.slice(position);
+  }
+
+  /** Whether a text holds a secret. Unlike `mask`, it lets a stock value such as `postgres:postgres@` pass. */
+  finds(text: string): boolean {
+    const isKnown = (one: string, span: Span): boolean => this.#isSecretAt(one, ...span);
+    return [text, unescaped(text).text].some((one) =>
+      this.#spans(one).some((span) => isKnown(one, span) || !isStock(one, span)),
+    );
   }
 
   #add(spelling: string, keys: string[] | null): void {

@@ -72,4 +72,9 @@ export class Secrets {
   mask(text: string): string {
     return this.#masker.mask(text);
   }
+
+  /** Whether a text holds a secret that is more than a stock value. */
+  isIn(text: string): boolean {
+    return this.#masker.finds(text);
+  }
 }

@@ -29,8 +29,8 @@ const SHAPES = [
   new RegExp(`(?<![A-Za-z0-9])(${TOKENS.map((token) => token.source).join('|')})`, 'dg'),
   /(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w.-]*[\w-])/dg,
   /:\/\/[^\s:/@]{0,256}:([^\s/"'`<>]{1,256})@(?=[\w[])/dg,
-  // A token in the place of the user, as git takes it.
-  /https?:\/\/(?=[\w.~%-]{0,256}\d)([\w.~%-]{12,256}):?@(?=[\w[])/dg,
+  // A token in the place of the user, as git takes it. These hosts put a name there, which is shorter than their tokens.
+  /https?:\/\/(?![\w-]{1,50}@(?:dev\.azure|[\w-]{1,50}\.visualstudio)\.com\/|[\w.-]{1,31}@(?:bitbucket\.org|github\.com)\/)(?=[\w.~%-]{0,256}\d)([\w.~%-]{12,256}):?@(?=[\w[])/dg,
   /\w:([^\s:"'`<>]{1,256})@(?:tcp|unix)\(/dg,
   /[?&](?:sig|client_secret|access_token|refresh_token|api_?key|password)=([\w%+/=~.-]{8,})/dgi,
   /\b(?:AccountKey|SharedAccessKey|aws_secret_access_key) ?= ?([\w+/=]{20,})/dgi,
@@ -45,7 +45,7 @@ const SHAPES = [
 
 /** Stands where a secret would, in instructions and templates. */
 export const PLACEHOLDER =
-  /^(?:\$\{|\$\(|\$[A-Z_]+$|\{\{|\{\w+\}$|%\w+%$|<.*>$|\[secret\]$|\*+$|x+$|\.+$|[Yy]our[-_ ]|YOUR_)/;
+  /^(?:\$\{|\$\(|\$[A-Z_]+$|\{\{|\{[\w.]+\}$|%\w+%$|%(?:\(\w+\))?[sv]$|" *\+ |<.*>$|\[secret\]$|\*+$|x+$|\.+$|[Yy]our[-_ ]|YOUR_)/;
 
 /** Where the text holds something that is a secret by its form alone. */
 export function* secretShapes(text: string): Generator<Span> {

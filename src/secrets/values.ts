@@ -1,4 +1,4 @@
-import { PLACEHOLDER, secretShapes } from './shapes.ts';
+import { PLACEHOLDER, type Span, secretShapes } from './shapes.ts';
 
 /** A secret. One that reads like an ordinary word has its `key`, and is masked only beside that. */
 export interface FoundSecret {
@@ -26,19 +26,20 @@ const HINTING_NAME = /secret|passw|passphrase|credential|token(?:_|$)|(?:^|_)(?:
 const VAGUE_NAME = /(?:^|_)(?:keys?|pat|tokens)(?:_|$)|(?:^|_)(?:auth|authorization|salt|cookie)$/;
 /** Names that say something about a secret, or whose value looks random and is shown every day. */
 const PUBLIC_NAME =
-  /(?:^|_)(?:(?<!secret_)id|sha|commit|version|name|user|username|host|hostname|domain|region|file|path|dir|sock|type|mode|method|provider|header|ttl|expiry|expiration|expires(?:_in|_at)?|seconds|ms|port|timeout|length|limit|algorithms?|hasher|issuer|audience|scope|prefix|command|helper|store|enabled|ref|arn|pattern|regex|format|label|fingerprint)$|(?:public|publishable|sort|partition|cache|project|site|rule|resource)_?key|^git_config_key|existing_secret|(?:page|next|continuation)_token/;
+  /(?:^|_)(?:(?<!secret_)id|sha|commit|version|name|user|username|host|hostname|domain|region|file|path|dir|sock|type|mode|method|provider|header|ttl|expiry|expiration|expires(?:_in|_at)?|seconds|ms|port|timeout|length|limit|algorithms?|hasher|issuer|audience|scope|prefix|command|helper|store|enabled|ref|arn|pattern|regex|format|label|fingerprint)$|(?:public|publishable|sort|partition|cache|project|site|rule|resource)_?key|^git_config_key|(?:existing|tls|pull)_secret|(?:page|next|continuation)_token/;
 /** These hide nothing that is not the first guess. */
 const EVERYDAY =
   /^(?:true|false|yes|no|on|off|none|null|nil|undefined|auto|default|(?:en|dis)abled|required|optional|local|localhost|dev|development|production|test|testing|example|password|pass|secret|token|admin|root|user|guest|postgres|mysql|redis|change_?-?me|dummy|todo|string|boolean|number|inherit|redacted|foo|bar|\d{1,3})$/i;
 const PATH = /^(?:~|\.{1,2}|[A-Za-z]:)[\\/]|^\/[a-z._-]+(?:\/|$)|^\/(?:Users|Library|Applications|Volumes)\//;
 /** What config files put where a secret could be: a lookup, a version, a file, an address, a date, a cipher text. */
 const REFERENCE =
-  /\$\{|\{\{|^\$[a-z_][\w:]*$|^[!&*][A-Za-z_-]+(?: |$)|^[@%#]?[\w.:]*[([{].*[)\]}]%?$|^[\w.]+\($|^[[{(]|^(?:var|local|data|module|env|process|secrets)\.|^[a-z]+_[a-z_]+(?:\.[a-z_]+){2,}$|^[A-Z]+(?:_[A-Z\d]+)+$|^[~^<>=v ]*\d+\.[\dx*]|^(?:npm|workspace|file|link|arn):|^#[\da-f]{3,8}$|^#\/|^[\w@./-]+\.(?:[cm]?[jt]s|json|ya?ml|txt|pem|key|md|html|png|svg)$|^[\w.+-]+@[a-z-]+(?:\.[a-z]+)+$|^\d{4}-\d\d-\d\d|^sha\d+[-:]|^__\w+__$|^[A-Za-z_.]+[;,]$|\)[;,]$|<%/;
+  /\$\{|\{\{|^\$[a-z_][\w:]*$|^[!&*][A-Za-z_-]+(?: |$)|^[@%#]?[\w.:]*[([{].*[)\]}]%?$|^[\w.]+\($|^[[{(](?!(?=\S*\d)\S{7,}[^\s)\]},;]$)|^(?:var|local|data|module|env|process|secrets)\.|^[a-z]+_[a-z_]+(?:\.[a-z_]+){2,}$|^[A-Z]+(?:_[A-Z\d]+)+$|^[~^<>=v ]*\d+\.[\dx*]|^(?:npm|workspace|file|link|arn):|^#[\da-f]{3,8}$|^#\/|^[\w@./-]+\.(?:[cm]?[jt]s|json|ya?ml|txt|pem|key|md|html|png|svg)$|^[\w.+-]+@[a-z-]+(?:\.[a-z]+)+$|^\d{4}-\d\d-\d\d|^sha\d+[-:]|^__\w+__$|^[A-Za-z_.]+[;,]$|\)[;,]$|<%/;
 const STAND_IN = /example|sample|dummy|fake|placeholder|change|replace|your|here$|xxxx|test/i;
 /** The word "password" itself, as a label. */
 const LABEL = /^(?:passwor[dt]s?|kennwort|contraseña|senha|wachtwoord|hasło|lösenord|[^\p{sc=Latin}\d!-~]+)[:.]?$/iu;
 /** A message or a command, as against a passphrase. */
-const SENTENCE = /^\p{Lu}\D*$|[.:?;,]$|[Pp]assw|[Ss]ecret|\b(?:the|an?|to|of|is|and|or)\b|[|&(=]| -|^.{65}|[^ -~]/u;
+const SENTENCE =
+  /^\p{Lu}\D*$|[.:?;,]$|[Pp]assw|[Ss]ecret|\b(?:the|an?|to|of|is|and|or)\b|[|&(=]| -|^(?:node|npx|npm|pnpm|yarn|bun|tsx|ts-node|python3?|bash|sh|openssl|dotnet|docker) | \S+\/\S+\.\w|^.{65}|[^ -~]/u;
 const URL_START = /^[a-z][\w+.:-]{0,30}:\/\//i;
 
 /** Random text changes between letters and digits, and from small letters to capitals, far more often than names do. */
@@ -75,16 +76,21 @@ function wordsOf(name: string): string {
     .toLowerCase();
 }
 
-/** The secrets that a text holds by their form alone. */
+/** Whether what has the shape of a secret is a stock value, or as in `postgres://web:web@db` sets up a local database. */
+export function isStock(text: string, [start, end]: Span): boolean {
+  const value = text.slice(start, end);
+  if (EVERYDAY.test(value) || /EXAMPLE|xxxxxx/.test(value)) return true;
+  return looksOf(value) < LOOKS.mixed && text.endsWith(`//${value}:`, start);
+}
+
+/** The secrets that a text holds by their form alone. A stock value is none, though a post still has it masked. */
 export function shapedSecrets(text: string, place: SettingPlace): FoundSecret[] {
   return [...secretShapes(text)].flatMap(([start, end]): FoundSecret[] => {
     const value = text.slice(start, end);
     const looks = looksOf(value);
-    if (EVERYDAY.test(value) || /EXAMPLE|xxxxxx/.test(value)) return [];
+    if (isStock(text, [start, end])) return [];
     if (!isVariable(place) && looks < LOOKS.random && (STAND_IN.test(value) || REFERENCE.test(value))) return [];
     if (place === 'sample' && looks < LOOKS.mixed) return [];
-    // `postgres://web:web@db`, as a local database is set up. In its URL the shape masks it.
-    if (looks < LOOKS.mixed && text.endsWith(`//${value}:`, start)) return [];
     return [readsAsOrdinary(value, place) ? { value, key: 'password' } : { value }];
   });
 }

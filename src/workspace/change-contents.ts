@@ -51,5 +51,5 @@ export async function addsSecret({ path, before, after, binary }: Contents, secr
   if (holds && (!before || binary || !(await secrets.holdsSecret(path, before)))) return true;
   const known = new Set(before?.split(/\r?\n/));
   const added = [path, ...after.split(/\r?\n/).filter((line) => !known.has(line))].join('\n');
-  return secrets.mask(added) !== added;
+  return secrets.isIn(added);
 }

@@ -123,8 +123,12 @@ describe.runIf(hasSandbox)('a sandboxed turn', () => {
   test('ends on the model’s question, and carries on with the reply', async () => {
     const { open, turn, told } = await withWorktree();
     const first = await open();
-    const ask = { tool: 'ask_user', args: { question: 'Which colour?', choices: ['Red', 'Blue'] } };
-    expect(await turn(first, [ask]).result).toEqual(answered('❓ Which colour?\n\n1. Red\n2. Blue'));
+    const ask = {
+      text: 'Both would fit.',
+      tool: 'ask_user',
+      args: { question: 'Which colour?', choices: ['Red', 'Blue'] },
+    };
+    expect(await turn(first, [ask]).result).toEqual(answered('Both would fit.\n\n❓ Which colour?\n\n1. Red\n2. Blue'));
     await first.agent.stop();
     expect(await turn(await open(), [], { text: 'The second' }).result).toEqual(answered('Done.'));
     expect(told()).toMatch(/Which colour.*The second/);

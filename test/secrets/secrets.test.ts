@@ -27,8 +27,35 @@ describe('secret files', () => {
     ['app.yaml', 'password: sunshine'],
     ['app.yaml', 'passphrase: correct horse battery staple'],
     ['.env.example', 'API_KEY=Maple-Kettle-71'],
+    ['application.yml', `password: $\{db.password:${PASSWORD}}`],
+    ['compose.yaml', `  POSTGRES_PASSWORD: $\{DB_PASSWORD:-${PASSWORD}}`],
+    ['build.gradle', `    storePassword "${PASSWORD}"`],
+    ['main.bicep', `adminPassword: '${PASSWORD}'`],
+    ['config/database.php', `'password' => '${PASSWORD}',`],
+    ['shop/settings/production.py', `"PASSWORD": "${PASSWORD}",`],
+    ['knexfile.js', `password: '${PASSWORD}',`],
+    ['appsettings.json', '{"Password": "(k9!Tz4#qLm2"}'],
+    ['appsettings.json', '{"Password": "[k9!Tz4#qLm2"}'],
+    ['remote.ini', `url = https://${filler(52)}@dev.azure.com/contoso/Shop`],
   ])('%s is one: %s', async (name, content) => {
     expect(await secretFilesOf(folderWith({ [name]: content }))).toEqual([name]);
+  });
+
+  test.each([
+    [
+      'package.json',
+      '{"scripts": {"generate:secret": "node scripts/keygen.js", "reset-password": "ruby bin/reset.rb"}}',
+    ],
+    ['main.bicep', '  administratorLoginPassword: sqlAdminPassword'],
+    ['main.tf', '  password = each.value.password'],
+    ['build.gradle.kts', 'storePassword = releaseStorePassword'],
+    ['values.yaml', 'tlsSecret: shop-tls-cert'],
+    ['compose.yaml', `A: $\{DB_PASSWORD:?set it}\nB: $\{DB_PASSWORD:-postgres}\nC: $\{secret:db-login}`],
+    ['run.sh', `echo $\{API_TOKEN:0:10}`],
+    ['remote.ini', 'url = https://contoso365dev@dev.azure.com/contoso365dev/Shop/_git/Shop'],
+    ['remote.ini', 'url = https://johnsmith1985@bitbucket.org/contoso/shop.git'],
+  ])('%s is none: %s', async (name, content) => {
+    expect(await secretFilesOf(folderWith({ [name]: content }))).toEqual([]);
   });
 
   test('are not those that only speak of secrets, nor any of this repository', async () => {
@@ -176,6 +203,13 @@ describe('masking', () => {
     ];
     for (const spelling of spellings) expect(secrets.mask(`a\\_b ${spelling} c%20d`)).toBe('a\\_b [secret] c%20d');
   });
+
+  test.each([
+    'fmt.Sprintf("%s:%s@tcp(%s)/%s", user, password)',
+    '"host=%s user=%s password=%s dbname=%s"',
+    '$"Server=db;Database=shop;Password={options.Password}"',
+    '"Server=x;Password=" + password + ";"',
+  ])('leaves the code %s alone', (code) => expect(new Secrets(null, {}).mask(code)).toBe(code));
 
   test('leaves nothing of values that overlap', () => {
     const secrets = new Secrets(null, { A_TOKEN: 'first-shared', B_TOKEN: 'shared-second', C_TOKEN: '' });

@@ -83,6 +83,16 @@ test('a new secret blocks the change, and no secret is in the diff', async () =>
   await expect(applyChange(o.project, worktree, leaky)).rejects.toThrow('adds a secret');
 });
 
+test('a stock password in a local address blocks nothing', async () => {
+  const urls = [
+    'postgres://postgres:postgres@localhost/test',
+    'amqp://guest:guest@localhost',
+    'mysql://shop:shop@db/shop',
+  ];
+  const { change } = await owner().task({ 'ci.yml': `urls: ${urls.join(' ')}`, 'README.md': urls.join('\n') });
+  expect(change.blockers).toEqual([]);
+});
+
 test('a moved file takes its old secret along, but may not gain another', async () => {
   const fixture = `${LINES}connect('postgres://app:Birch-Ladle-28@db/app')\n`;
   const o = owner({ 'test/db.ts': fixture });

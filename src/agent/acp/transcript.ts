@@ -14,6 +14,8 @@ export class Transcript {
   refusedImages = false;
   /** The model has finished. A command that it left running, and did not detach, keeps the turn open. */
   idle = false;
+  /** The text that the last tool call followed directly, if any did. */
+  preface = '';
   /** The text since the last tool call, in finished paragraphs and the one under way. */
   #finished = '';
   #current = '';
@@ -33,7 +35,8 @@ export class Transcript {
         this.progress.plan = update.entries.map(({ content, status }) => ({ text: content, status }));
         break;
       case 'tool_call':
-        this.#earlier = this.closingText || this.#earlier;
+        this.preface = this.closingText;
+        this.#earlier = this.preface || this.#earlier;
         this.#finished = this.#current = '';
         this.progress.step = update.title;
         this.#track(update);
@@ -72,7 +75,7 @@ export class Transcript {
 
   /** Starts afresh, once the text so far has been posted. */
   clear(): void {
-    this.#finished = this.#current = this.#earlier = '';
+    this.#finished = this.#current = this.#earlier = this.preface = '';
   }
 
   protected endParagraph(): void {

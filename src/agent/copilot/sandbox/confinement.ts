@@ -131,6 +131,9 @@ const realPath = (path: string): string =>
     ? realpathSync.native(path)
     : join(realPath(dirname(path)), basename(path));
 
+/** Without these Copilot would use other folders. A folder's name is no secret, even if it is also somebody's password. */
+const PLACES = /^(PATH|HOME|USERPROFILE|COPILOT_HOME|COPILOT_SKILLS_DIRS)$/i;
+
 /**
  * Copilot's environment with no secret in it. Its --secret-env-vars is not enough: a command can read the whole
  * environment of bubblewrap, in /proc/1. So the session is given its keys in its configuration.
@@ -145,7 +148,8 @@ export function withoutSecrets(env: NodeJS.ProcessEnv, secrets: Secrets): NodeJS
   }
   return Object.fromEntries(
     variables.filter(
-      ([name, value = '']) => !OURS.test(name) && !SECRET_NAME.test(name) && secrets.mask(value) === value,
+      ([name, value = '']) =>
+        PLACES.test(name) || (!OURS.test(name) && !SECRET_NAME.test(name) && secrets.mask(value) === value),
     ),
   );
 }

@@ -200,7 +200,8 @@ export class SandboxedTurn {
   /** The call is never answered: the reply comes as the session's next prompt, perhaps days later. */
   #ask(question: string, choices: string[] = []): Promise<never> {
     const list = choices.map((choice, index) => `${index + 1}. ${choice}`).join('\n');
-    this.#ending ??= { end: 'answered', text: withoutTerminalEscapes(`❓ ${question}\n\n${list}`).trim() };
+    const lead = this.#transcript.closingText || this.#transcript.preface;
+    this.#ending ??= { end: 'answered', text: withoutTerminalEscapes(`${lead}\n\n❓ ${question}\n\n${list}`).trim() };
     this.#changed.ring();
     return new Promise(() => undefined);
   }
