@@ -68,6 +68,30 @@ test('a reply steers the work once its running step has ended, and retry brings 
   expect(world.prompts()[4].text).toMatch(/"ask":"make".*Dana Whitfield then added:\nI reject this: make.*use undici/s);
 });
 
+test('retry has the corrections as they now stand, and what was said since', async () => {
+  const world = await online();
+  const { sim } = world;
+  await world.daemon.stop();
+  const thread = sim.say('@artemis delete the merged branches');
+  const [reworded, deleted] = ['except release/1', 'and drop the table'].map((html) => sim.say(html, { thread }));
+  world.leap(3 * 86_400_000);
+  await world.start();
+  await world.post(thread, '📝', 2);
+  sim.edit(reworded, 'except release/2');
+  sim.remove(deleted);
+  await world.post(thread, '📝', 3);
+  sim.say('retry', { thread });
+  await until(() => world.prompts().length);
+  expect(world.prompts()[0].text.match(/release\/\d|drop the table/g)).toEqual(['release/2']);
+
+  const failing = sim.say(script({ error: 'No such database' }));
+  await world.post(failing, '❌');
+  sim.say('use the staging database', { thread: failing });
+  sim.say('retry', { thread: failing });
+  await until(() => world.prompts().length === 3);
+  expect(world.prompts()[2].text).toContain('use the staging database');
+});
+
 test('a correction that Teams shows only after the work has ended is still acted on', async () => {
   const world = await online();
   const message = world.sim.say(held(world));

@@ -190,6 +190,7 @@ describe('steering', () => {
   const running = [job(1, 'running')];
   const approver = { message: { from: dana }, rights: APPROVER };
   const remarks = [{ message: { id: 'm' } }];
+  const retried = [job(1, 'failed'), job(2, 'running', { asker: dana, origin: { type: 'retry', of: 1 } })];
   test.each([
     ['the asker', 'no, use the other API', { jobs: running }, 'steer 1'],
     ['the asker, with the mention', '@artemis use the other API', { jobs: running }, 'steer 1'],
@@ -215,6 +216,20 @@ describe('steering', () => {
     ['the same, by a bystander', 'nice', { message: { at: 1.2, from: kim }, jobs: [job(1, 'done')] }, 'not for us'],
     ['the same, with thanks', 'thanks!', { message: { at: 1.2 }, jobs: [job(1, 'done')] }, 'not for us'],
     ['the same, once cancelled', 'use v3', { message: { at: 1.2 }, jobs: [job(1, 'cancelled')] }, 'not for us'],
+    ['the same, once skipped', 'but not v3', { message: { at: 1.2 }, jobs: [job(1, 'skipped')] }, 'steer 1'],
+    ['what was written after a failure', 'hm', { jobs: [job(1, 'failed')] }, 'not for us'],
+    ['a yes that is said again', 'Approved, lgtm ✅', { ...approver, jobs: [job(1, 'parked')] }, 'not for us'],
+    ['a go-ahead', 'go ahead!', { ...approver, jobs: running }, 'not for us'],
+    ['the same, after a correction', 'go ahead', { ...approver, jobs: [job(1, 'running', { remarks })] }, 'steer 1'],
+    ['the asker, after another’s retry', 'use v3', { jobs: retried }, 'steer 2'],
+    ['their stop', 'stop', { jobs: retried }, 'cancel 2'],
+    ['a bystander’s stop', '@artemis stop', { message: { from: kim }, jobs: retried }, 'refuse not-theirs'],
+    [
+      'an edit of a failed job’s correction',
+      'use v3',
+      { seen: 'edited', jobs: [job(1, 'failed', { remarks })] },
+      'steer 1',
+    ],
     ['what was written before the instruction', 'hm', { message: { at: 0 }, jobs: running }, 'not for us'],
     ['status', 'status?', { jobs: running }, 'status'],
     ['an edit of a correction', 'use v3', { seen: 'edited', jobs: [job(1, 'running', { remarks })] }, 'steer 1'],
@@ -301,6 +316,9 @@ describe('after a question of the agent’s', () => {
     ['a reply that is a command’s word', 'new', {}, 'submit'],
     ['a word to someone else', '<at id="0">Kim</at> are you sure?', {}, 'not for us'],
     ['thanks', 'Thanks a lot!', {}, 'not for us'],
+    ['praise and thanks', 'Perfect, thank you!', {}, 'not for us'],
+    ['a yes and thanks', 'ok, thanks', {}, 'submit'],
+    ['"try again"', 'try again', {}, 'submit'],
     ['what was written before it showed', 'staging', { at: 40 }, 'not for us'],
     ['a snippet alone', '', { quotes: [{ kind: 'snippet' }] }, 'submit'],
   ])('%s', (_, html, message, expected) => expect(outcome(html, { ...asking, message })).toBe(expected));
@@ -337,6 +355,7 @@ describe('in a task’s thread', () => {
     ['a wrong code after that question', 'approve B2B2', asking, 'answer'],
     ['a yes with no such question', 'yes', { ...asking, question: null }, 'answer'],
     ['the asker, during an approver’s revision', 'and the docs', danasRevision, 'steer 2'],
+    ['the asker’s stop, during it', 'stop', danasRevision, 'cancel 2'],
     ['a bystander, during it', 'and the docs', { ...danasRevision, ...asKim }, 'not for us'],
   ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
 

@@ -100,6 +100,16 @@ describe('a task', () => {
     await world.post(asked, 'started from another branch');
   });
 
+  test('starts when a waiting instruction is edited into one', async () => {
+    const world = await inGit();
+    await world.start();
+    world.sim.say(script({ waitFor: join(world.scratch, 'never') }));
+    const asked = world.sim.say('@artemis change a.txt');
+    await world.post(asked, 'queued');
+    world.sim.edit(asked, task(...change('a.txt', 'uno\n')));
+    expect((await world.review(asked)).post.text).toContain('+uno');
+  });
+
   test('a cancelled one keeps its edits for retry, also with an agent that takes no tools', async () => {
     const world = await inGit({ env: { STAND_IN_NO_MCP: '1' } });
     await world.start();

@@ -28,7 +28,7 @@ export const BREAKS = [
     breach: 'correction lost',
     what: 'a correction that is read after its job has finished is passed over',
     file: 'src/presence/inbound/decide.ts',
-    change: [/thread\.some\(missed\)/, 'false'],
+    change: [/facts\.rights\.instructs && correctable\(.*(?=;)/, 'false'],
   },
   {
     promise: 1,
@@ -132,7 +132,7 @@ export const BREAKS = [
     breach: 'steered by a bystander',
     what: 'any reply corrects a job',
     file: 'src/presence/inbound/decide.ts',
-    change: [/rights\.approves \|\| job\.asker\.id === author\.id/, 'true'],
+    change: [/rights\.approves \|\| isAskedBy\(job, author, thread, task\)/, 'true'],
   },
   {
     promise: 4,

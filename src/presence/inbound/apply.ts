@@ -76,6 +76,8 @@ function carryOut(parts: ApplyParts, action: Action, message: Written, facts: Fa
       const { id, createdAt, author } = message;
       const by = { id: author.id, name: author.name };
       parts.queue.steer(action.job, { by, input: inputOf(parts, message), message: { id, createdAt } });
+      if (action.job.endedAt !== null)
+        return reply('📝 That has ended meanwhile. "retry" runs it with this correction.');
       return reply(`👂 Heard. ${HEARD[action.job.state === 'running' && !action.job.awaiting ? 'soon' : 'next']}`);
     }
     case 'amend':
@@ -110,7 +112,13 @@ function jobFor(parts: ApplyParts, written: Written, retry?: Job): NewJob {
     address,
     input: retry ? (retry.input.edited ?? retry.input) : inputOf(parts, written),
     askedAt: writtenAt(written),
-    remarks: retry?.remarks.map((remark) => ({ ...remark, delivered: false })),
+    // Of a correction that was edited, only the last wording.
+    remarks: retry?.remarks
+      .filter(
+        ({ message }, index, all) =>
+          !message || !all.slice(index + 1).some((later) => later.message?.id === message.id),
+      )
+      .map((remark) => ({ ...remark, delivered: false })),
   };
 }
 
@@ -217,23 +225,25 @@ function amend(parts: ApplyParts, { job, change }: Extract<Action, { type: 'amen
       queue.end(job, 'cancelled', change === 'withdrawn' ? withdrawn : failure(REFUSALS[change], job.asker));
     }
     queue.jobs.update(job, { withdrawn: true });
-  } else if (job.state === 'queued') queue.jobs.update(job, { input });
+  } else if (job.state === 'queued') queue.reword(job, input);
   else queue.jobs.update(job, { input: { ...job.input, edited: input } });
 
   if (change === 'reworded' && job.endedAt === null && job.startedAt && input.text !== ownWordsOf(job)) {
     const blocks = [text('✏️ I had started before your edit. To run the new wording, reply "cancel" and then "retry".')];
-    outbox.add(job.address, { kind: 'notice', blocks }, { once: `edit of ${job.id}` });
+    outbox.add(
+      job.address,
+      { kind: 'notice', blocks },
+      { once: `edit of ${job.id}`, about: isShared(job.address) ? message.id : undefined },
+    );
   }
 }
 
-/** A deleted instruction stops, and so does one whose `retry` is deleted. */
+/** A deleted instruction stops, and so does one whose `retry` is deleted. A deleted correction is not given again. */
 export function withdraw(queue: Queue, conversation: string, messageId: string): void {
   const { jobs } = queue;
+  for (const one of jobs.correctedBy(conversation, messageId))
+    jobs.update(one, { remarks: one.remarks.filter(({ message }) => message?.id !== messageId) });
   const here = jobs.live().filter((one) => one.conversation === conversation);
-  for (const one of here) {
-    const remarks = one.remarks.filter(({ message, delivered }) => delivered || message?.id !== messageId);
-    if (remarks.length < one.remarks.length) jobs.update(one, { remarks });
-  }
   const [live, ...handedOver] = here.filter((one) => sourceOf(one)?.id === messageId);
   for (const one of handedOver) jobs.update(queue.end(one, 'cancelled', null) ?? one, { withdrawn: true });
   const job = live ?? jobs.askedBy(conversation, messageId);

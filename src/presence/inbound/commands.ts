@@ -3,7 +3,7 @@ import { shorten } from '../../runtime/words.ts';
 import { isPersonal, isShared } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { withoutHandle } from '../../teams/text/handle.ts';
-import { type Input, type Job, plainInput, sourceOf } from '../jobs/jobs.ts';
+import { type Input, isAskedBy, type Job, plainInput, sourceOf } from '../jobs/jobs.ts';
 import { type Schedule, schedulesAbout } from '../schedules/schedules.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Action, Facts } from './decide.ts';
@@ -114,8 +114,8 @@ export function decideUnschedule(message: Written, { name, rights, schedules = [
   return { type: 'command', command: { name: 'unschedule', schedule } };
 }
 
-export function decideCancel(message: Written, { thread, live, rights, posting, reviewedSince }: Facts): Action {
-  const theirs = (job: Job): boolean => job.asker.id === message.author.id;
+export function decideCancel(message: Written, { thread, live, rights, posting, reviewedSince, task }: Facts): Action {
+  const theirs = (job: Job): boolean => isAskedBy(job, message.author, thread, task);
   const started = (job: Job): boolean => job.state !== 'queued';
   // Only a new post reaches into other threads, and then for one job.
   const here = isReply(message) || isPersonal(message.address) || (isShared(message.address) && thread.length > 0);

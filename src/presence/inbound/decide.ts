@@ -3,7 +3,7 @@ import { DAY } from '../../runtime/time.ts';
 import { isPersonal } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { isAddressed, opensWithHandle, withoutHandle } from '../../teams/text/handle.ts';
-import { type Job, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
+import { isAskedBy, type Job, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
 import type { Schedule } from '../schedules/schedules.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Rights } from './access.ts';
@@ -71,7 +71,7 @@ export type Action =
   /** With `retry` that job's words run, and not the message's. */
   | { type: 'submit'; retry?: Job }
   | { type: 'amend'; job: Job; change: 'reworded' | 'withdrawn' | 'too-long' }
-  /** It corrects a job that has not ended. */
+  /** It corrects a job or, once that has ended, what `retry` runs. */
   | { type: 'steer'; job: Job }
   | { type: 'refuse'; reason: Refusal }
   /** Not run now. If `retryable`, it is kept so that `retry` can run it. */
@@ -79,10 +79,13 @@ export type Action =
 
 /** An unanswered acknowledgment older than this is left in peace. */
 const RECOVER_MS = 7 * DAY;
-const THANKS = /^\W*(thanks|thank you|thx|ty|cheers)( (a lot|so much|very much|again))?\W*$/i;
 /** It corrects nothing, so it must not break into work or withdraw a request. */
 const PLEASANTRY =
-  /^(?:[\s,.!]|👍|🙏|🎉|🙂|\p{Emoji_Modifier}|\b(?:thanks|thank you|thx|ty|cheers|a lot|so much|ok|okay|great|cool|nice|perfect|awesome)\b){1,30}$/iu;
+  /^(?:[\s,.!]|👍|🙏|🎉|🙂|✅|\p{Emoji_Modifier}|\b(?:thanks(?: again)?|thank you(?: again)?|thx|ty|cheers|a lot|so much|very much|approved|lgtm|ok|okay|great|cool|nice|perfect|awesome)\b){1,30}$/iu;
+/** Among pleasantries, these can answer a question. */
+const ASSENT = /👍|✅|\b(ok|okay|approved|lgtm)\b/i;
+const THANKS = /\b(thanks|thank you|thx|ty|cheers)\b/i;
+const GO_AHEAD = /^(yes|go ahead|yes,? go ahead)[\s.!]*$/i;
 /** An approver has these even where they may not instruct. */
 const FOR_APPROVERS: CommandName[] = ['cancel', 'schedules', 'unschedule', 'usage', 'model'];
 const NOT_FOR_US: Action = { type: 'ignore', taken: false };
@@ -105,7 +108,7 @@ export function decide(message: Written, facts: Facts): Action {
   if (seen === 'edited') {
     const corrected = facts.thread.find(({ remarks }) => remarks.some((one) => one.message?.id === message.id));
     if (corrected)
-      return corrected.endedAt === null && !commandIn(message, name) ? { type: 'steer', job: corrected } : DEALT_WITH;
+      return corrected.state !== 'done' && !commandIn(message, name) ? { type: 'steer', job: corrected } : DEALT_WITH;
     // It may hold an instruction for the first time, as when the handle was sent too early.
     const asked = facts.thread.some(({ origin }) => origin.message?.id === message.id);
     const acknowledged = priorPosts.some(({ signature }) => signature?.kind === 'acknowledgment');
@@ -123,7 +126,9 @@ function decideNew(message: Written, facts: Facts): Action {
   const { name, rights, thread } = facts;
   const mentioned = mentionsUs(message, name);
   const { involved, corrects, revises, followsUp } = bearingOf(message, facts);
-  if (corrects && PLEASANTRY.test(withoutHandle(message.text, name))) return NOT_FOR_US;
+  const words = withoutHandle(message.text, name);
+  // After a correction such as "wait", a go-ahead has something to say.
+  if (corrects && (PLEASANTRY.test(words) || (GO_AHEAD.test(words) && !corrects.remarks.length))) return NOT_FOR_US;
   const ofTask = (mentioned || involved || rights.approves) && taskCommandIn(message, facts);
   if (ofTask && (rights.instructs || rights.approves)) {
     return ofTask.name === 'undo' && !rights.approves ? refuse('approvers-undo') : { type: 'command', command: ofTask };
@@ -145,7 +150,12 @@ function decideNew(message: Written, facts: Facts): Action {
     return rights.unchecked ? { type: 'defer', reason: 'unchecked', retryable: !word && !tooLong } : refuse('outsider');
   }
   if (command === 'cancel') return decideCancel(message, facts);
-  if (command === 'retry') return decideRetry(thread);
+  if (command === 'retry') {
+    const action = decideRetry(thread);
+    // The agent may have asked whether it should try again.
+    const isAnswer = action.type === 'refuse' && action.reason === 'nothing-to-retry' && followsUp;
+    return isAnswer ? { type: 'submit' } : action;
+  }
   if (command === 'model') return decideModel(message, facts);
   if (command === 'unschedule') return decideUnschedule(message, facts);
   if (command) return { type: 'command', command: { name: command } };
@@ -206,27 +216,31 @@ function decideEdit(message: Written, job: Job, facts: Facts): Action {
   return { type: 'amend', job, change: tooLong ? 'too-long' : 'reworded' };
 }
 
-/** The job that a reply corrects: the work under way or, with no mention to make it an instruction, one that waits. */
-function steered({ author, createdAt }: Written, { thread, rights, task }: Facts, mentioned: boolean): Job | undefined {
-  const mayCorrect = (job: Job): boolean =>
-    rights.approves || job.asker.id === author.id || (task?.asker.id === author.id && job.task === task.id);
-  const theirs = thread.filter((job) => job.endedAt === null && job.askedAt <= createdAt && mayCorrect(job));
-  const inState = (state: Job['state']): Job | undefined => theirs.find((job) => job.state === state);
-  return inState('running') ?? inState('parked') ?? (mentioned ? undefined : inState('queued'));
+/** The jobs that had not ended when a reply was written, and that its author may correct. */
+function correctable({ author, createdAt }: Written, { thread, rights, task }: Facts): Job[] {
+  return thread
+    .filter(({ askedAt, endedAt }) => askedAt <= createdAt && createdAt < (endedAt ?? Infinity))
+    .filter((job) => rights.approves || isAskedBy(job, author, thread, task));
+}
+
+/**
+ * The job that a reply corrects: the work under way or, with no mention to make it an instruction, one that waits or
+ * that had come to nothing by the time that we read it.
+ */
+function steered(message: Written, facts: Facts, mentioned: boolean): Job | undefined {
+  const theirs = correctable(message, facts).filter(({ withdrawn, endedAt }) => !withdrawn || endedAt === null);
+  const states = ['running', 'parked', ...(mentioned ? [] : ['queued', 'skipped', 'failed', 'interrupted'])];
+  return states.flatMap((state) => theirs.filter((job) => job.state === state))[0];
 }
 
 /** A correction that was written during the work, and read only after it had succeeded, is the next instruction. */
-function missedItsJob({ author, createdAt }: Written, { thread, rights }: Facts): boolean {
-  const missed = ({ state, askedAt, endedAt, asker }: Job): boolean =>
-    state === 'done' &&
-    askedAt <= createdAt &&
-    createdAt < (endedAt ?? 0) &&
-    (rights.approves || asker.id === author.id);
-  return rights.instructs && thread.some(missed);
+function missedItsJob(message: Written, facts: Facts): boolean {
+  return facts.rights.instructs && correctable(message, facts).some(({ state }) => state === 'done');
 }
 
 function answersQuestion({ createdAt, text }: Written, { question }: Facts): boolean {
-  return question !== null && createdAt >= question.at && !THANKS.test(text);
+  const onlyThanks = PLEASANTRY.test(text) && THANKS.test(text) && !ASSENT.test(text);
+  return question !== null && createdAt >= question.at && !onlyThanks;
 }
 
 /** Acknowledged before this database began, and never ended. One acknowledged since is another machine's to finish. */

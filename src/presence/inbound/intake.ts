@@ -4,7 +4,7 @@ import { HOUR } from '../../runtime/time.ts';
 import { conversationOf } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import type { Batch, Listener, Teams, Watch } from '../../teams/teams.ts';
-import type { Job } from '../jobs/jobs.ts';
+import { isAskedBy, type Job } from '../jobs/jobs.ts';
 import type { Rights } from './access.ts';
 import { type ApplyParts, apply, withdraw } from './apply.ts';
 import { threadOf } from './chats.ts';
@@ -174,7 +174,7 @@ export class Intake implements Listener {
   /** The asker's own last job, or for an approver the thread's last. */
   #questionFor({ author, createdAt }: Written, thread: Job[], { approves }: Rights): Facts['question'] {
     const earlier = thread.filter(({ askedAt }) => askedAt <= createdAt);
-    const job = [earlier.find(({ asker }) => asker.id === author.id), approves ? earlier[0] : undefined].find(
+    const job = [earlier.find((one) => isAskedBy(one, author, thread)), approves ? earlier[0] : undefined].find(
       (one) => one?.asksBack,
     );
     // Not when its post arrived: a quick answer can be read before Teams has confirmed that.

@@ -67,8 +67,11 @@ export async function promptFor(
 
   const origin = firstOriginOf(job);
   const opensThread = origin.type === 'command-line' || isRoutine(origin);
+  const source = sourceOf(job);
+  // A thread's first post can have replies too, if it is retried or was edited into an instruction.
+  const isLater = source !== null && job.askedAt > source.createdAt && !opensThread;
   const isReply =
-    address.kind === 'channel' && (remarks.length > 0 || (address.threadId !== sourceOf(job)?.id && !opensThread));
+    address.kind === 'channel' && (remarks.length > 0 || isLater || (address.threadId !== source?.id && !opensThread));
   const thread =
     (isReply && (await quotations.orNote('the earlier messages in this thread', teams.source.thread(address)))) || [];
   // Of a chat's other talk, the agent gets only what is quoted. If that cannot be read, Teams' preview stands in.
@@ -77,7 +80,7 @@ export async function promptFor(
   const attached = await attachedTo(job, quotable, quotations);
   const written = resumed
     ? remarks.map(({ message }) => message)
-    : [sourceOf(job), ...job.remarks.map(({ message }) => message)];
+    : [source, ...job.remarks.map(({ message }) => message)];
   quotations.files.push(...(await unpushedFiles(teams.source, job, written, thread)));
   const quotedIds = input.quotes.map(({ messageId }) => messageId);
   const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(outbox, one, job, before?.askedAt));

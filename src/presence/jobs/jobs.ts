@@ -98,6 +98,13 @@ export function sourceOf({ origin }: Pick<Job, 'origin'>): MessageRef | null {
 export const firstOriginOf = ({ origin }: Pick<Job, 'origin'>): Origin =>
   origin.type === 'job' ? origin.first : origin;
 
+/** Whether a person asked for a job, for one of the `thread` that it retries or took over, or for its `task`. */
+export function isAskedBy(job: Job, person: Person, thread: Job[], task?: { id: number; asker: Person }): boolean {
+  if (job.asker.id === person.id || (task?.asker.id === person.id && job.task === task.id)) return true;
+  const earlier = thread.find(({ id }) => 'of' in job.origin && job.origin.of === id);
+  return earlier !== undefined && isAskedBy(earlier, person, thread);
+}
+
 export const lacksThread = (address: Address): boolean => address.kind === 'channel' && !address.threadId;
 
 /** Nobody waits for a run that comes again and again, so its answer calls nobody's attention. */
@@ -193,6 +200,12 @@ export class Jobs {
   /** The job that a message asked for. */
   askedBy(conversation: string, messageId: string): Job | undefined {
     return this.#where('conversation = ? AND message_id = ? ORDER BY id DESC LIMIT 1', conversation, messageId)[0];
+  }
+
+  /** The jobs that a message corrects, and that may yet run. */
+  correctedBy(conversation: string, messageId: string): Job[] {
+    const names = "EXISTS (SELECT 1 FROM json_each(remarks) WHERE value ->> '$.message.id' = ?)";
+    return this.#where(`conversation = ? AND state != 'done' AND ${names}`, conversation, messageId);
   }
 
   /** The jobs that have ended since then, more than `afterMs` after they were asked. */

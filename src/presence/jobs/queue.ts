@@ -14,6 +14,7 @@ import { Acknowledgments, acknowledgment, MAX_TURNS, type Standing } from './ack
 import {
   type Ending,
   hasHandedOver,
+  type Input,
   type Job,
   Jobs,
   lacksThread,
@@ -102,6 +103,14 @@ export class Queue {
     return input.task && this.tasks.add({ address, asker, base: input.task.base });
   }
 
+  /** Gives a waiting job new words, which may ask for a task or name another branch for one that has not begun. */
+  reword(job: Job, input: Input): void {
+    const task = input.task && this.#taskFor({ ...job, input });
+    if (task && !task.worktree && this.jobsOf(task).every(({ id }) => id === job.id))
+      this.tasks.update(task, { base: input.task?.base });
+    this.jobs.update(job, { input, ...(task && { task: task.id, ...this.sessions.at(job.address, task) }) });
+  }
+
   /** Newest first. */
   jobsOf({ id, address }: Task): Job[] {
     return this.jobs.inThread(address).filter(({ task }) => task === id);
@@ -170,8 +179,7 @@ export class Queue {
 
   /** Adds a person's words to a job, in place of an earlier wording of them that the agent has not had. */
   steer(which: Job, remark: Omit<Remark, 'delivered'>): void {
-    const job = this.jobs.current(which);
-    if (!job) return;
+    const job = this.jobs.current(which) ?? which;
     const others = job.remarks.filter((one) => one.delivered || !one.message || one.message.id !== remark.message?.id);
     this.jobs.update(job, { remarks: [...others, { ...remark, delivered: false }] });
   }

@@ -147,6 +147,8 @@ export class Runner {
     // Once this is stored, the job is never started again unless a person asks.
     const job = await store.whenWritable(() => {
       const current = signal.aborted ? undefined : queue.jobs.current(queued);
+      // An edit has made it a task meanwhile, so it waits for that session.
+      if (current && current.sessionKey !== queued.sessionKey) return undefined;
       const refusal = typeof verdict === 'string' ? verdict : verdict.approves ? undefined : this.#overCap(queued);
       if (current && refusal) queue.skip(current, refusal);
       return (
