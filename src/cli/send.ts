@@ -17,6 +17,7 @@ import { graphTokens, type SignIn } from '../teams/auth/sign-in.ts';
 import { GraphClient } from '../teams/graph/client.ts';
 import { markDraft } from '../teams/graph/drafts.ts';
 import { graphTeams } from '../teams/graph/graph-teams.ts';
+import type { Block } from '../teams/post.ts';
 import { readBody } from '../teams/text/read.ts';
 import { renderBlocks } from '../teams/text/render.ts';
 import { stopOnSignals } from './process.ts';
@@ -108,12 +109,15 @@ async function openGraph(signIn: SignIn, { scratch, secrets, signal, progress }:
 async function deliver(draft: NoteDraft, notes: Notes, { records, signal }: Run): Promise<RunResult> {
   signal.throwIfAborted();
   records.update({ detail: `The run ended while it was sending. ${MAY_HAVE_ARRIVED}` });
-  const words = readBody(renderBlocks([draft.block]), 'html').text;
+  const wordsOf = (block: Block): string => readBody(renderBlocks([block]), 'html').text;
+  const words = wordsOf(draft.block);
   markDraft(words);
   const id = await notes.post(draft.block, { forwardable: true });
   try {
     records.update({ status: 'sent', teams_message_id: id, detail: null });
     markDraft(words, id);
+    // An MCP server posts it with no signature.
+    markDraft(wordsOf(labelOf(draft)));
     await notes.post(labelOf(draft), { forwardable: false });
     return { status: 'sent', detail: null };
   } catch (error) {

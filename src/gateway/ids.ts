@@ -48,9 +48,15 @@ export function channelAmong(channels: NamedChannel[], pasted: string): NamedCha
 
 /** The entries of a list: ids, links, or `Name <address>` as Outlook copies them. */
 export function entriesOf(list: string): string[] {
-  return list
-    .replaceAll('&amp;', '&')
-    .split(/[,;\r\n]/)
-    .flatMap((entry) => entry.match(/<[^<>]+>/g) ?? entry.split(entry.includes('://') ? /\s+(?=https:|19[:%])/ : /\s+/))
-    .filter(bare);
+  return (
+    list
+      .replaceAll('&amp;', '&')
+      // The surname of `Patel, Ravi <…>`.
+      .replace(/(?<=^|[,;\r\n])[\s"]*[\p{L}'’ .-]+,(?=[^,;<>@\r\n]*<)/gu, '')
+      .split(/[,;\r\n]/)
+      .flatMap(
+        (entry) => entry.match(/<[^<>]+>/g) ?? entry.split(entry.includes('://') ? /\s+(?=https:|19[:%])/ : /\s+/),
+      )
+      .filter(bare)
+  );
 }

@@ -9,7 +9,7 @@ import { isAddressed } from '../teams/text/handle.ts';
 import { jobsQuotedBy, quotedIds } from './quotes.ts';
 import type { Request } from './request.ts';
 import type { Requests } from './requests.ts';
-import { CONFUSABLE_MS, type Ruling, readReply, ruleOn } from './rulings.ts';
+import { CONFUSABLE_MS, isRivalled, type Ruling, readReply, ruleOn } from './rulings.ts';
 
 /** The last whole read, by any process, of a conversation in which an MCP client waits. */
 export interface LastRead {
@@ -26,6 +26,8 @@ const GRACE_MS = 5 * SECOND;
 export class Answers {
   /** By conversation: the requests whose posts were not yet confirmed at the last batch. */
   readonly #unconfirmed = new Map<string, string[]>();
+  /** The events of the batch that is being heard. */
+  #events: TeamsEvent[] = [];
 
   constructor(
     private readonly store: Store,
@@ -37,6 +39,7 @@ export class Answers {
   /** Takes a batch's answers, and then lets time run out. With `onEvent`, messages and deletions are the caller's. */
   hear(batch: Batch, onEvent?: (event: Exclude<TeamsEvent, Verdict>) => void): void {
     const { conversation, events } = batch;
+    this.#events = events;
     this.store.transaction(() => {
       // Nothing has run on a yes that we have yet to read, so a no that came after it still holds.
       if (this.requests.openIn(conversation).length) {
@@ -48,6 +51,7 @@ export class Answers {
       }
       if (batch.complete) this.#expire(batch);
     });
+    this.#events = [];
     const unconfirmed = this.requests.openIn(conversation).filter(({ delivered }) => !delivered);
     this.#unconfirmed.set(
       conversation,
@@ -72,6 +76,7 @@ export class Answers {
       closed: oldest
         ? this.requests.closedBeside(oldest, Math.min(oldest.createdAt, message.createdAt - CONFUSABLE_MS))
         : [],
+      hasRival: oldest && isRivalled(message, oldest, this.#othersAt(message), this.name),
     });
   }
 
@@ -124,6 +129,14 @@ export class Answers {
       const post = { kind: 'reply' as const, blocks: [text(objection.words)] };
       this.outbox.add(request.address, post, { once: `${request.id} ${by.id}` });
     }
+  }
+
+  /** The batch's messages in the same thread or chat, less our own posts. */
+  #othersAt({ address }: Message): Message[] {
+    return this.#events
+      .flatMap((event) => (event.type === 'message' ? event.message : []))
+      .filter((one) => addressKey(one.address) === addressKey(address))
+      .filter(({ signature }) => !signature || !this.outbox.sent(signature.key));
   }
 
   #shownAt(message: Message): Request[] {

@@ -1,6 +1,7 @@
+import { DAY } from '../runtime/time.ts';
 import type { Message, Written } from '../teams/message.ts';
 import type { ApprovalScope } from '../teams/teams.ts';
-import { afterHandle, withoutHandle } from '../teams/text/handle.ts';
+import { afterHandle, isAddressed, withoutHandle } from '../teams/text/handle.ts';
 import { quotedIds } from './quotes.ts';
 import { type Answer, objectionTo, type Request } from './request.ts';
 
@@ -20,6 +21,8 @@ export interface RequestFacts {
   theirs: Request[];
   /** The requests there that were closed while the oldest of theirs was open, or shortly before the message. */
   closed: Request[];
+  /** Another project or presence may be waiting there too. */
+  hasRival?: boolean;
 }
 
 /** What a message says, as far as requests care. */
@@ -77,20 +80,34 @@ export function readReply(message: Message, name: string): Reply {
   return { type: 'decision', code, approve: true, scope, reason: null };
 }
 
+/**
+ * Whether a request that is not ours may still be open where a message was written: one that came after our `oldest`, or
+ * that nobody had replied to by then. `others` are the messages there that we did not post.
+ */
+export function isRivalled(message: Message, oldest: Request, others: Message[], name: string): boolean {
+  const ourAt = oldest.delivered?.at ?? oldest.createdAt;
+  const replies = others.filter(({ author, signature, createdAt }) => author && !signature && createdAt < ourAt);
+  const since = Math.max(ourAt - DAY, ...replies.map(({ createdAt }) => createdAt));
+  const namesUs = isAddressed(message.prose, name);
+  return others
+    .filter(({ createdAt }) => since < createdAt && createdAt < message.createdAt)
+    .some(({ signature }) => signature?.kind === 'request' && !(namesUs && signature.name !== name));
+}
+
 /** Null for a message that is not meant for a request. An answer never goes to the wrong one. */
 export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Ruling | null {
-  const { theirs } = facts;
+  const { theirs, hasRival } = facts;
   const at = message.editedAt ?? message.createdAt;
   // A code may be used again, long after.
   const named = facts.named && at >= (facts.named.delivered?.at ?? facts.named.createdAt) - 2000 ? facts.named : null;
 
   if (reply.type === 'text') {
-    if (!named) return ruleOnWords(message, reply.text, facts);
+    if (!named) return reply.code && hasRival ? null : ruleOnWords(message, reply.text, facts);
     if (named.type === 'question' && reply.rest) return give(named, message, { state: 'answered', text: reply.rest });
     // It is about this request, so it must not become another's answer.
     return named.state === 'open' ? hint('', [named]) : null;
   }
-  if (!named) return theirs.length ? hint(`I have no request ${reply.code}.`, theirs) : null;
+  if (!named) return theirs.length && !hasRival ? hint(`I have no request ${reply.code}.`, theirs) : null;
   if (named.type === 'question') return hint(`${named.code} is a question.`, [named]);
   if (reply.type === 'unclear') return hint('I take only a plain yes or no.', [named]);
   if (reply.scope === 'apply' && named.type !== 'review') return hint(`${named.code} is no review.`, [named]);
@@ -135,21 +152,26 @@ function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruli
   if (theirs.some(({ delivered }) => !delivered)) return { type: 'hold' };
   // An afterthought, or a late answer, to a request that has closed meanwhile must not land here.
   const othersClosed = closed.some(({ closedAt }) => (closedAt ?? 0) >= (theirs[0]?.createdAt ?? 0));
-  const [only] = theirs.length === 1 && !quoted.length && !othersClosed ? theirs : [];
+  const [only] = theirs.length === 1 && !quoted.length && !othersClosed && !facts.hasRival ? theirs : [];
   return only
     ? give(only, message, { state: 'answered', text: words })
     : hint('I cannot tell what that answers.', theirs, true);
 }
 
 /** A decision with no code counts only if it can mean nothing but one request, which they had time to see. */
-function ruleOnPlainDecision(message: Written, words: string, { theirs, closed }: RequestFacts): Ruling | null {
+function ruleOnPlainDecision(
+  message: Written,
+  words: string,
+  { theirs, closed, hasRival }: RequestFacts,
+): Ruling | null {
   const [decision, yes, all, reason] = PLAIN_DECISION.exec(words) ?? [];
   const quoted = quotedIds(message);
   const [meant, ...more] = quoted.length
     ? theirs.filter(({ delivered }) => quoted.includes(delivered?.messageId ?? ''))
     : theirs;
   // In one's own notes, not all is meant for us.
-  if (!decision || !meant || more.length || meant.needsCode) return hint('', theirs, true);
+  if (!decision || !meant || more.length || meant.needsCode || (hasRival && !quoted.length))
+    return hint('', theirs, true);
   if (!meant.delivered) return { type: 'hold' };
   if (!yes) return give(meant, message, { state: 'rejected', text: reasonIn(reason) });
   // They may have been typing it for a request that someone else has just closed.

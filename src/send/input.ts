@@ -28,7 +28,9 @@ export async function readInput(words: string[], options: InputOptions, signal: 
   if (words.length && !dash && (hasParts || words.join() === '-')) {
     throw new Problem(
       `The command has ${count(words.length, 'word')} outside any option.`,
-      'Put quotes round a value of several words.',
+      message === undefined && file === undefined
+        ? 'With --to or --reason, the text goes in --message.'
+        : 'Put quotes round a value of several words.',
     );
   }
   if (file !== undefined && message !== undefined) throw new Problem('--message and --file both give the message.');

@@ -3,6 +3,8 @@ const KNOWN =
 const TAG = new RegExp(`<(/?)(${KNOWN})(?:\\s+[\\w:-]+\\s*=[^<>]*|\\s*/?)>`, 'gi');
 /** A parser would swallow whatever follows one of these, as in `List<String>` or `<dana@example.com>`. */
 const BRACKET = /<(?!!--[^<>]*-->|!doctype html>)/gi;
+/** A parser would read the `&reg` of `?id=1&region=eu` as ®. */
+const AMPERSAND = /&(?!#?\w{1,32};)/g;
 const EMPTY = /^(br|hr|img)$/;
 const END_IS_OPTIONAL = /^(p|li|t(head|body|foot|[rhd]))$/;
 
@@ -32,7 +34,9 @@ export function asHtml(message: string): string | null {
   const closed = pairsAmong(tags, !message.startsWith('<'));
   if (!closed.length && !tags.some(provesHtml)) return null;
   const real = new Set([...closed, ...tags.filter(needsNoEnd)].map(({ at }) => at));
-  return message.replace(BRACKET, (bracket, at: number) => (real.has(at) ? bracket : '&lt;'));
+  return message
+    .replace(BRACKET, (bracket, at: number) => (real.has(at) ? bracket : '&lt;'))
+    .replace(AMPERSAND, '&amp;');
 }
 
 /** Prose also names pairs: "between <b> and </b>", or in backticks. */

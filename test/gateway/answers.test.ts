@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { entriesOf } from '../../src/gateway/ids.ts';
 import { gatewayWorld, settled } from './setup.ts';
 
 test('a question goes to their chat as text, and the reply comes back and is confirmed', async () => {
@@ -16,6 +17,25 @@ test('a question goes to their chat as text, and the reply comes back and is con
   });
   await world.posted(`${world.asked('Keep').code}: ✅ Answered by Ravi Menon.`);
   expect(server.faults).toEqual([]);
+});
+
+test('with two projects asking in one chat, a reply goes to only one of them', async () => {
+  const world = await gatewayWorld();
+  const elsewhere = world.path('..', 'elsewhere');
+  const servers = [await world.connect(), await world.connect({ XDG_DATA_HOME: elsewhere, LOCALAPPDATA: elsewhere })];
+  const asked = [await servers[0].ask('Which stage?'), await servers[1].ask('Which colour?')];
+  const replies = () => Promise.all(servers.map((server, n) => settled(() => server.reply(asked[n], 5))));
+  const waiting = replies();
+  world.reply('the second');
+  await world.posted('I cannot tell what that answers');
+  world.reply(`${world.asked('Which stage').code} staging`);
+  world.reply(`${world.asked('Which colour').code} blue`);
+  expect((await waiting).map(({ reply }) => reply)).toEqual(['staging', 'blue']);
+});
+
+test('a list of people may be copied from Outlook', () => {
+  const list = 'Patel, Ravi <ravi@c.example>; "O’Neil, Kim" <kim@c.example>, dana@c.example, Lee <lee@c.example>';
+  expect(entriesOf(list).map((entry) => entry.match(/\w+@/)?.[0])).toEqual(['ravi@', 'kim@', 'dana@', 'lee@']);
 });
 
 test('only their reaction decides, and the decision is final, also past the expiry', async () => {

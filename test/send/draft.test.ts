@@ -17,6 +17,16 @@ test.each([
   ['<ol start="3"><li>a<li><code>`b`</code></ol>', '<ol start="3"><li>a</li><li><code>`b`</code></li></ol>'],
   ['<a href="https://x.example/a_(b)?c=1&amp;d">PR</a>', '<p><a href="https://x.example/a_(b)?c=1&amp;d">PR</a></p>'],
   ['<p>See https://x.example/a_b.</p>', '<p>See <a href="https://x.example/a_b">https://x.example/a_b</a>.</p>'],
+  [
+    '<p>https://x.example/?a&region=eu&amp;b</p>',
+    '<p><a href="https://x.example/?a&amp;region=eu&amp;b">https://x.example/?a&amp;region=eu&amp;b</a></p>',
+  ],
+  ['<p>https://x.example/a_(b)</p>', '<p><a href="https://x.example/a_(b)">https://x.example/a_(b)</a></p>'],
+  ['<p>(https://x.example/a)</p>', '<p>(<a href="https://x.example/a">https://x.example/a</a>)</p>'],
+  [
+    '<table><tr><td colspan="2">a<td>b<tr><td>c<td>d<td>e</table>',
+    '<table><thead><tr><th>a</th><th></th><th>b</th></tr></thead><tbody><tr><td>c</td><td>d</td><td>e</td></tr></tbody></table>',
+  ],
   ['<a href="javascript:x()" onclick="y()">go</a>', '<p>go (javascript:x())</p>'],
   ['<at id="0">Bob</at> <img src="https://x.example/t.png">', '<p>Bob [image]</p>'],
   ['<p style="display:none">a</p><script>b</script>', '<p>a</p><p>\u00a0</p><p>&lt;script&gt;b&lt;/script&gt;</p>'],

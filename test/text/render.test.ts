@@ -46,6 +46,9 @@ test.each([
   'docs/_drafts_/a, src/*.ts, lib/*.js and src/**/*.ts or lib/**/x',
   '2*3*4 and 2**8 or 3**2',
   'the <br> tag',
+  String.raw`del build\*.tmp in src\*\x, after cd ..\..`,
+  'SELECT COUNT(*) FROM a; SELECT COUNT(*) FROM b',
+  'grep .*foo.* there',
 ])('%s is shown as written', (source) => expect(shown(markdown(source))).toBe(source));
 
 test.each([

@@ -7,7 +7,8 @@ const MARKS = new Map(
   Object.entries({ b: 'strong', strong: 'strong', i: 'em', em: 'em', s: 's', del: 's', strike: 's' }),
 );
 const SCRIPTS = { sup: ['^', '⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻'], sub: ['_', '₀₁₂₃₄₅₆₇₈₉₊₋'] } as const;
-const WEB_ADDRESS = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?')\]])/i;
+/** A closing bracket belongs to it only where it has opened one. */
+const WEB_ADDRESS = /(https?:\/\/[^\s<>"]*(?:[^\s<>".,;:!?')\]]|(?<=\/\/\S{1,500}\([^\s()]{0,200})\)))/i;
 const MAX_COLUMNS = 20;
 const MAX_DEPTH = 10;
 
@@ -60,9 +61,15 @@ function block({ name, attributes, children }: Element, depth: number, newline: 
   return `<${name}${start ? ` start="${start}"` : ''}>${items.join('')}</${name}>`;
 }
 
+/** A cell, and an empty one for each further column that it spans. */
+function spanned(cell: Node): Node[] {
+  const span = typeof cell === 'string' ? 1 : Number(cell.attributes.get('colspan')) || 1;
+  return [cell, ...Array.from({ length: Math.min(span - 1, MAX_COLUMNS) }, () => '')];
+}
+
 /** The first row is the header, and every row is as long as the longest. */
 function table(nodes: Node[], depth: number): string {
-  const rows = nodes.map((row) => (isBlock(row) && row.name === 'tr' ? members(row.children) : [row]));
+  const rows = nodes.map((row) => (isBlock(row) && row.name === 'tr' ? members(row.children).flatMap(spanned) : [row]));
   const length = Math.max(0, ...rows.map((cells) => cells.length));
   if (length > MAX_COLUMNS) throw new Problem(`The message has a table with over ${MAX_COLUMNS} columns.`);
   const [head, ...body] = rows.map((cells, index) => {

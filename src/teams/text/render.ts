@@ -17,22 +17,22 @@ markdown.use(asWritten);
 
 /**
  * A half-sent post stands at an offset into its HTML, so it must be finished in the rendering that it began in.
- * Rendering 1 had strict Markdown, and no gaps between paragraphs.
+ * Rendering 1 had strict Markdown, and no gaps between paragraphs. Rendering 2 kept fewer paths and stars as written.
  */
-export const RENDERING = 2;
+export const RENDERING = 3;
 
 /** HTML that shows all of the blocks, and that can neither mention anyone nor make Teams fetch anything. */
 export function renderBlocks(blocks: Block[], rendering = RENDERING): string {
   const gap = rendering === 1 ? '' : GAP;
   return blocks.reduce((html, block, index) => {
-    const next = renderBlock(block, rendering === 1).replaceAll('</p><p>', `</p>${gap}<p>`);
+    const next = renderBlock(block, rendering).replaceAll('</p><p>', `</p>${gap}<p>`);
     // Our own text blocks are lines, which stay together.
     const apart = block.type === 'markdown' || blocks[index - 1]?.type === 'markdown';
     return html + (apart && html.endsWith('</p>') && next.startsWith('<p>') ? gap : '') + next;
   }, '');
 }
 
-function renderBlock(block: Block, strict: boolean): string {
+function renderBlock(block: Block, rendering: number): string {
   switch (block.type) {
     case 'text':
       return `<p>${lines(block.text)}</p>`;
@@ -43,7 +43,7 @@ function renderBlock(block: Block, strict: boolean): string {
     case 'html':
       return allowedHtml(block.text);
     case 'markdown': {
-      const tokens = markdown.parse(block.text, { strict });
+      const tokens = markdown.parse(block.text, { rendering });
       const tooDeep = tokens.some((token) => token.level >= MAX_NESTING - 1);
       return tooDeep ? codeblock(block.text) : tokens.map(renderToken).join('');
     }

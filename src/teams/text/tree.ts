@@ -13,7 +13,7 @@ export const TOO_DEEP = '#deep';
 
 const MAX_DEPTH = 64;
 const EMPTY = new Set(['br', 'hr', 'img', 'col', 'wbr', 'input', 'meta', 'link']);
-const ENDED_BY_ITS_LIKE = new Set(['p', 'li', 'td', 'th']);
+const ENDED_BY_ITS_LIKE = new Set(['p', 'li', 'tr']);
 
 const element = (name: string): Element => ({ name, attributes: new Map(), children: [] });
 const ignore = (): void => undefined;
@@ -35,6 +35,7 @@ export function parseHtml(html: string): Node[] {
   }
 
   function enter(): void {
+    if (/^t[rhd]$/.test(tag.name) && /^t[hd]$/.test(open.at(-1)?.name ?? '')) leave(open.at(-1)?.name ?? '');
     if (ENDED_BY_ITS_LIKE.has(tag.name) && open.at(-1)?.name === tag.name) leave(tag.name);
     const parent = open.at(-1)?.holder ?? root;
     let holder = tag;
