@@ -5,15 +5,13 @@ import type { Requests } from '../requests/requests.ts';
 import { explain } from '../runtime/problem.ts';
 import { Bell, MINUTE, SECOND } from '../runtime/time.ts';
 import { conversationOf } from '../teams/address.ts';
-import type { Listener, Teams, Watch } from '../teams/teams.ts';
+import { type Listener, SHOWS_WITHIN_MS, type Teams, type Watch } from '../teams/teams.ts';
 
 const IDLE_MS = 30 * SECOND;
 /** A read this recent is as good as a new one. */
 const FRESH_MS = 5 * SECOND;
 /** Graph limits the reads of a chat, so while another process keeps this pace, we leave the reading to it. */
 const YIELD_MS = 4 * SECOND;
-/** A new post may take this long to show in a list. */
-const SHOWS_WITHIN_MS = 30 * SECOND;
 
 /** Listens for the answers to the gateway's requests, fast while this process's agent cares about them. */
 export class ReplyPoller {

@@ -4,23 +4,21 @@ import { HOUR, MINUTE, SECOND, SideWork, sleep, within } from '../runtime/time.t
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
-import type { Receipt, Sender } from '../teams/teams.ts';
+import { type Receipt, type Sender, SHOWS_WITHIN_MS } from '../teams/teams.ts';
 import { size } from '../teams/text/split.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt, postPart } from './parts.ts';
 import { FilePlacer, toResend } from './placer.ts';
-import { type Retry, retryPolicy, retryWithoutThread } from './retry-policy.ts';
+import { isAwaited, type Retry, retryPolicy, retryWithoutThread, SIGN_IN_MS } from './retry-policy.ts';
 import { type Draft, type Edit, PENDING, type PostRow } from './rows.ts';
 
-/** A post in doubt is sent again only if a look in the thread, this long afterwards, still does not show it. */
-const SETTLING_MS = 30 * SECOND;
 const LOOK_GAP_MS = 5 * SECOND;
 /** Consent to edit may be given at any time. */
 const EDIT_PAUSE_MS = 15 * MINUTE;
 /** Where a thread cannot be read, this many 404s show that it is deleted. */
 const BLIND_ATTEMPTS = 3;
-/** An edit is given up after this many 404s, which take about five minutes. */
-const EDIT_ATTEMPTS = 10;
+/** An edit, or a post that has nowhere else to go, is given up after this many 404s, which take about five minutes. */
+const LAST_ATTEMPT = 10;
 
 /** Delivers the posts that this process has claimed: each once, whole, and in order within its thread. */
 export class Courier {
@@ -34,6 +32,8 @@ export class Courier {
   readonly #editsRefusedAt = new Map<string, number>();
   /** How many 404s each post has had. */
   readonly #notFound = new Map<number, number>();
+  /** Whether an edit waits for a sign-in. */
+  #signedOut = false;
   #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
@@ -121,7 +121,7 @@ export class Courier {
     const row = this.#next();
     if (!row || row.state === 'sending' || signal.aborted) return;
     const draft: Draft = JSON.parse(row.draft);
-    if (row.state === 'sent') return this.#sendEdit(row, draft);
+    if (row.state === 'sent') return this.#sendEdit(row, draft, signal);
     const { file } = draft.post;
     if (file && !file.placed && !unready) return this.#runAside(row, () => this.#placer.place(row, draft, file));
 
@@ -175,7 +175,8 @@ export class Courier {
     const attempts = (this.#notFound.get(row.id) ?? 0) + 1;
     this.#notFound.set(row.id, attempts);
     const deleted = await this.sender.isDeleted(draft.address).catch(asTeamsError);
-    if (deleted !== true && (deleted !== 'unknowable' || attempts < BLIND_ATTEMPTS)) {
+    const limit = draft.address.kind === 'channel' && draft.address.threadId ? BLIND_ATTEMPTS : LAST_ATTEMPT;
+    if (deleted !== true && (deleted !== 'unknowable' || attempts < limit)) {
       return {
         action: 'wait',
         ms: Math.min(MINUTE, attempts * LOOK_GAP_MS),
@@ -238,7 +239,9 @@ export class Courier {
     // A 404 may pass, and the thread then show the post.
     const retry = failedAs(found, 'gone') && (await this.#verify(row, draft));
     if (retry && retry.action === 'wait') return retry.ms;
-    const blind = found === 'unknowable' || (found instanceof TeamsError && found.lasting);
+    // A caller that has been told of a retry must get one, once its user has signed in again.
+    const mayPass = failedAs(found, 'signed-out') && !isAwaited(draft);
+    const blind = found === 'unknowable' || (found instanceof TeamsError && found.lasting && !mayPass);
 
     if (blind && draft.failFast) {
       const error = 'Teams did not confirm the post, and it cannot be read back: it may or may not have arrived.';
@@ -247,7 +250,7 @@ export class Courier {
     } else if (failedAs(found, 'gone')) this.#update(row, { state: 'waiting', doubted: 1 });
     else if (found instanceof TeamsError) return found.retryAfterMs ?? 3 * LOOK_GAP_MS;
     else if (typeof found === 'object') this.#arrived(row, cut, found);
-    else if (unconfirmedMs < (blind ? LOOK_GAP_MS : SETTLING_MS)) return LOOK_GAP_MS;
+    else if (unconfirmedMs < (blind ? LOOK_GAP_MS : SHOWS_WITHIN_MS)) return LOOK_GAP_MS;
     else
       this.#update(row, {
         state: 'waiting',
@@ -258,7 +261,7 @@ export class Courier {
     return 0;
   }
 
-  async #sendEdit(row: PostRow, draft: Draft): Promise<void> {
+  async #sendEdit(row: PostRow, draft: Draft, signal: AbortSignal): Promise<void> {
     const edit: Edit = JSON.parse(row.edit ?? '');
     const mayEdit = performance.now() - (this.#editsRefusedAt.get(row.conversation) ?? -Infinity) > EDIT_PAUSE_MS;
     try {
@@ -267,12 +270,19 @@ export class Courier {
       if (!(error instanceof TeamsError)) throw error;
       this.log(`Post ${row.id} was not edited: ${error.message}`);
       if (error.failure === 'forbidden') this.#editsRefusedAt.set(row.conversation, performance.now());
+      if (!edit.passing && error.failure === 'signed-out') {
+        this.#signedOut = true;
+        this.onHealth(error);
+        return sleep(SIGN_IN_MS, signal);
+      }
       if (!edit.passing && !error.lasting) return this.#rest(row, LOOK_GAP_MS);
       // A 404 may pass. But the post may also be deleted in a thread that is not, so the tries are counted.
-      const mayPass = !edit.passing && error.failure === 'gone' && (this.#notFound.get(row.id) ?? 0) < EDIT_ATTEMPTS;
+      const mayPass = !edit.passing && error.failure === 'gone' && (this.#notFound.get(row.id) ?? 0) < LAST_ATTEMPT;
       const retry = mayPass && (await this.#verify(row, draft));
       if (retry && retry.action === 'wait') return this.#rest(row, retry.ms);
     }
+    if (this.#signedOut) this.onHealth(null);
+    this.#signedOut = false;
     this.#notFound.delete(row.id);
     this.store.run('UPDATE posts SET edit = NULL WHERE id = ? AND edit = ?', row.id, row.edit);
     this.outbox.changed.ring();

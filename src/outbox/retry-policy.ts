@@ -16,6 +16,8 @@ export type Retry =
 
 /** Long enough for an administrator to grant a missing scope. */
 const FORBIDDEN_TIMEOUT_MS = 7 * DAY;
+/** How often we look whether the user has signed in again. */
+export const SIGN_IN_MS = 15 * SECOND;
 const MIN_PART_BYTES = 2000;
 /** Graph's code for a post that is too big is not documented, so a plain refusal above its older limit counts too. */
 const OLDER_LIMIT_BYTES = 24_000;
@@ -23,7 +25,8 @@ const OLDER_LIMIT_BYTES = 24_000;
 /** How long a caller waits to hear what became of its post. After that it has been told that the post is retried. */
 export const DELIVERY_MS = 20 * SECOND;
 
-const isAwaited = (draft: Draft): boolean => draft.failFast && Math.abs(Date.now() - draft.addedAt) < DELIVERY_MS;
+export const isAwaited = (draft: Draft): boolean =>
+  draft.failFast && Math.abs(Date.now() - draft.addedAt) < DELIVERY_MS;
 const isOld = (draft: Draft): boolean => Date.now() - draft.addedAt > FORBIDDEN_TIMEOUT_MS;
 
 /** The one place that decides what becomes of a post that failed. */
@@ -48,10 +51,10 @@ export function retryPolicy(error: TeamsError, draft: Draft, partBytes: number):
   }
   // A request that cannot be shown would hold its turn, and the queue, for good.
   const hopeless = draft.post.kind === 'request' || isOld(draft);
-  if (draft.failFast || (failure === 'forbidden' && hopeless)) return { action: 'drop' };
+  if (isAwaited(draft) || (failure === 'forbidden' && hopeless)) return { action: 'drop' };
   return failure === 'forbidden'
     ? { action: 'wait', ms: MINUTE, everything: false }
-    : { action: 'wait', ms: 15 * SECOND, everything: true };
+    : { action: 'wait', ms: SIGN_IN_MS, everything: true };
 }
 
 /** An ending whose thread is deleted opens a new one. Nothing else is worth saying there. */

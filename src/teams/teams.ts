@@ -2,6 +2,9 @@ import type { Address, Channel } from './address.ts';
 import type { Author, Message, Person, SharedFile } from './message.ts';
 import type { Part, Placement, PostFile } from './post.ts';
 
+/** We take it that whatever is written shows in a list within this time. A post in doubt is sent again only after it. */
+export const SHOWS_WITHIN_MS = 30_000;
+
 /** How far a yes reaches: this call, the rest of this turn, or this command from now on. `apply`: a review's change goes into the checkout. */
 export type ApprovalScope = 'once' | 'turn' | 'always' | 'apply';
 

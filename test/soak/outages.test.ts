@@ -14,12 +14,28 @@ import { folderWith } from '../secrets/project.ts';
 import { dana, thread } from '../support/messages.ts';
 import { startPolling } from '../support/polling.ts';
 import { online, setUp } from '../support/setup.ts';
-import { until } from '../support/world.ts';
+import { script, until } from '../support/world.ts';
 
-test('an acknowledgment is put right after a passing 404 on its edit', async () => {
+test.each([404, 401])('an acknowledgment is put right after a passing %i on its edit', async (status) => {
   const world = await online({ speed: 30 });
-  world.sim.fault({ method: 'PATCH', status: 404, times: 4 });
+  world.sim.fault({ method: 'PATCH', status, times: 4 });
   await world.post(world.sim.say('@artemis hello'), '✅ Done');
+  await until(async () => (await world.status()).lastError === null);
+});
+
+test('an instruction that is edited away and back keeps its corrections', async () => {
+  const world = await online({ speed: 30 });
+  const { sim } = world;
+  sim.say(script({ waitFor: world.path('go') }));
+  const thread = sim.say('@artemis paint it');
+  sim.say('make it blue', { thread });
+  await world.post(thread, '👂 Heard');
+  sim.edit(thread, 'never mind');
+  await world.post(thread, 'Withdrawn');
+  sim.edit(thread, '@artemis paint it twice');
+  world.write('go', '');
+  await until(() => world.prompts().length === 2);
+  expect(world.prompts()[1].text).toMatch(/paint it twice.*then added:\nmake it blue/s);
 });
 
 test.each([
@@ -28,10 +44,11 @@ test.each([
     'the look for it',
     [
       { method: 'POST', status: 502 },
-      { method: 'GET', status: 404 },
+      { method: 'GET', status: 404, times: 4 },
     ],
   ],
-])('a notification that was promised outlasts a passing 404 on %s', async (_, faults) => {
+  ['its post, as a lapsed sign-in', [{ method: 'POST', status: 401, times: 2 }]],
+])('a notification that was promised outlasts a passing failure of %s', async (_, faults) => {
   const world = await gatewayWorld();
   const server = await world.connect();
   const mend = world.sim.fault({ method: 'POST', path: /messages$/, retryAfter: 5, times: Infinity });
@@ -41,7 +58,8 @@ test.each([
   mend();
   for (const fault of faults) world.sim.fault({ ...fault, path: /messages$/ });
   await world.posted('It is green');
-  expect(world.sim.requests.filter(({ status }) => status === 404)).toHaveLength(1);
+  const { status, times = 1 } = faults.at(-1);
+  expect(world.sim.requests.filter((one) => one.status === status)).toHaveLength(times);
 });
 
 test.each([

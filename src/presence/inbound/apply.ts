@@ -12,7 +12,7 @@ import type { Store } from '../../store/store.ts';
 import { addressKey, conversationOf, isShared } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { type Post, text } from '../../teams/post.ts';
-import { hasHandedOver, type Input, type Job, type NewJob, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
+import { hasHandedOver, type Input, type Job, type NewJob, ownWordsOf, type Remark, sourceOf } from '../jobs/jobs.ts';
 import type { Queue } from '../jobs/queue.ts';
 import { usageByPerson } from '../jobs/usage.ts';
 import { removalHint, schedulesAbout } from '../schedules/schedules.ts';
@@ -71,7 +71,10 @@ function carryOut(parts: ApplyParts, action: Action, message: Written, facts: Fa
       return command(parts, action.command, message, facts);
     case 'submit':
       if (facts.question) parts.queue.jobs.update(facts.question.job, { asksBack: false });
-      return void parts.queue.submit(jobFor(parts, message, action.retry));
+      return void parts.queue.submit({
+        ...jobFor(parts, message, action.retry),
+        remarks: remarksFor(message, action, facts),
+      });
     case 'steer': {
       const { id, createdAt, author } = message;
       const by = { id: author.id, name: author.name };
@@ -112,14 +115,15 @@ function jobFor(parts: ApplyParts, written: Written, retry?: Job): NewJob {
     address,
     input: retry ? (retry.input.edited ?? retry.input) : inputOf(parts, written),
     askedAt: writtenAt(written),
-    // Of a correction that was edited, only the last wording.
-    remarks: retry?.remarks
-      .filter(
-        ({ message }, index, all) =>
-          !message || !all.slice(index + 1).some((later) => later.message?.id === message.id),
-      )
-      .map((remark) => ({ ...remark, delivered: false })),
   };
+}
+
+/** The corrections to what a message retries, or brings back by an edit. Of one that was edited, only the last wording. */
+function remarksFor(message: Written, { retry }: { retry?: Job }, { thread }: Facts): Remark[] {
+  const { remarks = [] } = retry ?? thread.find((job) => sourceOf(job)?.id === message.id) ?? {};
+  return remarks
+    .filter((one) => !one.message || one === remarks.findLast((other) => other.message?.id === one.message?.id))
+    .map((one) => ({ ...one, delivered: false }));
 }
 
 function command(parts: ApplyParts, command: Command, message: Written, facts: Facts): Post | undefined {

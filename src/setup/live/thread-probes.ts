@@ -4,6 +4,7 @@ import { asTeamsError, failedAs, TeamsError } from '../../teams/errors.ts';
 import { messagesPath, PAGE_SIZE, reading } from '../../teams/graph/messages.ts';
 import { entryOf, type Root, showsActivityOrder } from '../../teams/graph/thread-list.ts';
 import { GRAPH_ORIGIN, loopbackOverride, WRITES } from '../../teams/http.ts';
+import { SHOWS_WITHIN_MS } from '../../teams/teams.ts';
 import {
   failed,
   Inconclusive,
@@ -11,7 +12,6 @@ import {
   ok,
   type Probe,
   type Sent,
-  SHOWS_WITHIN_MS,
   type Trial,
   unthrottled,
   warning,

@@ -9,12 +9,11 @@ import type { GraphClient } from '../../teams/graph/client.ts';
 import type { Message } from '../../teams/message.ts';
 import { type Part, type Post, text } from '../../teams/post.ts';
 import type { Receipt, Teams, TeamsEvent } from '../../teams/teams.ts';
+import { SHOWS_WITHIN_MS } from '../../teams/teams.ts';
 import { renderBlocks } from '../../teams/text/render.ts';
 import { digest } from '../../teams/text/signature.ts';
 import { sliceAt } from '../../teams/text/split.ts';
 
-/** The daemon takes it that whatever is written shows within this time. */
-export const SHOWS_WITHIN_MS = 30 * SECOND;
 const LOOK_GAP_MS = 3 * SECOND;
 
 export interface TrialSubject {

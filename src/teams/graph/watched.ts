@@ -1,9 +1,9 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import { LruMap } from '../../runtime/cache.ts';
-import { MINUTE, SECOND } from '../../runtime/time.ts';
+import { MINUTE } from '../../runtime/time.ts';
 import { addressKey, conversationOf } from '../address.ts';
 import { failedAs, TeamsError } from '../errors.ts';
-import type { Batch, TeamsEvent, Watch } from '../teams.ts';
+import { type Batch, SHOWS_WITHIN_MS, type TeamsEvent, type Watch } from '../teams.ts';
 import type { GraphClient } from './client.ts';
 import { modifiedAt, toEvents, verdictsOn } from './convert.ts';
 import { isDeleted, readThread } from './messages.ts';
@@ -14,8 +14,6 @@ const BUSY_MS = 15 * MINUTE;
 const QUIET_PER_POLL = 4;
 /** Each read goes back this far past the last, for messages that show up late. */
 export const OVERLAP_MS = 2 * MINUTE;
-/** A new message may take this long to show in a list. */
-const LATE_MS = 30 * SECOND;
 const KEPT_IDS = 1000;
 
 /** What one read of a conversation found. */
@@ -91,7 +89,7 @@ export function watchedEvents(watch: Watch, messages: ChatMessage[]): TeamsEvent
 }
 
 /** In practice an id is the time of writing. Graph does not promise that, so any other id counts as old. */
-const isYoung = (id: string, now: number, lateMs = LATE_MS): boolean => Math.abs(now - Number(id)) < lateMs;
+const isYoung = (id: string, now: number, lateMs = SHOWS_WITHIN_MS): boolean => Math.abs(now - Number(id)) < lateMs;
 
 /** Tells a message that has gone from one that is yet to show. */
 export class SeenMessages {

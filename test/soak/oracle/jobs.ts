@@ -59,9 +59,12 @@ function* correctionLost(record) {
     const [posts, jobs] = [record.postsAbout(message), jobsIn(record, message.thread)];
     const code = /^reject (\w{4}) /.exec(message.versions[0])?.[1];
     const rejected = ({ body, versions }) => body.includes(`reject ${code}`) && versions.at(-1).includes('Rejected');
-    const taken = posts.find(isHeard) ?? (code && record.postsIn(message.thread).find(rejected));
-    const cutShort = ({ acknowledgment, ending }) =>
-      isBefore(acknowledgment, taken) && ending && ending.kind !== 'answer' && isBefore(taken, ending);
+    // One that came too late is only kept for a retry.
+    const taken =
+      posts.find((post) => isHeard(post) && !post.body.startsWith('📝')) ??
+      (code && record.postsIn(message.thread).find(rejected));
+    const cutShort = ({ message: asked, ending }) =>
+      isBefore(record.postsAbout(asked)[0], taken) && ending && ending.kind !== 'answer' && isBefore(taken, ending);
     if (taken && !jobs.some(cutShort)) yield `the agent never got ${show(message)}`;
 
     const wasAtWork = ({ message: asked, task, ending }) =>

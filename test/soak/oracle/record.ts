@@ -17,7 +17,7 @@ export function signatureOf(text) {
 
 export const isEnding = (post) => ['answer', 'failure', 'reply'].includes(post?.kind);
 
-export const isHeard = (post) => post.kind === 'reply' && post.body.startsWith('👂');
+export const isHeard = (post) => post.kind === 'reply' && /^(👂|📝)/u.test(post.body);
 
 export const tasksIn = (text) => [...new Set(text.match(/\btask\d+(?=v\d)/g))];
 
