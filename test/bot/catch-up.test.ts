@@ -140,15 +140,18 @@ describe('with nobody signed in', () => {
       expect((await answer()).threadId).not.toBe(root.id);
     });
 
-    test('a passing 404 from Graph does not double a post in doubt', async () => {
-      const { world, root, failPosts, answer } = await working();
-      await until(() => world.prompts().length);
-      failPosts({ status: 504, stored: true });
-      world.sim.fault({ method: 'GET', path: /replies$/, status: 404, times: 3 });
-      await answer();
-      await world.post(world.bot.mention('next', { thread: root }), 'You said');
-      expect(world.sim.posts.filter(({ text }) => text.startsWith('Made.'))).toHaveLength(1);
-    });
+    test.each([/replies$/, /messages/])(
+      'a passing 404 from Graph for %s does not double a post in doubt',
+      async (path) => {
+        const { world, root, failPosts, answer } = await working();
+        await until(() => world.prompts().length);
+        failPosts({ status: 504, stored: true });
+        world.sim.fault({ method: 'GET', path, status: 404, times: 6 });
+        await answer();
+        await world.post(world.bot.mention('next', { thread: root }), 'You said');
+        expect(world.sim.posts.filter(({ text }) => text.startsWith('Made.'))).toHaveLength(1);
+      },
+    );
   });
 
   test('an approval typed while the socket was down counts', async () => {

@@ -7,7 +7,7 @@ import { ChannelReader } from '../graph/channel-reader.ts';
 import type { Bookmark } from '../graph/thread-list.ts';
 import { batchOf, watchesIn } from '../graph/watched.ts';
 import type { Batch, Listener, TeamsEvent } from '../teams.ts';
-import { type GraphHistory, LISTING_LAG_MS } from './graph-history.ts';
+import { type GraphHistory, isBarred, LISTING_LAG_MS } from './graph-history.ts';
 
 /** How often a channel is read while a gap may be open. */
 const CHECK_MS = 5 * MINUTE;
@@ -138,15 +138,16 @@ export class CatchUp {
     const result = await reader.read(watchesIn(conversation, listener.watches()), cursor).catch(asTeamsError);
 
     if (result instanceof TeamsError) {
-      const outcome = result.lasting ? 'refused' : 'failed';
+      const isRefused = isBarred(result);
+      const outcome = isRefused ? 'refused' : 'failed';
       this.#last = { outcome, attempts, afterGap };
-      const fate = result.lasting ? 'is lost' : 'must wait';
+      const fate = isRefused ? 'is lost' : 'must wait';
       const line = `Graph cannot read ${conversation}, so what was written while the bot was down ${fate}.`;
       // A missing permission has its own line in the status.
-      const isBarred = result.failure === 'forbidden';
-      if (isBarred && outcome !== before.outcome) log(`${line} ${explain(result)}`);
-      onHealth(isBarred ? null : new Problem(`${line} ${result.message}`, result.hint));
-      return { conversation, events: [], readAt: now(), complete: result.lasting };
+      const lacksPermission = result.failure === 'forbidden';
+      if (lacksPermission && outcome !== before.outcome) log(`${line} ${explain(result)}`);
+      onHealth(lacksPermission ? null : new Problem(`${line} ${result.message}`, result.hint));
+      return { conversation, events: [], readAt: now(), complete: isRefused };
     }
     const { complete, readAt } = result;
     this.#last = { outcome: complete ? 'whole' : 'partial', attempts: complete ? 0 : attempts, afterGap };

@@ -23,6 +23,9 @@ export const LISTING_LAG_MS = 2 * MINUTE;
 /** A turn waits no longer to learn of its instruction's files. */
 const REREAD_TIMEOUT_MS = 5 * SECOND;
 
+/** Graph will not read for us, and waiting would not help. A 404 may pass. */
+export const isBarred = (error: unknown): boolean => failedAs(error, 'forbidden', 'signed-out', 'refused');
+
 const PICTURE = /<img\b[^>]*>/g;
 
 /** The resource-specific permission that a team's owner grants by adding the app. */
@@ -95,8 +98,7 @@ export class GraphHistory extends GraphClient {
       // A Graph that has answered before is not blocked: the network is down, and a second copy could not go out either.
       const isOffline = failedAs(error, 'unsent') && this.#readers.size > 0;
       const failures = isOffline ? earlier : earlier + 1;
-      const barred = failedAs(error, 'forbidden', 'signed-out', 'refused');
-      if (barred || (error instanceof TeamsError && failures === MAX_FAILED_LOOKS)) return 'unknowable';
+      if (isBarred(error) || (error instanceof TeamsError && failures === MAX_FAILED_LOOKS)) return 'unknowable';
       this.#failedLooks.set(signature.key, failures);
       throw error;
     }
@@ -105,7 +107,7 @@ export class GraphHistory extends GraphClient {
   async isDeleted(thread: Address): Promise<boolean | 'unknowable'> {
     const deleted = await isDeleted(this, thread).catch(asTeamsError);
     if (deleted instanceof TeamsError) {
-      if (deleted.lasting) return 'unknowable';
+      if (isBarred(deleted)) return 'unknowable';
       throw deleted;
     }
     const begunAt = (thread.kind === 'channel' && timeIn(thread.threadId ?? '')) || 0;
