@@ -7,6 +7,7 @@ export default defineConfig({
     globalSetup: 'test/support/build.ts',
     testTimeout: 120_000,
     hookTimeout: 60_000,
-    maxWorkers: 3,
+    // Most tests spend over half their time waiting for a poll or a post.
+    maxWorkers: 5,
   },
 });

@@ -21,7 +21,7 @@ export const BREAKS = [
     breach: 'correction lost',
     what: 'a correction of a waiting job is left out of its prompt',
     file: 'src/presence/jobs/turn.ts',
-    change: [/: now\.remarks;/, ': (now.remarks.length && queue.jobs.update(now, { remarks: [] }), []);'],
+    change: [/const now = job\(\);/, 'const now = resumed ? job() : queue.jobs.update(job(), { remarks: [] });'],
   },
   {
     promise: 1,
@@ -29,6 +29,8 @@ export const BREAKS = [
     what: 'a correction that is read after its job has finished is passed over',
     file: 'src/presence/inbound/decide.ts',
     change: [/facts\.rights\.instructs && correctable\(.*(?=;)/, 'false'],
+    // Behind a long queue, a job seldom finishes before a late correction shows.
+    needs: { backlog: 8 },
   },
   {
     promise: 1,

@@ -44,10 +44,21 @@ async function soakBuild(broken, more) {
   const folder = mkdtempSync(join(tmpdir(), 'soak-build-'));
   const { seed, speed, minutes = broken ? 4 : 60 } = options;
   const usual = broken ? { mix: [], instructions: 400, ...broken.needs } : { mix: PARTS, instructions: 10_000 };
-  const { via, mix, instructions, kills = Math.floor(instructions / 50) } = { ...usual, ...options };
+  const { via, mix, backlog, instructions, kills = Math.floor(instructions / 50) } = { ...usual, ...options };
   try {
     const program = await bundle(folder, broken);
-    return await soak({ seed, speed, via, mix, instructions, kills, limitMs: minutes * 60_000, program, ...more });
+    return await soak({
+      seed,
+      speed,
+      via,
+      mix,
+      backlog,
+      instructions,
+      kills,
+      limitMs: minutes * 60_000,
+      program,
+      ...more,
+    });
   } finally {
     rmSync(folder, { recursive: true });
   }

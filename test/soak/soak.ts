@@ -45,6 +45,7 @@ export async function soak({
   limitMs,
   via = 'polling',
   mix = [],
+  backlog = BACKLOG.usual,
   patienceMs = 30_000,
   program = built,
   onProgress = () => undefined,
@@ -108,7 +109,7 @@ export async function soak({
       if (moot || quietMs() > patienceMs) unanswered.delete(key);
     }
     const flooding = given >= BACKLOG.floodAt && given < BACKLOG.floodAt + BACKLOG.flood;
-    const room = (flooding ? BACKLOG.flood : BACKLOG.usual) - unanswered.size;
+    const room = (flooding ? BACKLOG.flood : backlog) - unanswered.size;
     for (let left = Math.min(room, flooding ? room : 2, instructions - given); left > 0; left--) {
       const message = colleagues.next();
       unanswered.set(digest(message.id), message);
