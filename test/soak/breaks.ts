@@ -30,7 +30,7 @@ export const BREAKS = [
     file: 'src/presence/inbound/decide.ts',
     change: [/facts\.rights\.instructs && correctable\(.*(?=;)/, 'false'],
     // Behind a long queue, a job seldom finishes before a late correction shows.
-    needs: { backlog: 8 },
+    needs: { backlog: 8, instructions: 1000 },
   },
   {
     promise: 1,

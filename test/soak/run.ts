@@ -28,7 +28,7 @@ const options = program
   .addOption(new Option('--via <transport>', 'default: polling').choices(['polling', 'socket', 'https']))
   .option('--mix <parts>', `what happens beside instructions: none, or some of ${PARTS}; default: all`, partsIn)
   .option('--seed <n>', 'what people and faults do', atLeast(0), 1)
-  .option('--instructions <n>', 'default: 10000, or at most 400 with --break', atLeast(1))
+  .option('--instructions <n>', 'default: 10000, or with --break as many as each needs', atLeast(1))
   .option('--kills <n>', 'default: one for every 50 instructions', atLeast(0))
   .option('--speed <n>', 'how many times as fast the clock runs', atLeast(1), 100)
   .option('--minutes <n>', 'when to give up; default: 60, or 4 with --break', atLeast(1))
