@@ -13,11 +13,12 @@ const SAMPLES = 15;
 const REST_MS = 160;
 
 /** Preloaded into the server: reports when each call to Graph began and ended, on a clock that processes share. */
-const TIME_GRAPH = `const send = fetch;
-globalThis.fetch = (...args) => {
-  const from = process.hrtime.bigint();
-  return send(...args).finally(() => console.error('graph', String(from), String(process.hrtime.bigint())));
-};`;
+const TIME_GRAPH = `import { subscribe } from 'node:diagnostics_channel';
+const now = () => String(process.hrtime.bigint());
+subscribe('http.client.request.start', ({ request }) => {
+  const from = now();
+  request.once('response', () => console.error('graph', from, now()));
+});`;
 
 /** The median round trip of each tool through the official client, less the time that Graph took meanwhile. */
 export async function measureGateway(): Promise<Row[]> {

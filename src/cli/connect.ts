@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.ts';
 import type { Log } from '../daemon/log.ts';
-import { useProxy } from '../runtime/proxy.ts';
+import { requireProxyUrls } from '../runtime/proxy.ts';
 import type { Store } from '../store/store.ts';
 import { graphTokens } from '../teams/auth/sign-in.ts';
 import { type Token, Tokens } from '../teams/auth/tokens.ts';
@@ -18,7 +18,7 @@ export interface Connection {
 
 /** The way to Teams that the config names. */
 export async function connect(config: Config | null, store: Store, log: Log): Promise<Connection> {
-  await useProxy();
+  requireProxyUrls();
   const teamId = config?.channels[0]?.teamId;
   const graph = new GraphClient(graphTokens(config ?? {}, teamId ? (token) => findsTeam(teamId, token) : undefined));
   if (!config?.bot) return { graph, teams: graphTeams(graph) };

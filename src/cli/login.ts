@@ -5,7 +5,7 @@ import { findProject } from '../config/project.ts';
 import { fields } from '../config/schema.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
-import { useProxy } from '../runtime/proxy.ts';
+import { requireProxyUrls } from '../runtime/proxy.ts';
 import { MINUTE, within } from '../runtime/time.ts';
 import { printable } from '../runtime/words.ts';
 import { checkScopes } from '../setup/access-checks.ts';
@@ -47,7 +47,7 @@ export async function login(options: LoginOptions): Promise<void> {
     throw new Problem('Signing in needs your own app registration.', hint);
   }
 
-  await useProxy();
+  requireProxyUrls();
   // One scope without consent fails a whole sign-in, so only those are asked for that the user names.
   const features = options.for ?? [];
   const signingIn = signIn(registration, scopesFor(features), options.deviceCode ? BY_CODE : BY_BROWSER);

@@ -13,8 +13,6 @@ export async function run({
   once,
   service,
 }: Pick<DaemonOptions, 'interval' | 'once' | 'service'>): Promise<void> {
-  // Loads Node's own fetch before the flags change, and before undici can put in its agent, which delays each post.
-  new Headers();
   // It mostly waits, so a small heap and no optimising compilers are worth more than peak speed.
   // Set after the imports, since changed flags make Node compile its own modules anew.
   setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --liftoff-only --no-opt');

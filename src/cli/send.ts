@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { findRoot, scratchProject, secretsRoot } from '../config/project.ts';
 import { codeOf, explain } from '../runtime/problem.ts';
-import { useProxy } from '../runtime/proxy.ts';
+import { requireProxyUrls } from '../runtime/proxy.ts';
 import { printable } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { labelOf, type NoteDraft } from '../send/draft.ts';
@@ -98,7 +98,7 @@ async function attempt(words: string[], options: SendOptions, run: Run): Promise
 /** On a store that goes with the run: no other process can find a post of ours, and we adopt none of theirs. */
 async function openGraph(signIn: SignIn, { scratch, secrets, signal, progress }: Run): Promise<Notes> {
   const { openCore } = await import('./core.ts');
-  await useProxy();
+  requireProxyUrls();
   // With no team to look for, the run stays in the tenant where it began.
   const graph = new GraphClient(graphTokens(signIn, async () => false));
   const home = { project: scratchProject(scratch), config: null, connection: { graph, teams: graphTeams(graph) } };

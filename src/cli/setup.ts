@@ -5,7 +5,7 @@ import { CONFIG_FILE, findProject, type Project, projectAt } from '../config/pro
 import { isRunning, readHealth, stopDaemon } from '../daemon/lifetime.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { Problem } from '../runtime/problem.ts';
-import { useProxy } from '../runtime/proxy.ts';
+import { requireProxyUrls } from '../runtime/proxy.ts';
 import { printable } from '../runtime/words.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { ALERT_VARIABLE } from '../secrets/values.ts';
@@ -51,7 +51,7 @@ export async function setup(options: SetupOptions): Promise<void> {
   const onFile = answersOnFile(before);
   const answers = answersIn(options);
   const signIn = loadSignIn(project);
-  await useProxy();
+  requireProxyUrls();
   if (asking) intro(`Teams Presence for ${project.root}`);
   const wantsSocket = options.socket || (asking && !onFile.bot && (await askWhetherBot()));
   // Only a new bot can have socket mode, so one that is on file over HTTPS is replaced.

@@ -1,8 +1,9 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import manifest from '../../package.json' with { type: 'json' };
 import { tryJson } from '../runtime/files.ts';
+import { fetchThroughProxy } from '../runtime/http-client.ts';
 import { explain, Problem } from '../runtime/problem.ts';
-import { useProxy } from '../runtime/proxy.ts';
+import { requireProxyUrls } from '../runtime/proxy.ts';
 import { SECOND } from '../runtime/time.ts';
 import { azToken } from '../teams/auth/sign-in.ts';
 import { networkError } from '../teams/errors.ts';
@@ -18,10 +19,10 @@ const DEADLINE = { timeout: 30 * SECOND };
 const SIGN_IN = 'Set TEAMS_MCP_TOKEN to a token with the scope McpServers.Teams.All, or use --via graph.';
 
 export async function mcpNotes(url: URL, tenantId: string | undefined, signal: AbortSignal): Promise<Notes> {
-  await useProxy();
+  requireProxyUrls();
   const client = new Client({ name: manifest.name, version: manifest.version });
   try {
-    await client.connect(new StreamableHTTPClientTransport(url, { authProvider: signIn(tenantId) }), {
+    await client.connect(new StreamableHTTPClientTransport(url, { authProvider: signIn(tenantId), fetch: reach }), {
       ...DEADLINE,
       signal,
     });
@@ -30,7 +31,6 @@ export async function mcpNotes(url: URL, tenantId: string | undefined, signal: A
       throw new Problem(`${SERVER} has no ${TOOL} tool.`, 'Use --via graph.');
   } catch (error) {
     if (error instanceof Problem) throw error;
-    if (error instanceof TypeError) throw networkError(SERVER, error);
     const refused = [401, 403].includes((error as { status?: number }).status ?? 0);
     throw new Problem(`${SERVER} cannot be used: ${explain(error)}.`, refused ? SIGN_IN : undefined);
   }
@@ -53,6 +53,11 @@ export async function mcpNotes(url: URL, tenantId: string | undefined, signal: A
     close: () => client.close(),
   };
 }
+
+const reach = (url: string | URL, init?: RequestInit): Promise<Response> =>
+  fetchThroughProxy(url, init).catch((error: unknown) => {
+    throw networkError(SERVER, error);
+  });
 
 /** The token in the environment, or else the Azure CLI's once the server asks for one. */
 function signIn(tenantId: string | undefined): {

@@ -5,12 +5,11 @@ import { type Config, placesOf } from '../config/config.ts';
 import { CONFIG_FILE } from '../config/project.ts';
 import { ourCommand } from '../runtime/invocation.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
-import { configuredProxy, useProxy } from '../runtime/proxy.ts';
+import { configuredProxy, requireProxyUrls } from '../runtime/proxy.ts';
 import { SECOND } from '../runtime/time.ts';
 import { Secrets } from '../secrets/secrets.ts';
 import { savedLogin } from '../teams/auth/logins.ts';
-import { networkError } from '../teams/errors.ts';
-import { GRAPH_ORIGIN, loopbackOverride } from '../teams/http.ts';
+import { exchange, GRAPH_ORIGIN, loopbackOverride } from '../teams/http.ts';
 import { accessChecks, signInCheck } from './access-checks.ts';
 import { alertCheck } from './alert-check.ts';
 import { botChecks } from './bot-checks.ts';
@@ -56,14 +55,12 @@ async function checkConfig(subject: Subject): Promise<string> {
 }
 
 async function checkNetwork(): Promise<string> {
-  await useProxy();
+  requireProxyUrls();
   const proxy = URL.parse(configuredProxy() ?? '');
   if (proxy) await reachProxy(proxy);
   const origin = loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN;
   // With no token, Graph's refusal is the proof that it can be reached.
-  const { status } = await fetch(`${origin}/v1.0/me`, { signal: AbortSignal.timeout(DEADLINE_MS) }).catch((error) => {
-    throw networkError('Graph', error);
-  });
+  const { status } = await exchange('Graph', `${origin}/v1.0/me`, {}, { deadlineMs: DEADLINE_MS });
   if (status !== 401) {
     const hint =
       'A proxy or a captive portal may be in the way. Put its user and password in HTTPS_PROXY, or sign in to it.';

@@ -1,3 +1,4 @@
+import { type HttpReply, NotConnected } from '../runtime/http-client.ts';
 import { codeOf, explain, Problem } from '../runtime/problem.ts';
 import { configuredProxy } from '../runtime/proxy.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
@@ -59,22 +60,21 @@ export function failureOf(status: number): Failure {
   return BY_STATUS[status] ?? (status >= 500 ? 'unconfirmed' : 'refused');
 }
 
-export function retryAfterMs(response: Response): number | undefined {
-  const seconds = Number(response.headers.get('retry-after'));
+export function retryAfterMs({ headers }: HttpReply): number | undefined {
+  const seconds = Number(headers['retry-after']);
   return seconds > 0 ? seconds * SECOND : undefined;
 }
 
-/** For a `fetch` that gave no response. */
+/** For a request that gave no response. */
 export function networkError(service: string, error: unknown): TeamsError {
   let cause = error;
   while (cause instanceof Error && cause.cause) cause = cause.cause;
   const detail = explain(cause) || String(codeOf(cause));
-  const marks = `${codeOf(cause)} ${detail}`;
-  if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(marks)) {
+  if (/CERT|SELF_SIGNED|UNABLE_TO_VERIFY/.test(`${codeOf(cause)} ${detail}`)) {
     const hint = "If your company inspects traffic, set NODE_EXTRA_CA_CERTS to its certificate's PEM file.";
     return new TeamsError('unsent', `${service}'s certificate is not trusted: ${detail}.`, hint);
   }
-  const unsent = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|connect E|Proxy response/.test(marks);
+  const unsent = error instanceof NotConnected;
   return new TeamsError(
     unsent ? 'unsent' : 'unconfirmed',
     `${service} ${unsent ? 'cannot be reached' : 'did not answer'}: ${detail}.`,

@@ -1,3 +1,4 @@
+import { type HttpRequest, MAX_REDIRECTS, openRequest } from '../runtime/http-client.ts';
 import { MINUTE } from '../runtime/time.ts';
 import { failureOf, networkError, TeamsError } from './errors.ts';
 
@@ -12,17 +13,22 @@ export function refuseIfTooBig(bytes: number): void {
 }
 
 /** A call to an address that Teams has signed for one file. It needs no token, and gets none. */
-export async function transfer(url: string, doing: string, init: RequestInit = {}): Promise<Buffer> {
+export async function transfer(url: string, doing: string, init: HttpRequest = {}): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   try {
-    const response = await fetch(url, { ...init, signal: AbortSignal.timeout(TRANSFER_MS) });
+    const response = await openRequest(url, {
+      ...init,
+      redirects: MAX_REDIRECTS,
+      signal: AbortSignal.timeout(TRANSFER_MS),
+    });
     if (!response.ok) {
+      response.body.destroy();
       // It is the link that has run out, and not our sign-in.
       const failure = response.status === 401 ? 'forbidden' : failureOf(response.status);
       throw new TeamsError(failure, `SharePoint refused to ${doing}: ${response.status}.`);
     }
-    for await (const chunk of response.body ?? []) {
+    for await (const chunk of response.body) {
       size += chunk.length;
       refuseIfTooBig(size);
       chunks.push(chunk);

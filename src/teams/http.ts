@@ -1,4 +1,5 @@
 import { tryJson } from '../runtime/files.ts';
+import { type HttpReply, type HttpRequest, request } from '../runtime/http-client.ts';
 import { Problem } from '../runtime/problem.ts';
 import { SECOND, sleep } from '../runtime/time.ts';
 import { claimsOf, type Tokens } from './auth/tokens.ts';
@@ -23,14 +24,6 @@ export interface HttpCall {
   deadlineMs?: number;
 }
 
-/** A response that has arrived whole. */
-export interface HttpReply {
-  response: Response;
-  body: Buffer<ArrayBuffer>;
-}
-
-type Transmit = (init: { headers: Record<string, string>; signal: AbortSignal }) => Promise<Response>;
-
 /** How Graph and the bot's connector are called: signed in, paced, with a deadline. Only reads are ever repeated. */
 export class HttpPolicy {
   readonly clock = new TeamsClock();
@@ -52,15 +45,15 @@ export class HttpPolicy {
     await this.pacer.free(this.#keys([WRITES]), signal);
   }
 
-  async send(method: string, call: HttpCall, transmit: Transmit): Promise<HttpReply> {
-    if (method !== 'GET') return this.#attempt(call, transmit);
+  async send(url: string, init: HttpRequest & { method: string }, call: HttpCall): Promise<HttpReply> {
+    if (init.method !== 'GET') return this.#attempt(url, init, call);
     await this.#signIn();
     for (let attempt = 1; ; attempt++) {
       const delayMs = this.pacer.delayMs(this.#keys(call.allowances));
       if (delayMs > READ_TIMEOUT_MS)
         throw new TeamsError('throttled', `${this.service} asks us to wait.`, undefined, delayMs);
       try {
-        return await this.#attempt(call, transmit);
+        return await this.#attempt(url, init, call);
       } catch (error) {
         if (attempt === READ_ATTEMPTS || !failedAs(error, 'throttled', 'unconfirmed')) throw error;
         if ((error.retryAfterMs ?? 0) > READ_TIMEOUT_MS) throw error;
@@ -69,19 +62,19 @@ export class HttpPolicy {
     }
   }
 
-  async #attempt(call: HttpCall, transmit: Transmit, mayRenew = true): Promise<HttpReply> {
+  async #attempt(url: string, init: HttpRequest, call: HttpCall, mayRenew = true): Promise<HttpReply> {
     const token = await this.#signIn();
     if (call.heldBy) await this.pacer.free(this.#keys([call.heldBy]));
     await this.pacer.take(this.#keys(call.allowances));
-    const headers = { authorization: `Bearer ${token}` };
-    const reply = await exchange(this.service, (signal) => transmit({ headers, signal }), this.clock, call.deadlineMs);
-    if (reply.response.ok) {
+    const headers = { ...init.headers, authorization: `Bearer ${token}` };
+    const reply = await exchange(this.service, url, { ...init, headers }, { ...call, clock: this.clock });
+    if (reply.ok) {
       this.#throttles = 0;
       return reply;
     }
-    if (reply.response.status === 401) {
+    if (reply.status === 401) {
       this.tokens.refused(token);
-      if (mayRenew) return this.#attempt(call, transmit, false);
+      if (mayRenew) return this.#attempt(url, init, call, false);
     }
     const error = this.refusal(reply, call.doing);
     const [held] = this.#keys(call.heldBy ? [call.heldBy] : call.allowances);
@@ -106,17 +99,15 @@ export class HttpPolicy {
 /** One request and its whole response, within the deadline. */
 export async function exchange(
   service: string,
-  request: (signal: AbortSignal) => Promise<Response>,
-  clock?: TeamsClock,
-  deadlineMs = DEADLINE_MS,
+  url: string | URL,
+  init: HttpRequest = {},
+  { clock, deadlineMs = DEADLINE_MS }: { clock?: TeamsClock; deadlineMs?: number } = {},
 ): Promise<HttpReply> {
-  try {
-    const response = await request(AbortSignal.timeout(deadlineMs));
-    clock?.observe(response);
-    return { response, body: Buffer.from(await response.arrayBuffer()) };
-  } catch (error) {
+  const reply = await request(url, { ...init, signal: AbortSignal.timeout(deadlineMs) }).catch((error: unknown) => {
     throw networkError(service, error);
-  }
+  });
+  clock?.observe(reply);
+  return reply;
 }
 
 /** A proxy's or a hotel's sign-in page also comes with a 200. */
@@ -154,9 +145,9 @@ export class TeamsClock {
     return Math.abs(Date.now() - performance.now() - this.#offsetMs) < 30 * SECOND;
   }
 
-  observe(response: Response): void {
-    const date = Date.parse(response.headers.get('date') ?? '');
-    if (!response.ok) return;
+  observe({ ok, headers }: HttpReply): void {
+    const date = Date.parse(headers.date ?? '');
+    if (!ok) return;
     if (date) this.#skewMs = date - Date.now();
     this.#offsetMs = Date.now() - performance.now();
   }

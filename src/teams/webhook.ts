@@ -1,8 +1,9 @@
+import type { HttpReply, HttpRequest } from '../runtime/http-client.ts';
 import { Problem } from '../runtime/problem.ts';
 import { SECOND } from '../runtime/time.ts';
 import { ALERT_VARIABLE } from '../secrets/values.ts';
-import { failureOf, networkError, retryAfterMs, TeamsError } from './errors.ts';
-import { isLoopback } from './http.ts';
+import { failureOf, retryAfterMs, TeamsError } from './errors.ts';
+import { exchange, isLoopback } from './http.ts';
 
 /** What the owner's phone shows. */
 export interface Alert {
@@ -51,12 +52,5 @@ export async function reachWebhook({ origin }: URL): Promise<void> {
   await call(new URL(origin), { method: 'HEAD' });
 }
 
-async function call(url: URL, init: RequestInit): Promise<Response> {
-  try {
-    const response = await fetch(url, { ...init, redirect: 'manual', signal: AbortSignal.timeout(DEADLINE_MS) });
-    await response.body?.cancel();
-    return response;
-  } catch (error) {
-    throw networkError('The alert webhook', error);
-  }
-}
+const call = (url: URL, init: HttpRequest): Promise<HttpReply> =>
+  exchange('The alert webhook', url, init, { deadlineMs: DEADLINE_MS });

@@ -3,7 +3,7 @@ import { crc32, inflateSync } from 'node:zlib';
 import schema from '@microsoft/app-manifest/build/json-schemas/teams/v1.25/MicrosoftTeams.schema.json';
 import Ajv from 'ajv-draft-04';
 import { expect, test } from 'vitest';
-import { startProxy } from '../setup/proxy.ts';
+import { startProxy } from '../support/proxy.ts';
 import { until } from '../support/world.ts';
 import { setUpBot } from './setup.ts';
 

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { messageActivity } from '../../src/simulator/bot/activities.ts';
 import { reconnectMs } from '../../src/teams/bot/regions.ts';
-import { startProxy } from '../setup/proxy.ts';
+import { startProxy } from '../support/proxy.ts';
 import { script, until } from '../support/world.ts';
 import { setUpBot } from './setup.ts';
 

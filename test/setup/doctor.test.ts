@@ -2,9 +2,9 @@ import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { copilotEnv, copilotPath, startModel } from '../support/model.ts';
+import { startProxy } from '../support/proxy.ts';
 import { setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
-import { startProxy } from './proxy.ts';
 
 const realAz = process.env.PATH.split(delimiter).find((folder) => existsSync(join(folder, 'az')));
 

@@ -1,9 +1,9 @@
 import { readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { startProxy } from '../support/proxy.ts';
 import { setUp } from '../support/setup.ts';
 import { until } from '../support/world.ts';
 import { startAuthority } from './authority.ts';
-import { startProxy } from './proxy.ts';
 
 const logIn = (world, ...args) => world.run(['login', '--device-code', ...args]);
 const findings = async (world) =>

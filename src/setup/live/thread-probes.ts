@@ -43,15 +43,9 @@ async function actOn({ subject }: Trial, sent: Sent, action: string, content = {
   const id = encodeURIComponent(sent.id);
   const path = root.endsWith(`/${id}`) ? root : `${replies}/${id}`;
   const url = `${loopbackOverride('TEAMS_PRESENCE_GRAPH_URL') ?? GRAPH_ORIGIN}/v1.0${path}/${action}`;
+  const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(content) };
   const send = (): Promise<unknown> =>
-    subject.graph.http.send('POST', { doing: 'change a test post', allowances: [WRITES] }, ({ headers, signal }) =>
-      fetch(url, {
-        method: 'POST',
-        headers: { ...headers, 'content-type': 'application/json' },
-        body: JSON.stringify(content),
-        signal,
-      }),
-    );
+    subject.graph.http.send(url, init, { doing: 'change a test post', allowances: [WRITES] });
   return !(await isForbidden(unthrottled(send)));
 }
 

@@ -6,6 +6,7 @@ import {
   PublicClientApplication,
 } from '@azure/msal-node';
 import { tryJson } from '../../runtime/files.ts';
+import type { HttpRequest } from '../../runtime/http-client.ts';
 import { ourCommand } from '../../runtime/invocation.ts';
 import { codeOf, explain } from '../../runtime/problem.ts';
 import { shorten } from '../../runtime/words.ts';
@@ -88,10 +89,10 @@ function withMsal(
  */
 export async function withEntra<Result>(
   { origin, clock }: { origin?: string; clock?: TeamsClock },
-  work: (send: <T>(url: string, init: RequestInit) => Promise<NetworkResponse<T>>) => Promise<Result>,
+  work: (send: <T>(url: string, init: HttpRequest) => Promise<NetworkResponse<T>>) => Promise<Result>,
 ): Promise<Result> {
   let failure: unknown;
-  return work(<T>(url: string, init: RequestInit) =>
+  return work(<T>(url: string, init: HttpRequest) =>
     callEntra<T>(located(url, origin), init, clock).catch((error: unknown) => {
       failure = error;
       throw error;
@@ -101,19 +102,18 @@ export async function withEntra<Result>(
   });
 }
 
-async function callEntra<T>(url: string, init: RequestInit, clock?: TeamsClock): Promise<NetworkResponse<T>> {
-  const request = (signal: AbortSignal): Promise<Response> => fetch(url, { ...init, redirect: 'manual', signal });
-  const { response, body: bytes } = await exchange('Microsoft Entra', request, clock).catch((error: TeamsError) => {
+async function callEntra<T>(url: string, init: HttpRequest, clock?: TeamsClock): Promise<NetworkResponse<T>> {
+  const reply = await exchange('Microsoft Entra', url, init, { clock }).catch((error: TeamsError) => {
     // Whatever became of this call, no post has left the machine.
     throw new TeamsError('unsent', error.message, error.hint);
   });
-  const body = tryJson(bytes.toString()) as { error?: string; error_description?: string } | null | undefined;
-  if (!body || response.status === 429 || response.status >= 500) {
+  const body = tryJson(reply.body.toString()) as { error?: string; error_description?: string } | null | undefined;
+  if (!body || reply.status === 429 || reply.status >= 500) {
     const hint = 'If that lasts, check the network or proxy.';
-    throw new TeamsError('unsent', `Microsoft Entra gave no usable answer (${response.status}).`, hint);
+    throw new TeamsError('unsent', `Microsoft Entra gave no usable answer (${reply.status}).`, hint);
   }
   if (body.error && body.error !== 'authorization_pending') throw refusal(`${body.error}: ${body.error_description}`);
-  return { status: response.status, headers: Object.fromEntries(response.headers), body: body as T };
+  return { status: reply.status, headers: reply.headers as Record<string, string>, body: body as T };
 }
 
 const HINTS: [RegExp, string][] = [

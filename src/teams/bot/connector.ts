@@ -1,11 +1,12 @@
 import { tryJson } from '../../runtime/files.ts';
+import type { HttpReply } from '../../runtime/http-client.ts';
 import { ourCommand } from '../../runtime/invocation.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { botSecret } from '../auth/saved-bots.ts';
 import { Tokens } from '../auth/tokens.ts';
 import { failureOf, retryAfterMs, TeamsError } from '../errors.ts';
-import { exchange, type HttpCall, HttpPolicy, type HttpReply, jsonFrom, loopbackOverride } from '../http.ts';
+import { exchange, type HttpCall, HttpPolicy, jsonFrom, loopbackOverride } from '../http.ts';
 import { Pacer } from '../pacer.ts';
 
 /** Teams allows a thread 8 writes in 2 s and 60 in 30 s. This stays within both, and an acknowledgment never waits. */
@@ -63,8 +64,7 @@ export class Connector {
   /** A bot may make no call for hours, so it asks for the time. Anyone can cause this, hence the gap. */
   async readClock(): Promise<void> {
     if (!this.#clockRead || performance.now() - this.#clockRead.at > CLOCK_GAP_MS) {
-      const request = (signal: AbortSignal): Promise<Response> => fetch(this.urls.keys, { redirect: 'manual', signal });
-      const read = exchange('Teams', request, this.http.clock);
+      const read = exchange('Teams', this.urls.keys, {}, { clock: this.http.clock });
       this.#clockRead = { at: performance.now(), done: read.catch(() => undefined) };
     }
     await this.#clockRead.done;
@@ -97,25 +97,23 @@ export class Connector {
   }
 
   async #send(method: string, url: string, call: HttpCall, content?: object): Promise<Buffer> {
-    const init = { method, body: JSON.stringify(content), redirect: 'manual' } as const;
-    const { body } = await this.http.send(method, call, ({ headers, signal }) =>
-      fetch(url, { ...init, headers: { ...headers, 'content-type': 'application/json' }, signal }),
-    );
-    return body;
+    const init = { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(content) };
+    return (await this.http.send(url, init, call)).body;
   }
 }
 
-function refusal({ response, body }: HttpReply, doing: string): TeamsError {
+function refusal(reply: HttpReply, doing: string): TeamsError {
+  const { status, body } = reply;
   const said = (tryJson(body.toString()) as { error?: { code?: string } } | undefined)?.error?.code;
   // Someone who has blocked the bot is out of reach for good, which a 403 would not say.
-  const blocked = response.status === 403 && /MessageWritesBlocked|ConversationBlockedByUser/.test(body.toString());
-  const failure = blocked ? 'gone' : failureOf(response.status);
+  const blocked = status === 403 && /MessageWritesBlocked|ConversationBlockedByUser/.test(body.toString());
+  const failure = blocked ? 'gone' : failureOf(status);
   const install = `Add the app to the team, or for a chat have the person add it. ${ourCommand('setup --bot')} writes it.`;
   const hints: Partial<Record<typeof failure, string>> = {
     'signed-out': 'Check that the bot is registered under teamsConfig.bot.appId, with its Teams channel on.',
     forbidden: install,
     gone: install,
   };
-  const message = `Teams refused to ${doing}: ${response.status}${said ? ` (${shorten(String(said), 80)})` : ''}.`;
-  return new TeamsError(failure, message, hints[failure], retryAfterMs(response));
+  const message = `Teams refused to ${doing}: ${status}${said ? ` (${shorten(String(said), 80)})` : ''}.`;
+  return new TeamsError(failure, message, hints[failure], retryAfterMs(reply));
 }

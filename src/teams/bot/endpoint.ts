@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
-import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
+import { createRemoteJWKSet, customFetch, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
 import { tryJson } from '../../runtime/files.ts';
+import { fetchThroughProxy } from '../../runtime/http-client.ts';
 import { explain } from '../../runtime/problem.ts';
 import { HOUR, SECOND } from '../../runtime/time.ts';
 import { asTeamsError, networkError, TeamsError } from '../errors.ts';
@@ -47,6 +48,7 @@ export class Verifier {
     this.#keys = createRemoteJWKSet(new URL(connector.urls.keys), {
       cacheMaxAge: 12 * HOUR,
       timeoutDuration: 10 * SECOND,
+      [customFetch]: fetchThroughProxy,
     });
   }
 

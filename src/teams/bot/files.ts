@@ -36,7 +36,7 @@ export async function offerOrUpload(to: Address, { accepted }: PostFile, content
   if (accepted) {
     const { uploadUrl, ...link } = accepted;
     const headers = { 'content-range': `bytes 0-${content.length - 1}/${content.length}` };
-    await transfer(inSharePoint(uploadUrl), 'take the file', { method: 'PUT', headers, body: new Uint8Array(content) });
+    await transfer(inSharePoint(uploadUrl), 'take the file', { method: 'PUT', headers, body: content });
     return { as: 'link', ...link };
   }
   const placement = pictureIn(content, MAX_PICTURE_BYTES) ?? (isPersonal(to) && { as: 'consent' });

@@ -1,13 +1,14 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
 import type { Reader } from '../../daemon/health.ts';
 import { tryJson } from '../../runtime/files.ts';
+import type { HttpReply } from '../../runtime/http-client.ts';
 import { MINUTE, SECOND, within } from '../../runtime/time.ts';
 import { type Address, isPersonal } from '../address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../errors.ts';
 import { GraphClient } from '../graph/client.ts';
 import { toMessage } from '../graph/convert.ts';
 import { findPost, isDeleted, messagesIn, readMessage } from '../graph/messages.ts';
-import { GRAPH_ORIGIN, type HttpCall, type HttpReply } from '../http.ts';
+import { GRAPH_ORIGIN, type HttpCall } from '../http.ts';
 import type { Message } from '../message.ts';
 import type { Part } from '../post.ts';
 import type { Receipt } from '../teams.ts';
@@ -71,7 +72,7 @@ export class GraphHistory extends GraphClient {
     if (nobody && !lacking) throw own;
     if (nobody) throw new TeamsError('forbidden', `The bot lacks the permission ${READ_PERMISSION}.`, PERMISSION_HINT);
     if (lent instanceof TeamsError) throw lent;
-    this.http.clock.observe(lent.response);
+    this.http.clock.observe(lent);
     return lent;
   }
 

@@ -1,5 +1,7 @@
-import undici from 'undici';
+import type { Agent } from 'node:http';
+import WebSocket from 'ws';
 import { tryJson } from '../../runtime/files.ts';
+import { proxyAgentFor } from '../../runtime/proxy.ts';
 import { SECOND } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { TeamsError } from '../errors.ts';
@@ -18,6 +20,8 @@ export interface HubAccess {
   accessToken: string;
 }
 
+type Negotiated = HubAccess & { agent?: Agent };
+
 interface HubRecord {
   type?: number;
   target?: string;
@@ -33,7 +37,7 @@ const bearer = ({ accessToken }: HubAccess): Record<string, string> => ({ author
 const failure = (what: string): TeamsError => new TeamsError('unconfirmed', `${SERVICE} ${what}.`);
 
 /** SignalR's first step, which gives the WebSocket's address. With `local`, only a simulator's address will do. */
-export async function negotiate(access: HubAccess, local: boolean, redirects = 0): Promise<HubAccess> {
+export async function negotiate(access: HubAccess, local: boolean, redirects = 0): Promise<Negotiated> {
   const hub = URL.parse(access.url);
   if (!hub || !(local ? isLoopback(hub) : hub.protocol === 'https:')) {
     throw failure('named an address that is not safe');
@@ -41,17 +45,15 @@ export async function negotiate(access: HubAccess, local: boolean, redirects = 0
   const url = new URL(hub);
   url.pathname = url.pathname.replace(/\/?$/, '/negotiate');
   url.searchParams.set('negotiateVersion', '1');
-  const { response, body } = await exchange(SERVICE, (signal) =>
-    fetch(url, { method: 'POST', headers: bearer(access), redirect: 'manual', signal }),
-  );
-  if (!response.ok) throw failure(`refused to negotiate: ${response.status}`);
+  const { ok, status, body } = await exchange(SERVICE, url, { method: 'POST', headers: bearer(access) });
+  if (!ok) throw failure(`refused to negotiate: ${status}`);
   const answer = jsonFrom<Partial<HubAccess> & { connectionToken?: string }>(SERVICE, body);
   if (answer.url && redirects < MAX_REDIRECTS) {
     return negotiate({ url: answer.url, accessToken: answer.accessToken ?? access.accessToken }, local, redirects + 1);
   }
   if (!answer.connectionToken) throw failure('offered no connection');
   hub.searchParams.set('id', answer.connectionToken);
-  return { ...access, url: hub.href.replace(/^http/, 'ws') };
+  return { ...access, url: hub.href.replace(/^http/, 'ws'), agent: await proxyAgentFor(hub) };
 }
 
 /**
@@ -61,21 +63,25 @@ export async function negotiate(access: HubAccess, local: boolean, redirects = 0
 export class HubConnection {
   /** Resolves to why it ended. */
   readonly closed: Promise<TeamsError>;
-  readonly #socket: InstanceType<typeof undici.WebSocket>;
+  readonly #socket: WebSocket;
   readonly #calls = new Set<Promise<void>>();
   #ended: (cause: TeamsError) => void = () => undefined;
   #pings: NodeJS.Timeout | undefined;
   readonly #silence: NodeJS.Timeout;
 
   constructor(
-    negotiated: HubAccess,
+    negotiated: Negotiated,
     private readonly onCall: OnCall,
   ) {
     this.closed = new Promise((resolve) => {
       this.#ended = resolve;
     });
     this.#silence = setTimeout(() => this.close(failure('went silent')), SILENCE_MS);
-    this.#socket = new undici.WebSocket(negotiated.url, { headers: bearer(negotiated) });
+    this.#socket = new WebSocket(negotiated.url, {
+      headers: bearer(negotiated),
+      agent: negotiated.agent,
+      perMessageDeflate: false,
+    });
     this.#socket.onopen = () => {
       this.#send({ protocol: 'json', version: 1 });
       this.#pings = setInterval(() => this.#send({ type: TYPE.ping }), PING_MS);
@@ -97,7 +103,6 @@ export class HubConnection {
     clearInterval(this.#pings);
     clearTimeout(this.#silence);
     this.#ended(cause);
-    this.#socket.onerror = null;
     this.#socket.close();
   }
 
@@ -119,7 +124,7 @@ export class HubConnection {
   }
 }
 
-/** A WebSocket hides why it did not open. The same host has just answered HTTPS, so something between is likely. */
+/** The same host has just answered HTTPS, so something between is likely. */
 function blocked(): TeamsError {
   const hint = 'Your proxy or firewall must let WebSockets through to *.service.signalr.net.';
   return new TeamsError('unsent', `${SERVICE} answers, but no WebSocket to it opens.`, hint);

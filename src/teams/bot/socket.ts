@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import type { HttpReply } from '../../runtime/http-client.ts';
 import { SECOND, sleep, within } from '../../runtime/time.ts';
 import { shorten } from '../../runtime/words.ts';
 import { retryAfterMs, TeamsError } from '../errors.ts';
-import { HttpPolicy, type HttpReply, jsonFrom } from '../http.ts';
+import { HttpPolicy, jsonFrom } from '../http.ts';
 import { Pacer } from '../pacer.ts';
 import type { Connector } from './connector.ts';
 import { HubConnection, negotiate, SERVICE } from './signalr.ts';
@@ -92,14 +93,9 @@ async function requestSocket(
   replaces: string | undefined,
 ): Promise<z.output<typeof grantSchema>> {
   const http = new HttpPolicy(SERVICE, tokens, new Pacer({ gapMs: 0, burst: 1 }), refusal);
-  const { body } = await http.send('POST', { doing: 'open a socket' }, ({ headers, signal }) =>
-    fetch(`${urls.sockets}/${region}/v3/websockets/connect`, {
-      method: 'POST',
-      headers: { ...headers, ...(replaces && { 'x-ms-socket-replaces-connection-id': replaces }) },
-      redirect: 'manual',
-      signal,
-    }),
-  );
+  const headers = replaces ? { 'x-ms-socket-replaces-connection-id': replaces } : undefined;
+  const url = `${urls.sockets}/${region}/v3/websockets/connect`;
+  const { body } = await http.send(url, { method: 'POST', headers }, { doing: 'open a socket' });
   const { data } = grantSchema.safeParse(jsonFrom(SERVICE, body));
   if (!data) throw new TeamsError('unconfirmed', `${SERVICE} answered in a form that I do not know.`);
   return data;
@@ -112,17 +108,17 @@ const modeIsOff = (): SocketRefused =>
     'Run `teams app update <Teams app id> --messaging-mode socket`, wait a minute, and start again. Only new bots can have it.',
   );
 
-function refusal({ response, body }: HttpReply, doing: string): TeamsError {
-  const { status } = response;
+function refusal(reply: HttpReply, doing: string): TeamsError {
+  const { status, body } = reply;
   const message = `Teams refused to ${doing}: ${status}.`;
   // A 403 in any other words may be a proxy's, and pass with the next network.
   if (status === 403 && body.includes('Socket mode is not enabled')) return modeIsOff();
   if (status === 401 || (status === 403 && body.includes('requires an authenticated bot'))) {
     return new SocketRefused('signed-out', message, "Check that teamsConfig.bot.appId is a bot's id, and start again.");
   }
-  if (status !== 429) return new TeamsError('unconfirmed', message, undefined, retryAfterMs(response));
+  if (status !== 429) return new TeamsError('unconfirmed', message, undefined, retryAfterMs(reply));
   const hint = 'Teams allows a bot four sockets in a region. Give each daemon a bot of its own.';
-  return new TeamsError('throttled', message, hint, retryAfterMs(response));
+  return new TeamsError('throttled', message, hint, retryAfterMs(reply));
 }
 
 function closingFor({ code = 'no reason', reconnect }: z.output<typeof frameSchema>): TeamsError {

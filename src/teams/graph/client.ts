@@ -4,24 +4,17 @@ import {
   type Context,
   GraphClientError,
   type GraphRequest,
-  HTTPMessageHandler,
+  type Middleware,
   ResponseType,
 } from '@microsoft/microsoft-graph-client';
 import { userFolders } from '../../config/project.ts';
 import { tryJson } from '../../runtime/files.ts';
+import { type HttpReply, type HttpRequest, MAX_REDIRECTS } from '../../runtime/http-client.ts';
 import { ourCommand } from '../../runtime/invocation.ts';
 import { shorten } from '../../runtime/words.ts';
 import type { Tokens } from '../auth/tokens.ts';
 import { failedAs, failureOf, MissingScope, retryAfterMs, TeamsError } from '../errors.ts';
-import {
-  GRAPH_ORIGIN,
-  type HttpCall,
-  HttpPolicy,
-  type HttpReply,
-  jsonFrom,
-  loopbackOverride,
-  WRITES,
-} from '../http.ts';
+import { GRAPH_ORIGIN, type HttpCall, HttpPolicy, jsonFrom, loopbackOverride, WRITES } from '../http.ts';
 import { Pacer } from '../pacer.ts';
 
 /** Graph allows one Teams call a second on each allowance, and sustains about 83% of that. */
@@ -84,7 +77,7 @@ export class GraphClient {
   }
 
   async put<T>(path: string, content: Buffer, call: HttpCall): Promise<T> {
-    const send = (request: GraphRequest): Promise<{ reply: HttpReply }> =>
+    const send = (request: GraphRequest): Promise<HttpReply> =>
       request.header('Content-Type', 'application/octet-stream').put(content);
     return jsonFrom('Graph', (await this.#send(path, call, send)).body);
   }
@@ -102,15 +95,10 @@ export class GraphClient {
     return url.pathname.replace(/^\/(v1\.0|beta)/, '') + url.search;
   }
 
-  #send(
-    path: string,
-    call: HttpCall,
-    send: (request: GraphRequest) => Promise<{ reply: HttpReply }>,
-  ): Promise<HttpReply> {
+  #send(path: string, call: HttpCall, send: (request: GraphRequest) => Promise<HttpReply>): Promise<HttpReply> {
     // The client takes any path that holds "https://" for an absolute URL.
     const request = this.#client.api(path.replaceAll('://', '%3A%2F%2F'));
-    return send(request.middlewareOptions([new CallOptions(call)]).responseType(ResponseType.RAW)).then(
-      ({ reply }) => reply,
+    return send(request.middlewareOptions([new CallOptions(call)]).responseType(ResponseType.RAW)).catch(
       (error: GraphClientError) => {
         // Most such answers are ordinary, but the token may be another tenant's, or lack a scope that has consent by now.
         if (failedAs(error.customError, 'forbidden', 'gone')) this.tokens.refresh();
@@ -120,22 +108,16 @@ export class GraphClient {
   }
 }
 
-class PolicyHandler extends HTTPMessageHandler {
-  constructor(private readonly http: HttpPolicy) {
-    super();
-  }
+class PolicyHandler implements Middleware {
+  constructor(private readonly http: HttpPolicy) {}
 
-  override async execute(context: Context): Promise<void> {
-    const { options, middlewareControl } = context as Required<Context>;
+  async execute(context: Context): Promise<void> {
+    const { request, options, middlewareControl } = context as Required<Context>;
     const { call } = middlewareControl.getMiddlewareOptions(CallOptions) as CallOptions;
+    const init = { ...(options as HttpRequest & { method: string }), redirects: MAX_REDIRECTS };
     try {
-      const reply = await this.http.send(options.method ?? '', call, async ({ headers, signal }) => {
-        context.options = { ...options, headers: { ...options.headers, ...headers }, signal };
-        await super.execute(context);
-        return context.response as Response;
-      });
-      // A raw response is handed on untouched, so the body that has been read comes along without a copy.
-      context.response = Object.assign(reply.response, { reply });
+      // A raw response is handed on untouched, whatever its class.
+      context.response = (await this.http.send(String(request), init, call)) as unknown as Response;
     } catch (error) {
       // The client rewrites an error of any other class, and loses its cause.
       throw Object.assign(new GraphClientError(), { customError: error });
@@ -143,8 +125,9 @@ class PolicyHandler extends HTTPMessageHandler {
   }
 }
 
-function refusal({ response, body }: HttpReply, doing: string): TeamsError {
-  const failure = failureOf(response.status);
+function refusal(reply: HttpReply, doing: string): TeamsError {
+  const { status, body } = reply;
+  const failure = failureOf(status);
   const said = (tryJson(body.toString()) as { error?: { message?: string } } | undefined)?.error?.message ?? '';
   const scope = said.match(/API requires one of '([\w.]+)/)?.[1];
   const refused = `Graph refused to ${doing}`;
@@ -160,5 +143,5 @@ function refusal({ response, body }: HttpReply, doing: string): TeamsError {
     gone: 'Check the ids, and that the signed-in user is a member.',
   };
   const detail = said ? ` (${shorten(said, 200).replace(/\.$/, '')})` : '';
-  return new TeamsError(failure, `${refused}: ${response.status}${detail}.`, hints[failure], retryAfterMs(response));
+  return new TeamsError(failure, `${refused}: ${status}${detail}.`, hints[failure], retryAfterMs(reply));
 }

@@ -1,9 +1,10 @@
 import type { ChatMessage } from '@microsoft/microsoft-graph-types';
+import type { HttpReply } from '../../runtime/http-client.ts';
 import { DAY, MINUTE } from '../../runtime/time.ts';
 import { type Address, conversationOf } from '../address.ts';
 import { checkedImage } from '../attachment.ts';
 import { failedAs, TeamsError } from '../errors.ts';
-import type { HttpCall, HttpReply } from '../http.ts';
+import type { HttpCall } from '../http.ts';
 import type { Message } from '../message.ts';
 import type { Image, Receipt } from '../teams.ts';
 import type { GraphClient } from './client.ts';
@@ -99,8 +100,8 @@ export async function findPost(
 }
 
 export async function readImage(graph: GraphClient, src: string): Promise<Image> {
-  const { response, body } = await hostedContent(graph, src, 'read an image');
-  const format = /^image\/(png|jpeg|gif|webp)\b/.exec(response.headers.get('content-type') ?? '')?.[1];
+  const { headers, body } = await hostedContent(graph, src, 'read an image');
+  const format = /^image\/(png|jpeg|gif|webp)\b/.exec(headers['content-type'] ?? '')?.[1];
   return checkedImage(body, format);
 }
 
