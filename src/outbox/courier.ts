@@ -1,24 +1,18 @@
 import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
-import { HOUR, MINUTE, SECOND, SideWork, sleep, within } from '../runtime/time.ts';
+import { HOUR, SECOND, SideWork, sleep, within } from '../runtime/time.ts';
 import type { Store } from '../store/store.ts';
 import { addressKey } from '../teams/address.ts';
 import { asTeamsError, failedAs, TeamsError } from '../teams/errors.ts';
 import { type Receipt, type Sender, SHOWS_WITHIN_MS } from '../teams/teams.ts';
 import { size } from '../teams/text/split.ts';
+import { Editor } from './editor.ts';
+import { NotFound } from './not-found.ts';
 import type { Outbox } from './outbox.ts';
 import { type Cut, partAt, postPart } from './parts.ts';
 import { FilePlacer, toResend } from './placer.ts';
-import { isAwaited, type Retry, retryPolicy, retryWithoutThread, SIGN_IN_MS } from './retry-policy.ts';
-import { type Draft, type Edit, PENDING, type PostRow } from './rows.ts';
-
-const LOOK_GAP_MS = 5 * SECOND;
-/** Consent to edit may be given at any time. */
-const EDIT_PAUSE_MS = 15 * MINUTE;
-/** Where a thread cannot be read, this many 404s show that it is deleted. */
-const BLIND_ATTEMPTS = 3;
-/** An edit, or a post that has nowhere else to go, is given up after this many 404s, which take about five minutes. */
-const LAST_ATTEMPT = 10;
+import { isAwaited, LOOK_GAP_MS, retryPolicy } from './retry-policy.ts';
+import { type Draft, PENDING, type PostRow } from './rows.ts';
 
 /** Delivers the posts that this process has claimed: each once, whole, and in order within its thread. */
 export class Courier {
@@ -28,17 +22,13 @@ export class Courier {
   readonly #unconfirmedAt = new Map<number, number>();
   /** The conversations that have had a turn, the latest last. */
   readonly #served = new Set<string>();
-  /** When Teams last forbade an edit in each conversation. */
-  readonly #editsRefusedAt = new Map<string, number>();
-  /** How many 404s each post has had. */
-  readonly #notFound = new Map<number, number>();
-  /** Whether an edit waits for a sign-in. */
-  #signedOut = false;
   #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
   readonly #sideWork = new SideWork();
   readonly #placer: FilePlacer;
+  readonly #notFound: NotFound;
+  readonly #editor: Editor;
 
   constructor(
     private readonly store: Store,
@@ -49,6 +39,8 @@ export class Courier {
     private readonly onHealth: (error: Error | null) => void = () => undefined,
   ) {
     this.#placer = new FilePlacer(store, outbox, sender, log);
+    this.#notFound = new NotFound(sender);
+    this.#editor = new Editor(sender, this.#notFound, log, onHealth);
   }
 
   /**
@@ -166,26 +158,8 @@ export class Courier {
         this.#update(row, { state: 'waiting', position: next, draft: JSON.stringify({ ...draft, address }) });
       } else this.#update(row, { state: 'waiting', position: next });
     });
-    this.#notFound.delete(row.id);
+    this.#notFound.forget(row);
     this.onHealth(null);
-  }
-
-  /** What becomes of a post that got a 404. */
-  async #verify(row: PostRow, draft: Draft): Promise<Retry> {
-    const attempts = (this.#notFound.get(row.id) ?? 0) + 1;
-    this.#notFound.set(row.id, attempts);
-    const deleted = await this.sender.isDeleted(draft.address).catch(asTeamsError);
-    const limit = draft.address.kind === 'channel' && draft.address.threadId ? BLIND_ATTEMPTS : LAST_ATTEMPT;
-    if (deleted !== true && (deleted !== 'unknowable' || attempts < limit)) {
-      return {
-        action: 'wait',
-        ms: Math.min(MINUTE, attempts * LOOK_GAP_MS),
-        everything: false,
-        passing: attempts < BLIND_ATTEMPTS,
-      };
-    }
-    this.#notFound.delete(row.id);
-    return retryWithoutThread(draft);
   }
 
   async #failed(row: PostRow, draft: Draft, { part }: Cut, error: TeamsError, signal: AbortSignal): Promise<void> {
@@ -193,7 +167,7 @@ export class Courier {
     if (file && ['too-big', 'refused'].includes(error.failure)) return this.#placer.giveUp(row, draft, file, error);
     const bytes = Math.min(row.max_bytes, size(part.html));
     const planned = retryPolicy(error, draft, bytes);
-    const retry = planned.action === 'verify' ? await this.#verify(row, draft) : planned;
+    const retry = planned.action === 'verify' ? await this.#notFound.verify(row, draft) : planned;
     this.log(`Post ${row.id} failed (next: ${retry.action}): ${error.message}`);
     const failed = { state: 'waiting', error: JSON.stringify(explain(error)) } as const;
     switch (retry.action) {
@@ -237,7 +211,7 @@ export class Courier {
     const unconfirmedMs = performance.now() - (this.#unconfirmedAt.get(row.id) ?? 0);
     const found = await this.sender.find(draft.address, cut.part, ageMs).catch(asTeamsError);
     // A 404 may pass, and the thread then show the post.
-    const retry = failedAs(found, 'gone') && (await this.#verify(row, draft));
+    const retry = failedAs(found, 'gone') && (await this.#notFound.verify(row, draft));
     if (retry && retry.action === 'wait') return retry.ms;
     // A caller that has been told of a retry must get one, once its user has signed in again.
     const mayPass = failedAs(found, 'signed-out') && !isAwaited(draft);
@@ -262,30 +236,13 @@ export class Courier {
   }
 
   async #sendEdit(row: PostRow, draft: Draft, signal: AbortSignal): Promise<void> {
-    const edit: Edit = JSON.parse(row.edit ?? '');
-    const mayEdit = performance.now() - (this.#editsRefusedAt.get(row.conversation) ?? -Infinity) > EDIT_PAUSE_MS;
-    try {
-      if (mayEdit) await this.sender.edit(draft.address, row.message_id ?? '', partAt(row, draft, edit.post).part);
-    } catch (error) {
-      if (!(error instanceof TeamsError)) throw error;
-      this.log(`Post ${row.id} was not edited: ${error.message}`);
-      if (error.failure === 'forbidden') this.#editsRefusedAt.set(row.conversation, performance.now());
-      if (!edit.passing && error.failure === 'signed-out') {
-        this.#signedOut = true;
-        this.onHealth(error);
-        return sleep(SIGN_IN_MS, signal);
-      }
-      if (!edit.passing && !error.lasting) return this.#rest(row, LOOK_GAP_MS);
-      // A 404 may pass. But the post may also be deleted in a thread that is not, so the tries are counted.
-      const mayPass = !edit.passing && error.failure === 'gone' && (this.#notFound.get(row.id) ?? 0) < LAST_ATTEMPT;
-      const retry = mayPass && (await this.#verify(row, draft));
-      if (retry && retry.action === 'wait') return this.#rest(row, retry.ms);
+    const wait = await this.#editor.send(row, draft);
+    if (wait?.everything) await sleep(wait.ms, signal);
+    else if (wait) this.#rest(row, wait.ms);
+    else {
+      this.store.run('UPDATE posts SET edit = NULL WHERE id = ? AND edit = ?', row.id, row.edit);
+      this.outbox.changed.ring();
     }
-    if (this.#signedOut) this.onHealth(null);
-    this.#signedOut = false;
-    this.#notFound.delete(row.id);
-    this.store.run('UPDATE posts SET edit = NULL WHERE id = ? AND edit = ?', row.id, row.edit);
-    this.outbox.changed.ring();
   }
 
   #rest(row: PostRow, ms: number): void {

@@ -3,21 +3,29 @@ import type { TeamsError } from '../teams/errors.ts';
 import { text } from '../teams/post.ts';
 import type { Draft } from './rows.ts';
 
+/** `everything`: no other post would fare better meanwhile. `passing`: not worth telling the owner yet. */
+export interface Wait {
+  action: 'wait';
+  ms: number;
+  everything: boolean;
+  passing?: boolean;
+}
+
 export type Retry =
   | { action: 'drop' }
   /** It may have arrived: look in the thread first. */
   | { action: 'look' }
   /** Its thread may be deleted, or the 404 may pass. */
   | { action: 'verify' }
-  /** `everything`: no other post would fare better meanwhile. `passing`: not worth telling the owner yet. */
-  | { action: 'wait'; ms: number; everything: boolean; passing?: boolean }
+  | Wait
   | { action: 'shrink'; maxBytes: number }
   | { action: 'rewrite'; draft: Draft; fromStart: boolean };
 
 /** Long enough for an administrator to grant a missing scope. */
 const FORBIDDEN_TIMEOUT_MS = 7 * DAY;
-/** How often we look whether the user has signed in again. */
-export const SIGN_IN_MS = 15 * SECOND;
+export const LOOK_GAP_MS = 5 * SECOND;
+/** Until we look again whether the user has signed in. */
+export const SIGN_IN_WAIT: Wait = { action: 'wait', ms: 15 * SECOND, everything: true };
 const MIN_PART_BYTES = 2000;
 /** Graph's code for a post that is too big is not documented, so a plain refusal above its older limit counts too. */
 const OLDER_LIMIT_BYTES = 24_000;
@@ -52,15 +60,5 @@ export function retryPolicy(error: TeamsError, draft: Draft, partBytes: number):
   // A request that cannot be shown would hold its turn, and the queue, for good.
   const hopeless = draft.post.kind === 'request' || isOld(draft);
   if (isAwaited(draft) || (failure === 'forbidden' && hopeless)) return { action: 'drop' };
-  return failure === 'forbidden'
-    ? { action: 'wait', ms: MINUTE, everything: false }
-    : { action: 'wait', ms: SIGN_IN_MS, everything: true };
-}
-
-/** An ending whose thread is deleted opens a new one. Nothing else is worth saying there. */
-export function retryWithoutThread({ ifThreadDeleted, address, post, ...draft }: Draft): Retry {
-  if (!ifThreadDeleted || address.kind !== 'channel') return { action: 'drop' };
-  const moved = { ...post, blocks: [...ifThreadDeleted.blocks, ...post.blocks], mentions: ifThreadDeleted.mentions };
-  const channel = { ...address, threadId: undefined };
-  return { action: 'rewrite', draft: { ...draft, address: channel, about: null, post: moved }, fromStart: true };
+  return failure === 'forbidden' ? { action: 'wait', ms: MINUTE, everything: false } : SIGN_IN_WAIT;
 }

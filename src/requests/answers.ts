@@ -26,8 +26,6 @@ const GRACE_MS = 5 * SECOND;
 export class Answers {
   /** By conversation: the requests whose posts were not yet confirmed at the last batch. */
   readonly #unconfirmed = new Map<string, string[]>();
-  /** The events of the batch that is being heard. */
-  #events: TeamsEvent[] = [];
 
   constructor(
     private readonly store: Store,
@@ -36,22 +34,29 @@ export class Answers {
     private readonly name: string,
   ) {}
 
-  /** Takes a batch's answers, and then lets time run out. With `onEvent`, messages and deletions are the caller's. */
-  hear(batch: Batch, onEvent?: (event: Exclude<TeamsEvent, Verdict>) => void): void {
+  /**
+   * Takes a batch's answers, and then lets time run out. With `onEvent`, messages and deletions are the caller's, and
+   * it is told what each message means for the requests.
+   */
+  hear(batch: Batch, onEvent?: (event: Exclude<TeamsEvent, Verdict>, ruling: Ruling | null) => void): void {
     const { conversation, events } = batch;
-    this.#events = events;
+    const threads = byThread(events);
+    const rule = (event: TeamsEvent): Ruling | null =>
+      event.type === 'message' ? this.#rule(event.message, threads.get(addressKey(event.message.address)) ?? []) : null;
     this.store.transaction(() => {
       // Nothing has run on a yes that we have yet to read, so a no that came after it still holds.
       if (this.requests.openIn(conversation).length) {
-        for (const event of events) if (this.#rejects(event)) this.#hear(event, conversation);
+        for (const event of events) {
+          const ruling = rule(event);
+          if (rejects(event, ruling)) this.#hear(event, ruling, conversation);
+        }
       }
       for (const event of events) {
-        if (event.type === 'verdict' || !onEvent) this.#hear(event, conversation);
-        else onEvent(event);
+        if (event.type === 'verdict' || !onEvent) this.#hear(event, rule(event), conversation);
+        else onEvent(event, rule(event));
       }
       if (batch.complete) this.#expire(batch);
     });
-    this.#events = [];
     const unconfirmed = this.requests.openIn(conversation).filter(({ delivered }) => !delivered);
     this.#unconfirmed.set(
       conversation,
@@ -59,8 +64,8 @@ export class Answers {
     );
   }
 
-  /** What a message means for the requests, if anything. */
-  rule(message: Message): Ruling | null {
+  /** What a message means for the requests, if anything. `thread`: the batch's messages in its thread or chat. */
+  #rule(message: Message, thread: Message[]): Ruling | null {
     if (!message.author || this.outbox.wrote(message)) return null;
     const conversation = conversationOf(message.address);
     const sql = 'SELECT 1 FROM request_replies WHERE conversation = ? AND message_id = ?';
@@ -76,7 +81,7 @@ export class Answers {
       closed: oldest
         ? this.requests.closedBeside(oldest, Math.min(oldest.createdAt, message.createdAt - CONFUSABLE_MS))
         : [],
-      hasRival: oldest && isRivalled(message, oldest, this.#othersAt(message), this.name),
+      hasRival: oldest && isRivalled(message, oldest, this.#notOurs(thread), this.name),
     });
   }
 
@@ -98,11 +103,6 @@ export class Answers {
     this.store.run('INSERT OR IGNORE INTO request_replies VALUES (?, ?, ?)', conversationOf(address), id, createdAt);
   }
 
-  take(message: Message): void {
-    const ruling = this.rule(message);
-    if (ruling) this.apply(ruling, message);
-  }
-
   lastRead(conversation: string): LastRead | undefined {
     const sql = 'SELECT read_at AS at, reader, missing FROM reads WHERE conversation = ?';
     const row = this.store.get<{ at: number; reader: string; missing: string }>(sql, conversation);
@@ -110,14 +110,8 @@ export class Answers {
     return row && { ageMs: Math.abs(Date.now() - row.at), ours, missing: JSON.parse(row.missing) };
   }
 
-  #rejects(event: TeamsEvent): boolean {
-    if (event.type !== 'message') return event.type === 'verdict' && !event.approve && !event.text;
-    const ruling = this.rule(event.message);
-    return ruling?.type === 'answer' && ruling.answer.state === 'rejected';
-  }
-
-  #hear(event: TeamsEvent, conversation: string): void {
-    if (event.type === 'message') this.take(event.message);
+  #hear(event: TeamsEvent, ruling: Ruling | null, conversation: string): void {
+    if (event.type === 'message' && ruling) this.apply(ruling, event.message);
     else if (event.type === 'verdict') {
       const { by, at, scope, approve, messageId } = event;
       const request = this.requests.openIn(conversation).find((one) => one.delivered?.messageId === messageId);
@@ -131,12 +125,8 @@ export class Answers {
     }
   }
 
-  /** The batch's messages in the same thread or chat, less our own posts. */
-  #othersAt({ address }: Message): Message[] {
-    return this.#events
-      .flatMap((event) => (event.type === 'message' ? event.message : []))
-      .filter((one) => addressKey(one.address) === addressKey(address))
-      .filter(({ signature }) => !signature || !this.outbox.sent(signature.key));
+  #notOurs(messages: Message[]): Message[] {
+    return messages.filter(({ signature }) => !signature || !this.outbox.sent(signature.key));
   }
 
   #shownAt(message: Message): Request[] {
@@ -168,4 +158,19 @@ export class Answers {
     const values = [conversation, Date.now(), this.outbox.claim.owner, missing];
     this.store.run('INSERT OR REPLACE INTO reads VALUES (?, ?, ?, ?)', ...values);
   }
+}
+
+function byThread(events: TeamsEvent[]): Map<string, Message[]> {
+  const threads = new Map<string, Message[]>();
+  for (const event of events) {
+    if (event.type !== 'message') continue;
+    const key = addressKey(event.message.address);
+    if (!threads.get(key)?.push(event.message)) threads.set(key, [event.message]);
+  }
+  return threads;
+}
+
+function rejects(event: TeamsEvent, ruling: Ruling | null): boolean {
+  if (event.type === 'verdict') return !event.approve && !event.text;
+  return ruling?.type === 'answer' && ruling.answer.state === 'rejected';
 }

@@ -1,4 +1,5 @@
 import type { Project } from '../../config/project.ts';
+import type { Ruling } from '../../requests/rulings.ts';
 import { explain, Problem } from '../../runtime/problem.ts';
 import { HOUR } from '../../runtime/time.ts';
 import { conversationOf } from '../../teams/address.ts';
@@ -99,10 +100,11 @@ export class Intake implements Listener {
     await store.whenWritable(() => {
       if (!this.#heard.has(conversation) || !batch.early)
         reconcile(this.parts, conversation, this.#carriedOver, reading);
-      answers.hear(batch, (event) => {
+      answers.hear(batch, (event, ruling) => {
         if (event.type === 'deletion') withdraw(queue, conversation, event.messageId);
-        else if (!listening) answers.take(event.message);
-        else if (event.message.author) this.#take(event.message as Written, reading);
+        else if (!listening && ruling) answers.apply(ruling, event.message);
+        else if (!listening) return;
+        else if (event.message.author) this.#take(event.message as Written, ruling, reading);
         else if (event.message.app) this.#takeAlert(event.message, reading);
       });
       if (!(this.options.once && this.#heard.has(conversation)))
@@ -115,11 +117,10 @@ export class Intake implements Listener {
     this.options.onRead(conversation, batch);
   };
 
-  #take(message: Written, reading: Reading): void {
-    const { config, outbox, answers, requests, queue, teams } = this.parts;
+  #take(message: Written, ruling: Ruling | null, reading: Reading): void {
+    const { config, outbox, requests, queue, teams } = this.parts;
     const { cursor, prior, rights } = reading;
     const seen = this.#cursors.stateOf(message, cursor.floor);
-    const ruling = answers.rule(message);
     const priorPosts = trusted(prior.about(message.id), rights);
     const signed = outbox.wrote(message);
     // A thread comes whole at each change, so most messages end here.

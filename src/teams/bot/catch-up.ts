@@ -158,7 +158,7 @@ export class CatchUp {
       this.#backlog = cursor && reader.rest && { reader, page: reader.rest, dueAt: 0, failures: 0 };
       this.#backlogBegunAt = performance.now();
     }
-    return batchOf(conversation, { ...result, readAt: Math.min(readAt, history.now()) });
+    return batchOf(conversation, result, history.now());
   }
 
   async #readBacklog({ reader, page, failures }: Backlog): Promise<Batch> {
@@ -170,6 +170,6 @@ export class CatchUp {
     if (next === page || (!next && changes.error && failures < MAX_ATTEMPTS)) {
       this.#backlog = { reader, page, dueAt: performance.now() + RETRY_MS, failures: failures + 1 };
     } else this.#backlog = next && { reader, page: next, dueAt: 0, failures: 0 };
-    return batchOf(this.channel.channelId, changes);
+    return batchOf(this.channel.channelId, changes, this.parts.history.now());
   }
 }

@@ -104,11 +104,8 @@ export async function follow(
 
   async function hand(changes: Changes): Promise<void> {
     if (signal.aborted) return;
-    // Our clock may have been set as the read began. Time runs out only by what Teams has said since.
-    const readAt = Math.min(changes.readAt, graph.now());
-    await listener.hear(
-      batchOf(conversation, { ...changes, readAt, complete: changes.complete && graph.http.clock.trusted }),
-    );
+    const complete = changes.complete && graph.http.clock.trusted;
+    await listener.hear(batchOf(conversation, { ...changes, complete }, graph.now()));
     if (changes.error) listener.trouble(conversation, changes.error);
   }
 

@@ -169,8 +169,9 @@ export function watchesIn(conversation: string, watches: Watch[]): Watch[] {
   return [...merged.values()];
 }
 
-export function batchOf(conversation: string, { events, readAt, complete }: Changes): Batch {
-  return { conversation, events: events.sort(inOrder), readAt, complete };
+export function batchOf(conversation: string, { events, readAt, complete }: Changes, now: number): Batch {
+  // Our clock may have been set as the read began. Time runs out only by what Teams has said since.
+  return { conversation, events: events.sort(inOrder), readAt: Math.min(readAt, now), complete };
 }
 
 function inOrder(a: TeamsEvent, b: TeamsEvent): number {
