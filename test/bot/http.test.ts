@@ -1,4 +1,5 @@
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { serveOnLoopback } from '../../src/simulator/loopback.ts';
 import { Tokens } from '../../src/teams/auth/tokens.ts';
 import { failureOf, TeamsError } from '../../src/teams/errors.ts';
 import { HttpPolicy } from '../../src/teams/http.ts';
@@ -17,13 +18,15 @@ test.each([
 ])('a %s that meets %j ends as %s, with the tokens %j', async (method, statuses, outcome, expected) => {
   let issued = 0;
   const tokens = new Tokens(async () => ({ value: String(++issued), expiresAt: Infinity }));
-  const refusal = ({ response }) => new TeamsError(failureOf(response.status), 'No.');
+  const refusal = ({ status }) => new TeamsError(failureOf(status), 'No.');
   const http = new HttpPolicy('Teams', tokens, new Pacer({ gapMs: 0, burst: 1 }), refusal);
   const used = [];
-  const sent = http.send(method, { doing: 'try' }, async ({ headers }) => {
-    used.push(Number(headers.authorization.replace('Bearer ', '')));
+  const server = await serveOnLoopback(({ headers }) => {
+    used.push(Number(headers.get('authorization').replace('Bearer ', '')));
     return new Response('{}', { status: statuses[used.length - 1] });
   });
+  onTestFinished(server.close);
+  const sent = http.send(server.url, { method }, { doing: 'try' });
   const ended = await sent.then(
     () => 'ok',
     (error) => error.failure,
@@ -36,7 +39,7 @@ test("a process's first read fails at once during a pause that another process w
   const pacer = new Pacer({ gapMs: 0, burst: 1 });
   pacer.hold('dana read', 120_000);
   const http = new HttpPolicy('Graph', new Tokens(async () => ({ value: token, expiresAt: Infinity })), pacer, vi.fn());
-  const sent = http.send('GET', { doing: 'read', allowances: ['read'] }, vi.fn());
+  const sent = http.send('http://127.0.0.1:1', { method: 'GET' }, { doing: 'read', allowances: ['read'] });
   await expect(sent).rejects.toMatchObject({ failure: 'throttled', retryAfterMs: 120_000 });
 });
 

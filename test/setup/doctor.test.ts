@@ -93,7 +93,7 @@ test('a proxy is used, and a dead one is named without its password', async () =
   expect(failed).toMatchObject([failure('network', new RegExp(`proxy ${proxy.host} does not answer`), /HTTPS_PROXY/)]);
   expect(stdout).not.toContain('hunter2');
   expect((await examine(world, { HTTPS_PROXY: proxy.host })).failed).toMatchObject([
-    failure('network', /not a URL/, /http:\/\//),
+    failure('network', /not an http.* URL/, /http:\/\//),
   ]);
 });
 

@@ -102,10 +102,9 @@ export class Intake implements Listener {
         reconcile(this.parts, conversation, this.#carriedOver, reading);
       answers.hear(batch, (event, ruling) => {
         if (event.type === 'deletion') withdraw(queue, conversation, event.messageId);
-        else if (!listening && ruling) answers.apply(ruling, event.message);
-        else if (!listening) return;
-        else if (event.message.author) this.#take(event.message as Written, ruling, reading);
-        else if (event.message.app) this.#takeAlert(event.message, reading);
+        else if (listening && event.message.author) this.#take(event.message as Written, ruling, reading);
+        else if (listening && event.message.app) this.#takeAlert(event.message, reading);
+        else if (ruling) answers.apply(ruling, event.message);
       });
       if (!(this.options.once && this.#heard.has(conversation)))
         scheduler?.advanceSchedules(this.parts, batch, reading.unrecorded);
