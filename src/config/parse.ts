@@ -8,15 +8,13 @@ const LENIENT = { allowTrailingComma: true };
 
 /** `name` says, here and below, what an error is about: a file, an option or an answer. */
 export function decodeText(name: string, bytes: Uint8Array, encoding = 'utf-8'): string {
-  const refusal = new Problem(`${name} is not UTF-8 (Windows PowerShell writes UTF-16).`, 'Save it as UTF-8.');
-  let text: string;
   try {
-    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    if (!text.includes('\0')) return text;
   } catch {
-    throw refusal;
+    // Refused below.
   }
-  if (text.includes('\0')) throw refusal;
-  return text;
+  throw new Problem(`${name} is not UTF-8 (Windows PowerShell writes UTF-16).`, 'Save it as UTF-8.');
 }
 
 /** A fault is named with its line. Under the top-level keys in `unique`, so is a key that is set twice. */

@@ -22,6 +22,8 @@ export class Courier {
   readonly #unconfirmedAt = new Map<number, number>();
   /** The conversations that have had a turn, the latest last. */
   readonly #served = new Set<string>();
+  /** The other processes that had posts or edits to deliver, when one of them last wrote. */
+  #others: { version: number; owners: Set<string> } | undefined;
   #call: Promise<unknown> | undefined;
   /** Whether it takes over the posts of processes that have died. */
   adopts = true;
@@ -100,11 +102,18 @@ export class Courier {
 
   #adoptOrphans(): void {
     const { claim } = this.outbox;
-    const sql = `SELECT owner FROM posts WHERE ${PENDING} UNION SELECT owner FROM posts WHERE edit IS NOT NULL`;
-    const dead = this.store
-      .all<{ owner: string }>(sql)
-      .filter(({ owner }) => owner !== claim.owner && !claim.isAlive(owner));
-    for (const { owner } of dead) this.store.run('UPDATE posts SET owner = ? WHERE owner = ?', claim.owner, owner);
+    // Only another process can leave work that is not ours, and our own edits pile up in a flood.
+    const version = this.store.othersVersion();
+    if (this.#others?.version !== version) {
+      const sql = `SELECT owner FROM posts WHERE ${PENDING} UNION SELECT owner FROM posts WHERE edit IS NOT NULL`;
+      const owners = this.store.all<{ owner: string }>(sql).map(({ owner }) => owner);
+      this.#others = { version, owners: new Set(owners.filter((owner) => owner !== claim.owner)) };
+    }
+    for (const owner of this.#others.owners) {
+      if (claim.isAlive(owner)) continue;
+      this.store.run('UPDATE posts SET owner = ? WHERE owner = ?', claim.owner, owner);
+      this.#others.owners.delete(owner);
+    }
   }
 
   async #sendNext(signal: AbortSignal): Promise<void> {

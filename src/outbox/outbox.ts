@@ -211,7 +211,8 @@ export class Outbox {
 
   /** After a database is restored, a waiting post may stand in its thread already. The courier then finds it there. */
   unconfirmIfShown(conversation: string, keys: Set<string>): void {
-    const sql = `SELECT id, uid, position FROM posts WHERE ${PENDING} AND conversation = ? AND owner != ?`;
+    // The plus keeps SQLite to the pending posts, of which there are few.
+    const sql = `SELECT id, uid, position FROM posts WHERE ${PENDING} AND +conversation = ? AND owner != ?`;
     for (const row of this.store.all<PostRow>(sql, conversation, this.claim.owner)) {
       if (keys.has(keyOf(row))) this.store.run("UPDATE posts SET state = 'sending' WHERE id = ?", row.id);
     }
@@ -219,9 +220,10 @@ export class Outbox {
 
   /** Where in a conversation we posted last, newest first, and how long ago. */
   latest(conversation: string, limit: number): { address: Address; ageMs: number }[] {
-    const sql = 'SELECT address, touched_at FROM posts WHERE conversation = ? ORDER BY touched_at DESC LIMIT ?';
+    // With a bound limit, SQLite would plan this anew at each call.
+    const sql = `SELECT address, touched_at FROM posts WHERE conversation = ? ORDER BY touched_at DESC LIMIT ${limit}`;
     return this.store
-      .all<{ address: string; touched_at: number }>(sql, conversation, limit)
+      .all<{ address: string; touched_at: number }>(sql, conversation)
       .map((row) => ({ address: JSON.parse(row.address), ageMs: Math.abs(Date.now() - row.touched_at) }));
   }
 

@@ -89,6 +89,11 @@ export class Database {
     }
   }
 
+  /** Changes whenever another connection has written. */
+  othersVersion(): number {
+    return this.get<{ data_version: number }>('PRAGMA data_version')?.data_version ?? 0;
+  }
+
   /** Reads every page, so that damage shows before any work starts. */
   verify(): void {
     if (this.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check !== 'ok') throw this.#damaged();

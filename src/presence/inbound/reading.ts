@@ -35,19 +35,22 @@ export async function lookUp(
   cursor: StoredCursor,
 ): Promise<Reading> {
   const prior = new PriorPosts(messages, config.name);
-  const isRecorded = ({ signature }: Message): boolean => outbox.sent(signature?.key ?? '');
+  const isRecorded = ({ signature }: Message): boolean => signature !== null && outbox.sent(signature.key);
   // A reply may come in the same batch as its instruction, whose job does not exist yet.
-  const addressed = new Set(
-    messages.filter((one) => mentionsUs(one, config.name)).map((one) => addressKey(one.address)),
+  const hasWork = new Map(
+    messages.filter((one) => mentionsUs(one, config.name)).map((one) => [addressKey(one.address), true]),
   );
-  const isForUs = (message: Message): boolean =>
-    ['new', 'edited'].includes(cursors.stateOf(message, cursor.floor)) &&
-    (addressed.has(addressKey(message.address)) || queue.jobs.inThread(message.address).length > 0);
+  const isForUs = (message: Message): boolean => {
+    const thread = addressKey(message.address);
+    if (!hasWork.has(thread)) hasWork.set(thread, queue.jobs.inThread(message.address).length > 0);
+    return Boolean(hasWork.get(thread)) && ['new', 'edited'].includes(cursors.stateOf(message, cursor.floor));
+  };
   const rights = new Map<string, Rights>();
+  const ours = new Set(prior.ours);
   for (const message of messages) {
     const { author, address, signature } = message;
     if (!author || rights.has(author.id)) continue;
-    const isOurs = prior.ours.includes(message);
+    const isOurs = ours.has(message);
     if ((isOurs && signature?.about) || (!isRecorded(message) && (isOurs || isForUs(message))))
       rights.set(author.id, await rightsOf(config, teams.directory, author, address));
   }

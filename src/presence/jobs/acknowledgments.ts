@@ -87,7 +87,7 @@ export class Acknowledgments {
   /** The keys of the sessions that the owner has, or waits to have, in a terminal. */
   readonly held = new Set<string>();
   readonly #progress = new Map<number, string[]>();
-  readonly #shown = new Map<number, string>();
+  readonly #shown = new Map<number, { job: Job; lines: string; words: string }>();
 
   constructor(
     private readonly outbox: Outbox,
@@ -140,15 +140,18 @@ export class Acknowledgments {
   }
 
   show(job: Job, standing: Standing): void {
+    const [shown, lines] = [this.#shown.get(job.id), `${standing.is} ${linesFor(standing)}`];
+    // Each step of a long queue changes only a few of its jobs, and a job that has changed is a new object.
+    if (!job.acknowledgment || (shown?.job === job && shown.lines === lines)) return;
     const post = acknowledgment(job, standing);
     const words = post.blocks.map((block) => block.text).join();
-    if (!job.acknowledgment || this.#shown.get(job.id) === words) return;
     const progress = standing.is === 'working' && standing.progress.length > 0;
     // One that has not gone out yet is simply replaced, unless that would put "done" above its answer.
-    if (standing.is === 'ended' || progress || !this.outbox.replace(job.acknowledgment, post)) {
+    const mayReplace = standing.is !== 'ended' && !progress;
+    if (shown?.words !== words && !(mayReplace && this.outbox.replace(job.acknowledgment, post))) {
       this.outbox.edit(job.acknowledgment, () => post, { passing: progress });
     }
-    this.#shown.set(job.id, words);
+    this.#shown.set(job.id, { job, lines, words });
     if (standing.is !== 'working') this.#progress.delete(job.id);
     if (standing.is === 'ended') this.#shown.delete(job.id);
   }

@@ -131,7 +131,7 @@ const columnOf = (field: string): string =>
     .replace(/^input$/, 'instruction')
     .replace(/[A-Z]/g, '_$&')
     .toLowerCase();
-const SELECT = [...PLAIN.split(' '), ...JSON_FIELDS, ...FLAGS].map((field) => `${columnOf(field)} AS ${field}`);
+const SELECT = [...PLAIN.split(' '), ...JSON_FIELDS, ...FLAGS].map((one) => `${columnOf(one)} AS ${one}`).join();
 
 /** The columns and values that store these fields, and those by which jobs are looked up. */
 function rowOf(fields: Partial<Job>): Record<string, string | number | null> {

@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { userFolders } from '../../config/project.ts';
 import { readIfPresent, tryJson } from '../../runtime/files.ts';
@@ -27,6 +27,8 @@ export const keyOf = ({ tenantId, clientId }: AppRegistration): string => `${ten
 
 /** The login for this registration, or with none the user's standing one. */
 export function savedLogin(registration: AppRegistration | undefined): Login | undefined {
+  // Asked at each call to Graph, and most users have none.
+  if (!existsSync(loginsFile())) return undefined;
   const { standing = '', saved } = readLogins();
   return saved[registration ? keyOf(registration) : standing];
 }

@@ -21,18 +21,27 @@ function handlePattern(name: string): RegExp {
   return new RegExp(`${URL_PATTERN}|${before}([@＠](?:${spellings.join('|')}))${after}`, 'giu');
 }
 
-function* handles(text: string, name: string): Generator<RegExpExecArray> {
-  for (const match of text.matchAll(handlePattern(name))) if (match[1]) yield match;
+/** By name. Building one takes longer than reading a message. */
+const patterns = new Map<string, RegExp>();
+
+function firstHandle(text: string, name: string): RegExpExecArray | null {
+  if (!/[@＠]/.test(text)) return null;
+  const pattern = patterns.get(name) ?? handlePattern(name);
+  patterns.set(name, pattern);
+  pattern.lastIndex = 0;
+  let match = pattern.exec(text);
+  while (match && !match[1]) match = pattern.exec(text);
+  return match;
 }
 
 /** Whether `@name` stands in the text as a word of its own. */
 export function isAddressed(prose: string, name: string): boolean {
-  return !handles(prose, name).next().done;
+  return firstHandle(prose, name) !== null;
 }
 
 /** The text without the first handle and the punctuation that sets it off. Later ones are part of what was said. */
 export function withoutHandle(text: string, name: string): string {
-  const [handle] = handles(text, name);
+  const handle = firstHandle(text, name);
   if (!handle) return text.trim();
   let start = handle.index;
   let end = start + handle[0].length;
@@ -45,12 +54,11 @@ export function withoutHandle(text: string, name: string): string {
 }
 
 export function opensWithHandle(text: string, name: string): boolean {
-  const [handle] = handles(text.trimStart(), name);
-  return handle?.index === 0;
+  return firstHandle(text.trimStart(), name)?.index === 0;
 }
 
 /** The text without a handle that opens it, and with every other character as written. */
 export function afterHandle(text: string, name: string): string {
-  const [handle] = handles(text, name);
+  const handle = firstHandle(text, name);
   return handle?.index === 0 ? text.slice(handle[0].length).replace(/^[\s,:;，：；、–—]+/, '') : text;
 }
