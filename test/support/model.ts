@@ -77,6 +77,7 @@ export function copilotEnv(model, scratchDir) {
   mkdirSync(home, { recursive: true, mode: 0o700 });
   return {
     HOME: home,
+    NODE_COMPILE_CACHE: join(home, 'compile-cache'),
     COPILOT_HOME: join(scratchDir, '.copilot'),
     COPILOT_OFFLINE: 'true',
     COPILOT_AUTO_UPDATE: 'false',
