@@ -1,12 +1,81 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import { createInterface } from 'node:readline';
 import type { Log } from '../daemon/log.ts';
 import { explain } from '../runtime/problem.ts';
 import { kill, listProcesses, type ProcessInfo } from '../runtime/processes.ts';
+import { startProgram } from '../runtime/spawn.ts';
+import { SECOND, within } from '../runtime/time.ts';
+import { AgentProblem } from './agent.ts';
 
 /** Names one process for good, also after a restart of ours. */
 export type ProcessMark = Pick<ProcessInfo, 'pid' | 'started'>;
 
 /** Copilot's wrapper round a command that it was asked to detach, on Unix and on Windows. It stays Copilot's child. */
 const DETACHED = /__copilot_pid_path|\$__copilotProcess\b/;
+
+/** An agent's process and all that it starts, whatever the protocol. */
+export class ProcessTree {
+  readonly child: ChildProcessWithoutNullStreams;
+  /** Also resolves if it could not be started. */
+  readonly exited: Promise<unknown>;
+  marks: ProcessMark[] = [];
+  readonly #program: string | undefined;
+  #lastLines: string[] = [];
+
+  constructor(
+    { argv, cwd, env }: { argv: string[]; cwd: string; env: NodeJS.ProcessEnv },
+    private readonly log: Log,
+    private readonly onMarks: () => void,
+  ) {
+    this.#program = argv[0];
+    // Its own group, so that Ctrl-C reaches only us. On Windows that would open a console.
+    this.child = startProgram(argv, { cwd, env, detached: process.platform !== 'win32' });
+    this.exited = new Promise((resolve) => this.child.once('exit', resolve).on('error', resolve));
+    // Its exit tells why a write has failed.
+    this.child.stdin.on('error', () => undefined);
+    createInterface({ input: this.child.stderr }).on('line', (line) => {
+      log(`agent: ${line}`);
+      if (line.trim()) this.#lastLines = [...this.#lastLines.slice(-2), line.trim()];
+    });
+  }
+
+  get running(): boolean {
+    return this.child.exitCode === null && this.child.signalCode === null;
+  }
+
+  /** Why it is gone. `cause` stands in where it has not exited. */
+  problem(hints: { notStarted?: string; ended?: string }, cause?: string): AgentProblem {
+    const { pid, signalCode, exitCode } = this.child;
+    if (!pid)
+      return new AgentProblem(
+        'not-started',
+        `The agent's command "${this.#program}" cannot be started.`,
+        hints.notStarted,
+      );
+    const words = this.#lastLines.length ? `: ${this.#lastLines.join(' ')}` : '.';
+    return new AgentProblem(
+      'ended',
+      `The agent's process ended (${signalCode ?? exitCode ?? cause})${words}`,
+      hints.ended,
+    );
+  }
+
+  /** Notes which processes are the agent's now, so that they can be ended even after it, or we, have died. */
+  async mark(): Promise<void> {
+    const marks = this.running && this.child.pid ? await markTree(this.child.pid).catch(() => []) : [];
+    if (!marks.length) return;
+    this.marks = marks;
+    this.onMarks();
+  }
+
+  async end(): Promise<void> {
+    await this.mark();
+    this.child.stdin.end();
+    await within(2 * SECOND, this.exited);
+    await endTree(this.marks, this.log);
+    this.child.kill('SIGKILL');
+  }
+}
 
 /** A process, the shells that it started and their commands, but nothing that was detached to outlive them. */
 function treeOf(root: ProcessInfo, all: ProcessInfo[], inShell: boolean): ProcessInfo[] {

@@ -118,7 +118,7 @@ export class AcpAgent implements Agent {
     if (this.#current?.alive && this.#current.launch.version === launch.version) return this.#current;
     if (this.#current) this.#current.retired = true;
     this.#earlierModels = this.models();
-    const onMarks = (): void => this.onTrees?.([...this.#turns.keys()].map(({ marks }) => marks));
+    const onMarks = (): void => this.onTrees?.([...this.#turns.keys()].map(({ tree }) => tree.marks));
     this.#current = new AgentProcess(launch, this.log, onMarks);
     this.#endRetired();
     this.#turns.set(this.#current, new Set());

@@ -1,14 +1,11 @@
-import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import { createInterface } from 'node:readline';
 import { Readable, Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
 import type { Log } from '../../daemon/log.ts';
 import { codeOf, explain } from '../../runtime/problem.ts';
-import { startProgram } from '../../runtime/spawn.ts';
 import { MINUTE, SECOND, within } from '../../runtime/time.ts';
 import { AgentProblem, type Usage } from '../agent.ts';
-import { endTree, markTree, type ProcessMark } from '../process-tree.ts';
+import { ProcessTree } from '../process-tree.ts';
 import { jsonLines, withoutTerminalEscapes } from './output.ts';
 import { UNANSWERED } from './permission.ts';
 import { LoadedSessions } from './sessions.ts';
@@ -66,30 +63,21 @@ export class AgentProcess {
   /** Resolves after the handshake. */
   readonly ready: Promise<acp.AgentCapabilities>;
   readonly sessions = new LoadedSessions(this);
-  marks: ProcessMark[] = [];
+  readonly tree: ProcessTree;
   /** It finishes its running turns, and leaves new ones to another process. */
   retired = false;
   /** We are stopping for good, so nobody would hear its late news. */
   stopping = false;
-  readonly #child: ChildProcessWithoutNullStreams;
   readonly #connection: acp.ClientConnection;
-  readonly #exited: Promise<unknown>;
-  #lastLines: string[] = [];
 
   constructor(
     readonly launch: Launch,
     readonly log: Log,
-    private readonly onMarks: () => void,
+    onMarks: () => void,
   ) {
-    // Its own group, so that Ctrl-C reaches only us. On Windows that would open a console.
-    const options = { cwd: launch.cwd, env: launch.env, detached: process.platform !== 'win32' };
-    this.#child = startProgram(launch.argv, options);
-    createInterface({ input: this.#child.stderr }).on('line', (line) => {
-      log(`agent: ${line}`);
-      if (line.trim()) this.#lastLines = [...this.#lastLines.slice(-2), line.trim()];
-    });
-
-    const lines = Readable.from(jsonLines(this.#child.stdout.setEncoding('utf8')), { objectMode: false });
+    this.tree = new ProcessTree(launch, log, onMarks);
+    const { child, exited } = this.tree;
+    const lines = Readable.from(jsonLines(child.stdout.setEncoding('utf8')), { objectMode: false });
     const output = Readable.toWeb(lines, { strategy: { highWaterMark: 1 } }) as ReadableStream<Uint8Array>;
     // In this order, so that an event is handled before its update, and an update before its request.
     const client = acp.client({ name: 'teams-presence' });
@@ -103,15 +91,14 @@ export class AgentProcess {
         'session/request_permission',
         ({ params }) => this.sessions.get(params.sessionId)?.permit(params) ?? UNANSWERED,
       )
-      .connect(acp.ndJsonStream(Writable.toWeb(this.#child.stdin), output));
+      .connect(acp.ndJsonStream(Writable.toWeb(child.stdin), output));
 
-    this.#exited = new Promise((resolve) => this.#child.once('exit', resolve).on('error', resolve));
     // A shell that outlives the agent may hold its output open.
-    void this.#exited.then(() => setTimeout(() => this.#connection.close(), 200));
-    void this.#exited.then(() => this.sessions.abandon());
+    void exited.then(() => setTimeout(() => this.#connection.close(), 200));
+    void exited.then(() => this.sessions.abandon());
     const handshake = this.call('initialize', { protocolVersion: 1, clientCapabilities });
     this.ready = Promise.all([handshake, launch.prepare?.()]).then(async ([response]) => {
-      await this.mark();
+      await this.tree.mark();
       return response.agentCapabilities ?? {};
     });
   }
@@ -122,7 +109,7 @@ export class AgentProcess {
   }
 
   get running(): boolean {
-    return !this.#connection.signal.aborted && this.#child.exitCode === null && this.#child.signalCode === null;
+    return !this.#connection.signal.aborted && this.tree.running;
   }
 
   /** A prompt has no deadline: its turn counts silence instead. */
@@ -147,21 +134,9 @@ export class AgentProcess {
     this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => undefined);
   }
 
-  /** Notes which processes are the agent's now, so that they can be ended even after it, or we, have died. */
-  async mark(): Promise<void> {
-    const marks = this.running && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
-    if (!marks.length) return;
-    this.marks = marks;
-    this.onMarks();
-  }
-
   async end(): Promise<void> {
     this.sessions.revokeTools();
-    await this.mark();
-    this.#child.stdin.end();
-    await within(2 * SECOND, this.#exited);
-    await endTree(this.marks, this.log);
-    this.#child.kill('SIGKILL');
+    await this.tree.end();
     this.#connection.close();
   }
 
@@ -170,17 +145,11 @@ export class AgentProcess {
     if (codeOf(error) === AUTH_REQUIRED) return new AgentProblem('signed-out', 'The agent is signed out.', signIn);
     if (error instanceof acp.RequestError)
       return new AgentProblem('reported', withoutTerminalEscapes(withCause(error)));
-    await within(SECOND, this.#exited);
-    if (!this.#child.pid)
-      return new AgentProblem(
-        'not-started',
-        `The agent's command "${this.launch.argv[0]}" cannot be started.`,
-        install,
-      );
-    const how = this.#child.signalCode ?? this.#child.exitCode ?? explain(error);
-    const words = this.#lastLines.length ? `: ${this.#lastLines.join(' ')}` : '.';
-    const hint = this.marks.length ? undefined : command;
-    return new AgentProblem('ended', `The agent's process ended (${how})${words}`, hint);
+    await within(SECOND, this.tree.exited);
+    return this.tree.problem(
+      { notStarted: install, ended: this.tree.marks.length ? undefined : command },
+      explain(error),
+    );
   }
 }
 

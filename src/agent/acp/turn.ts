@@ -88,7 +88,7 @@ class OpenPrompt implements SessionListener {
   #heardAt = 0;
   #killer: NodeJS.Timeout | undefined;
   /** Shortly after a tool call, when its shell is up. */
-  readonly #marker = setTimeout(() => this.transcript.openCalls.size && void this.session.process.mark(), 200);
+  readonly #marker = setTimeout(() => this.transcript.openCalls.size && void this.session.process.tree.mark(), 200);
 
   constructor(
     readonly session: AcpSession,

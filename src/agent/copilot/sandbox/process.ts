@@ -1,15 +1,12 @@
-import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { createInterface } from 'node:readline';
 import type { CopilotClient, CopilotSession, SessionConfig } from '@github/copilot-sdk';
 import type { Log } from '../../../daemon/log.ts';
 import { explain } from '../../../runtime/problem.ts';
-import { startProgram } from '../../../runtime/spawn.ts';
 import { aborted, MINUTE, SECOND, within } from '../../../runtime/time.ts';
 import { withoutTerminalEscapes } from '../../acp/output.ts';
 import type { Launch } from '../../acp/process.ts';
 import { AgentProblem } from '../../agent.ts';
-import { endTree, markTree, type ProcessMark } from '../../process-tree.ts';
+import { type ProcessMark, ProcessTree } from '../../process-tree.ts';
 import { COPILOT } from '../dialect.ts';
 import { clientOf, SERVER_FLAGS } from '../sdk.ts';
 
@@ -29,10 +26,9 @@ export class SdkProcess {
   stopped = false;
   /** Set once it has gone, or is of no use. */
   problem: AgentProblem | undefined;
-  readonly #child: ChildProcessWithoutNullStreams;
+  readonly tree: ProcessTree;
   readonly #client: Promise<CopilotClient>;
   readonly #exited: Promise<AgentProblem>;
-  #marks: ProcessMark[] = [];
   #ending: Promise<void> | undefined;
 
   constructor(
@@ -40,32 +36,22 @@ export class SdkProcess {
     private readonly log: Log,
     private readonly onTrees?: (trees: ProcessMark[][]) => void,
   ) {
-    const child = startProgram([...argv, ...SERVER_FLAGS], { cwd, env, detached: process.platform !== 'win32' });
-    this.#child = child;
-    let lastLine = '';
-    child.stdin.on('error', () => undefined);
-    createInterface({ input: child.stderr }).on('line', (line) => {
-      log(`agent: ${line}`);
-      lastLine = line.trim() || lastLine;
-    });
+    const onMarks = (): void => onTrees?.([this.tree.marks]);
+    this.tree = new ProcessTree({ argv: [...argv, ...SERVER_FLAGS], cwd, env }, log, onMarks);
+    const { child, exited } = this.tree;
     this.#exited = new Promise<AgentProblem>((resolve) => {
-      const notStarted = `The agent's command "${argv[0]}" cannot be started.`;
-      child.on('error', () => resolve(new AgentProblem('not-started', notStarted, COPILOT.hints.install)));
+      void exited.then(() => resolve(this.tree.problem({ notStarted: COPILOT.hints.install })));
       // A command that always speaks ACP answers with no header, and the SDK would wait for one for ever.
       child.stdout.once('data', (first) => {
         const onlyAcp = `The agent's command "${argv[0]}" does not speak the protocol of Copilot's SDK.`;
         if (String(first).startsWith('{')) resolve(new AgentProblem('not-started', onlyAcp, COPILOT.hints.command));
-      });
-      child.once('exit', (code, signal) => {
-        const words = lastLine ? `: ${lastLine}` : '.';
-        resolve(new AgentProblem('ended', `The agent's process ended (${signal ?? code})${words}`));
       });
     }).then((problem) => (this.problem = problem));
     this.#client = clientOf(child).then(async (client) => {
       // The SDK leaves a write to a process that never started unhandled.
       if (!child.pid) throw await this.#exited;
       await client.start();
-      void this.mark();
+      void this.tree.mark();
       return client;
     });
     // The first call reports it.
@@ -107,27 +93,10 @@ export class SdkProcess {
     });
   }
 
-  /** Notes which processes are the agent's now, so that they can be ended even after it, or we, have died. */
-  async mark(): Promise<void> {
-    const marks = !this.problem && this.#child.pid ? await markTree(this.#child.pid).catch(() => []) : [];
-    if (!marks.length || this.problem) return;
-    this.#marks = marks;
-    this.onTrees?.([marks]);
-  }
-
   end(): Promise<void> {
     this.stopped = true;
-    this.#ending ??= this.#end();
+    this.#ending ??= this.tree.end().then(() => this.onTrees?.([]));
     return this.#ending;
-  }
-
-  async #end(): Promise<void> {
-    await this.mark();
-    this.#child.stdin.end();
-    await within(2 * SECOND, this.#exited);
-    await endTree(this.#marks, this.log);
-    this.#child.kill('SIGKILL');
-    this.onTrees?.([]);
   }
 
   async #unlessGone<Answer>(ask: (client: CopilotClient) => Promise<Answer>): Promise<{ answer: Answer }> {
