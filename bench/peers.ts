@@ -73,7 +73,7 @@ const FLOOR = `
   require('node:v8').setFlagsFromString('--optimize-for-size --liftoff-only --no-opt');
   new DatabaseSync(':memory:').exec('CREATE TABLE inbox (payload)');
   require('node:http').createServer().listen(0, '127.0.0.1');
-  fetch(process.env.TEAMS_PRESENCE_BOT_URL + '/v1/.well-known/keys').then(() => console.log('Ready'));`;
+  require('node:http').get(process.env.TEAMS_PRESENCE_BOT_URL + '/v1/.well-known/keys', () => console.log('Ready'));`;
 
 async function launchFloor(world: BotWorld, times: number[]) {
   const launchedAt = performance.now();

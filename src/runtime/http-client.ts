@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { pipeline, Readable } from 'node:stream';
+import { addAbortSignal, pipeline, Readable } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
 import { proxyAgentFor } from './proxy.ts';
 
-// Not Node's `fetch`: that costs the daemon 9 MB, a tenth of its start, and twice the work for each call.
+// Not Node's `fetch`, which costs the daemon 9 MB and twice the work for each call.
 
 export interface HttpRequest {
   method?: string;
@@ -27,15 +27,12 @@ export interface HttpReply<Body = Buffer> {
 export class NotConnected extends Error {}
 
 export const MAX_REDIRECTS = 5;
-const HEADERS = { accept: '*/*', 'accept-encoding': 'gzip', 'user-agent': 'teams-presence' };
+const HEADERS = { accept: '*/*', 'user-agent': 'teams-presence' };
 
 /** One request and its whole response. */
 export async function request(url: string | URL, init: HttpRequest): Promise<HttpReply> {
   const reply = await openRequest(url, init);
-  const chunks = await reply.body.toArray().catch((error: unknown) => {
-    throw init.signal?.reason ?? error;
-  });
-  return { ...reply, body: Buffer.concat(chunks) };
+  return { ...reply, body: Buffer.concat(await reply.body.toArray()) };
 }
 
 /** Resolves once the response begins. Its body must be read or destroyed. */
@@ -75,12 +72,14 @@ export async function fetchThroughProxy(url: string | URL, init?: RequestInit): 
 }
 
 async function transmit(url: URL, { method, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
-  const options = { method, headers: { ...HEADERS, ...headers }, signal, agent: await proxyAgentFor(url) };
-  const outgoing = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, options);
+  const secure = url.protocol === 'https:';
+  const all = { ...HEADERS, ...headers, 'accept-encoding': 'gzip' };
+  const options = { method, headers: all, signal, agent: await proxyAgentFor(url) };
+  const outgoing = (secure ? httpsRequest : httpRequest)(url, options);
   let connected = false;
   outgoing.once('socket', (socket) => {
-    connected = !socket.connecting;
-    if (!connected) socket.once('connect', () => (connected = true));
+    connected = outgoing.reusedSocket || !(secure || socket.connecting);
+    if (!connected) socket.once(secure ? 'secureConnect' : 'connect', () => (connected = true));
   });
   // Or the proxy's refusal would pass for the server's.
   outgoing.once('proxyConnect', ({ statusCode }: { statusCode: number }) => {
@@ -91,5 +90,6 @@ async function transmit(url: URL, { method, headers, body, signal }: HttpRequest
   const [incoming] = await once(outgoing, 'response', { signal }).catch((cause: unknown) => {
     throw connected ? cause : new NotConnected('No connection', { cause });
   });
-  return incoming;
+  // Or a body with no stated length would seem to end at the deadline.
+  return signal ? addAbortSignal(signal, incoming) : incoming;
 }

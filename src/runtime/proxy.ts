@@ -11,12 +11,22 @@ export function configuredProxy(env = process.env): string | undefined {
 }
 
 export function requireProxyUrls(): void {
-  const isUrl = (value?: string): boolean => !value || /^https?:$/.test(URL.parse(value)?.protocol ?? '');
-  if (isUrl(configuredProxy()) && isUrl(process.env.http_proxy || process.env.HTTP_PROXY)) return;
+  if ([configuredProxy(), process.env.http_proxy || process.env.HTTP_PROXY].every((one) => !one || isProxyUrl(one)))
+    return;
   throw new Problem(
     'HTTPS_PROXY or HTTP_PROXY is not an http:// or https:// URL.',
-    'Write it as http://proxy.example:8080.',
+    'Write it as http://proxy.example:8080. In a password, write % as %25, # as %23 and / as %2F.',
   );
+}
+
+function isProxyUrl(value: string): boolean {
+  try {
+    const { protocol, username, password } = new URL(value);
+    decodeURIComponent(`${username}:${password}`);
+    return /^https?:$/.test(protocol);
+  } catch {
+    return false;
+  }
 }
 
 /** The proxy that the environment names for an address. An entry of NO_PROXY also covers its subdomains. */

@@ -57,7 +57,8 @@ const BY_STATUS: Record<number, Failure> = {
 };
 
 export function failureOf(status: number): Failure {
-  return BY_STATUS[status] ?? (status >= 500 ? 'unconfirmed' : 'refused');
+  // A redirect is what a proxy answers once its own sign-in has lapsed, so it may pass.
+  return BY_STATUS[status] ?? (status >= 400 && status < 500 ? 'refused' : 'unconfirmed');
 }
 
 export function retryAfterMs({ headers }: HttpReply): number | undefined {

@@ -12,6 +12,7 @@ test.each([
   ['GET', [502, 200], 'ok', [1, 1]],
   ['GET', [403], 'forbidden', [1]],
   ['POST', [502], 'unconfirmed', [1]],
+  ['POST', [302], 'unconfirmed', [1]],
   ['POST', [429], 'throttled', [1]],
   ['POST', [401, 200], 'ok', [1, 2]],
   ['POST', [401, 401], 'signed-out', [1, 2]],

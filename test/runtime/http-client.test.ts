@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createTcpServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
@@ -18,7 +19,7 @@ async function serve(handler, onConnect = (_request, socket) => socket.destroy()
 }
 
 function useProxy(url) {
-  vi.stubEnv('http_proxy', url);
+  vi.stubEnv('http_proxy', url).stubEnv('https_proxy', url);
   vi.stubEnv('no_proxy', '');
 }
 
@@ -52,10 +53,13 @@ test.each([
   );
 });
 
-test.each(['proxy.example:8080', '10.0.0.1:3128', 'socks5://proxy.example'])('the proxy %s is refused', (value) => {
-  useProxy(value);
-  expect(requireProxyUrls).toThrow(/HTTP_PROXY is not/);
-});
+test.each(['proxy.example:8080', '10.0.0.1:3128', 'socks5://proxy.example', 'http://kim:50%off@proxy.example'])(
+  'the proxy %s is refused',
+  (value) => {
+    useProxy(value);
+    expect(requireProxyUrls).toThrow(/HTTP_PROXY is not/);
+  },
+);
 
 test.each([
   ['a page', gzipSync('Grüße'), 'Grüße'],
@@ -95,6 +99,7 @@ test.each([
   ['hangs up', (asked) => asked.socket.destroy(), /socket hang up|ECONNRESET/],
   ['stays silent', () => undefined, /timeout/],
   ['stalls halfway', (_, answer) => half(answer, {}), /timeout/],
+  ['stalls in a body of no length', (asked) => asked.socket.write('HTTP/1.0 200 OK\r\n\r\n{}'), /timeout/],
   ['hangs up halfway', (_, answer) => half(answer, {}, () => answer.destroy()), /aborted/],
   [
     'hangs up halfway, compressed',
@@ -124,6 +129,18 @@ test.each([
   useProxy(await serve(undefined, (_request, socket) => act(socket)));
   const failed = await post(await serve(echo), message.test('timeout') ? 500 : undefined).catch((error) => error);
   expect(failed).toMatchObject({ failure: 'unsent', message: expect.stringMatching(message) });
+});
+
+test('a post whose TLS handshake stalls has not been sent', async () => {
+  const server = createTcpServer((socket) => onTestFinished(() => socket.destroy())).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => void server.close());
+  const proxy = await startProxy();
+  for (const way of ['', `http://${proxy.host}`]) {
+    useProxy(way);
+    await expect(post(`https://127.0.0.1:${server.address().port}`, 500)).rejects.toMatchObject({ failure: 'unsent' });
+  }
+  expect(proxy.tunnels).toHaveLength(1);
 });
 
 test('a post to a closed port has not been sent', async () => {
