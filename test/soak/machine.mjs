@@ -1,4 +1,4 @@
-// Preloaded after fast-time.mjs, so that all the processes of one run see their machine's clock being set.
+// Preloaded after fast-time.cjs, so that all the processes of one run see their machine's clock being set.
 import { readFileSync, watch } from 'node:fs';
 
 const read = () => Number(readFileSync(process.env.TEST_CLOCK_OFFSET, 'utf8'));

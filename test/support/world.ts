@@ -11,7 +11,7 @@ import { startSimulator } from '../../src/simulator/simulator.ts';
 export const checkout = fileURLToPath(new URL('../..', import.meta.url));
 /** The benchmark points this at an installed copy. */
 export const built = process.env.TEST_COMMAND ?? join(checkout, 'dist', 'teams-presence.js');
-const fastTime = new URL('./fast-time.mjs', import.meta.url).href;
+const fastTime = fileURLToPath(new URL('./fast-time.cjs', import.meta.url));
 
 /** Set it lower to see failures sooner. */
 const PATIENCE_MS = Number(process.env.TEST_PATIENCE_MS ?? 60_000);
@@ -104,7 +104,7 @@ export async function createWorld({
     /** How to start the command, for a client that starts it itself. */
     commandLine(args = [], moreEnv = {}) {
       const TEST_CLOCK = JSON.stringify({ origin, speed, skewMs: skewMs + leaptMs });
-      const preload = speed === 1 && !skewMs && !leaptMs ? [] : ['--import', fastTime];
+      const preload = speed === 1 && !skewMs && !leaptMs ? [] : ['--require', fastTime];
       const all = { ...world.env, TEST_CLOCK, ...moreEnv };
       return { command: process.execPath, args: [...preload, built, ...args], cwd: root, env: all };
     },
