@@ -13,8 +13,6 @@ const SUMS =
   'total(input_tokens) AS inputTokens, total(output_tokens) AS outputTokens, total(premium_requests) AS premiumRequests';
 /** A task that a job handed over is still that one instruction. */
 const COUNTS = "started_at IS NOT NULL AND origin ->> 'type' != 'job'";
-/** Spelled so that it can use the index of endings. */
-const SINCE = '(ended_at IS NULL OR ended_at > ?1) AND started_at > ?1';
 
 export function recordUsage(store: Store, job: number, { inputTokens, outputTokens, premiumRequests }: Usage): void {
   store.run(
@@ -34,7 +32,7 @@ export function usageOf(store: Store, job: number): Usage | null {
 export function usageByPerson(store: Store, since: number, conversation: string | null = null): PersonUsage[] {
   const rows = store.all<Omit<PersonUsage, 'person'> & { asker: string; latest: number }>(
     `SELECT asker, max(id) AS latest, total(${COUNTS}) AS instructions, ${SUMS} FROM jobs LEFT JOIN usage ON job = id
-     WHERE ${SINCE} AND conversation = coalesce(?2, conversation)
+     WHERE started_at > ?1 AND conversation = coalesce(?2, conversation)
      GROUP BY asker ->> 'id' ORDER BY premiumRequests DESC, inputTokens + outputTokens DESC`,
     ...[since, conversation],
   );
@@ -43,8 +41,9 @@ export function usageByPerson(store: Store, since: number, conversation: string 
 
 /** When a person's instructions since then were started, anywhere, the latest first. Triggers and scripts are free. */
 export function startsOf(store: Store, { id }: Person, since: number): number[] {
-  const sql = `SELECT started_at AS at FROM jobs WHERE ${SINCE} AND ${COUNTS} AND asker ->> 'id' = ?2
-    AND origin ->> 'type' NOT IN ('trigger', 'command-line') ORDER BY at DESC`;
+  // Asked before each turn, so it is spelled to use the index of endings.
+  const sql = `SELECT started_at AS at FROM jobs WHERE (ended_at IS NULL OR ended_at > ?1) AND started_at > ?1
+    AND ${COUNTS} AND asker ->> 'id' = ?2 AND origin ->> 'type' NOT IN ('trigger', 'command-line') ORDER BY at DESC`;
   return store.all<{ at: number }>(sql, since, id).map(({ at }) => at);
 }
 
