@@ -9,6 +9,8 @@ import { isDotenv, mayHoldSecrets } from './formats.ts';
 const SKIPPED_FOLDERS = new Set(['.git', 'node_modules', '.venv', 'venv', '__pycache__']);
 /** What an earlier version stored: instructions as they were written. */
 const OLD_STATE = /(?:^|\/)\.squad\/presence\//i;
+/** It is masked as it is written, so it has no value to teach. It is judged only when it is asked for. */
+const OUR_LOG = /^\.squad\/presence\.log(?:\.1)?$/;
 /** Larger data is read only when it is asked for by name, and counts as secret until then. */
 const MAX_WALKED_BYTES = 4_000_000;
 /** File systems round their times, some to 2 s, so a change this recent may yet be followed by one that looks the same. */
@@ -87,6 +89,7 @@ export class SecretFiles {
   }
 
   async #visit(path: string, visitor: Visitor): Promise<void> {
+    if (!visitor.file && OUR_LOG.test(this.#nameOf(path))) return;
     const secret = await this.#judge(path, MAX_WALKED_BYTES);
     visitor.file?.(this.#nameOf(path), secret);
   }
