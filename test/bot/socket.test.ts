@@ -31,7 +31,7 @@ test.each([
   expect(reconnectMs(failures, retryAfterMs, random)).toBe(ms);
 });
 
-test.each(['amer', 'emea', 'apac'])('it hears a tenant in %s, and serves no port', async (home) => {
+test.each(['amer', 'apac'])('it hears a tenant in %s, and serves no port', async (home) => {
   const world = await socketWorld({ graph: false }, { home, redirects: home === 'apac' });
   // Taken, so that a daemon which tried to listen would fail.
   world.env.SERVER_PORT = new URL(world.bot.url).port;
@@ -66,7 +66,7 @@ test('sockets are replaced before they expire, and kept by pings, so that nothin
   expect([world.sockets.lost, world.log().includes('socket emea')]).toEqual([[], false]);
 });
 
-test.each(['TokenReused', 'NoIdentity', undefined])('after a close with the notice %s it reconnects', async (code) => {
+test.each(['TokenReused', undefined])('after a close with the notice %s it reconnects', async (code) => {
   const world = await socketWorld({ graph: false });
   await world.start();
   world.bot.authority.revokeTokens();

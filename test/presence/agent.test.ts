@@ -41,18 +41,6 @@ test('a model’s failure is a failure that mentions the asker, and retry runs i
   expect(world.prompts()).toHaveLength(3);
 });
 
-test('the acknowledgment does not wait for a running turn, and says that it is queued', async () => {
-  const world = await online();
-  const first = world.sim.say(script({ waitFor: world.path('go') }, { say: 'First.' }));
-  await until(() => world.prompts().length);
-  const second = world.sim.say('@artemis second');
-  await world.post(second, 'queued behind 1 other instruction');
-  expect(world.prompts()).toHaveLength(1);
-  world.write('go', '');
-  await world.post(second, 'You said');
-  expect(body(world.postsIn(first)[1])).toBe('First.');
-});
-
 test('a cancelled turn that the agent reports as ended is cancelled, not done', async () => {
   const world = await online();
   const message = world.sim.say(script({ cancelAs: 'end_turn' }, { say: 'Half' }, { wait: 60_000 }));

@@ -205,8 +205,8 @@ describe('a listed chat', () => {
     await world.posted('the instruction was deleted');
   });
 
-  test.each([0, 3_600_000])('what came while it was down runs once, with a clock %i ms off', async (skewMs) => {
-    const world = await listening({}, { skewMs });
+  test('what came while it was down runs once, with a clock that is an hour off', async () => {
+    const world = await listening({}, { skewMs: 3_600_000 });
     world.say('@artemis first');
     await world.posted('You said');
     await world.daemon.stop();

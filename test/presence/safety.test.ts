@@ -12,7 +12,9 @@ test('guests and people of other tenants cannot instruct, and are told once', as
   for (const from of [guest, guest, stranger]) world.sim.say('@artemis run', { from });
   await world.post(world.sim.say('@artemis run', { from: colleague }), 'You said');
   expect(world.prompts()).toHaveLength(1);
-  expect(world.sim.posts.filter(({ text }) => text.startsWith('Sorry'))).toHaveLength(2);
+  const refusals = world.sim.posts.filter(({ text }) => text.startsWith('Sorry'));
+  expect(refusals).toHaveLength(2);
+  expect(refusals[0].text).toMatch(/only for members of this organisation.*Ask Dana Whitfield to add you.*once a day/);
 });
 
 test('with a list, only the listed and the owner may instruct', async () => {

@@ -18,9 +18,12 @@ const PATIENCE_MS = Number(process.env.TEST_PATIENCE_MS ?? 60_000);
 
 /** Waits until `check` gives something truthy, and returns it. */
 export async function until(check, describe = () => String(check), patienceMs = PATIENCE_MS) {
-  for (const start = performance.now(); performance.now() - start < patienceMs; await sleep(15)) {
+  for (const start = performance.now(); performance.now() - start < patienceMs; ) {
+    const begun = performance.now();
     const result = await check();
     if (result) return result;
+    // A check that starts a process must leave the others some time.
+    await sleep(Math.min(15 + 2 * (performance.now() - begun), 500));
   }
   throw new Error(`Never happened: ${describe()}`);
 }
