@@ -30,8 +30,8 @@ export type Reply =
   | { type: 'decision'; code: string; approve: boolean; scope: ApprovalScope; reason: string | null }
   /** A yes with strings attached, such as "approve K7D3 if the tests pass". */
   | { type: 'unclear'; code: string }
-  /** `code`: the one that it starts with, and `rest` what follows. */
-  | { type: 'text'; text: string; code: string | null; rest: string };
+  /** `code`: the one that it starts with, and `rest` what follows. `verdict`: the text, less a handle beside a yes or no. */
+  | { type: 'text'; text: string; verdict: string; code: string | null; rest: string };
 
 // People copy the words from our post, with its formatting.
 const DECISION =
@@ -40,10 +40,10 @@ const LEADING_CODE = /^[`*_]*([a-z]\d[a-z]\d)[`*_]*(?: ?:[`*_]*\s+|[:,]\s*|\.?\s
 const POLITE = /\b(please|thanks|thank you|thx)\b|[\s.,!`*_]|👍\p{Emoji_Modifier}?|✅/giu;
 /** A yes or no that does not say to what. */
 export const BARE_VERDICT =
-  /^(y|yes|yep|yeah|sure|no|nope|ok|okay|always|apply|apply it|do it|go|go ahead|go for it|[👍👎]\p{Emoji_Modifier}?)[\s,]*(please)?[.!]*$/iu;
+  /^(?:(?:(?:y|yes|yep|yeah|sure|no|nope|ok|okay|always|apply|apply it|do it|go|go ahead|go for it)\b|[👍👎]\p{Emoji_Modifier}?)[\s,.!]*){1,3}(?:please|thanks|thank you|thx)?[.!]*$/iu;
 /** The groups: a yes, its "all", and a rejection's reason. */
 const PLAIN_DECISION =
-  /^[`*_]*(?:(?:(?:yes|ok|okay)\W+)?(approved?|lgtm|✅)( all)?(?:please|thanks|thank you|\ufe0f|[\s.,!`*_✅👍])*|reject(?:ed)?\b[\s.,:!`*_–—-]*(.*))$/isu;
+  /^[`*_]*(?:(?:(?:yes|ok|okay)\W+)?(approved?|lgtm|✅)( all)?(?:please|thanks|thank you|go ahead|\ufe0f|\p{Emoji_Modifier}|[\s.,!`*_✅👍])*|reject(?:ed)?\b[\s.,:!`*_–—-]*(.*))$/isu;
 const READING_MS = 2000;
 /** How long after a request has closed a yes with no code may still be meant for it. */
 export const CONFUSABLE_MS = 30_000;
@@ -60,7 +60,9 @@ export function readReply(message: Message, name: string): Reply {
   const decision = (/^\W*reject/i.test(own) ? own : withoutHandle(own, name)).match(DECISION);
   if (!decision) {
     const lead = own.match(LEADING_CODE);
-    return { type: 'text', text, code: lead?.[1]?.toUpperCase() ?? null, rest: own.slice(lead?.[0].length) };
+    const bare = withoutHandle(text, name);
+    const verdict = reasonIn(PLAIN_DECISION.exec(bare)?.[3]) ? text : bare;
+    return { type: 'text', text, verdict, code: lead?.[1]?.toUpperCase() ?? null, rest: own.slice(lead?.[0].length) };
   }
 
   const [, verb = '', typed = '', tail = ''] = decision;
@@ -102,7 +104,7 @@ export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Rul
   const named = facts.named && at >= (facts.named.delivered?.at ?? facts.named.createdAt) - 2000 ? facts.named : null;
 
   if (reply.type === 'text') {
-    if (!named) return reply.code && hasRival ? null : ruleOnWords(message, reply.text, facts);
+    if (!named) return reply.code && hasRival ? null : ruleOnWords(message, reply, facts);
     if (named.type === 'question' && reply.rest) return give(named, message, { state: 'answered', text: reply.rest });
     // It is about this request, so it must not become another's answer.
     return named.state === 'open' ? hint('', [named]) : null;
@@ -119,7 +121,11 @@ export function ruleOn(message: Written, reply: Reply, facts: RequestFacts): Rul
 }
 
 /** For words that name no request. */
-function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruling | null {
+function ruleOnWords(
+  message: Written,
+  { text: words, verdict }: { text: string; verdict: string },
+  facts: RequestFacts,
+): Ruling | null {
   const { here, theirs, closed } = facts;
   const questions = theirs.filter(({ type }) => type === 'question');
   const attached =
@@ -130,14 +136,16 @@ function ruleOnWords(message: Written, words: string, facts: RequestFacts): Ruli
   if (!words || !questions.length) {
     if (theirs.some(({ code }) => words.toUpperCase().includes(code))) return hint('', theirs);
     const [other] = here.filter(({ type }) => type !== 'question');
-    if (!other || !(BARE_VERDICT.test(words) || PLAIN_DECISION.test(words))) return null;
-    if (theirs.length) return ruleOnPlainDecision(message, words, facts);
+    if (!other || !(BARE_VERDICT.test(verdict) || PLAIN_DECISION.test(verdict))) return null;
+    if (theirs.length) return ruleOnPlainDecision(message, verdict, facts);
+    // From someone who cannot approve, this is only courtesy.
+    if (/^(ok|okay|👍).*\b(thank|thx)/iu.test(verdict)) return null;
     const mayReject = other.mayReject?.some(({ id }) => id === message.author.id);
-    if (mayReject && /^(no|👎)/i.test(words)) {
+    if (mayReject && /^(no|👎)/i.test(verdict)) {
       return { type: 'hint', words: `Tell me what to change, or discard it with "reject ${other.code}".`, final: true };
     }
     // `give` tells them who can answer, unless this is a no that is theirs to give.
-    const reason = here.length === 1 ? PLAIN_DECISION.exec(words)?.[3] : undefined;
+    const reason = here.length === 1 ? PLAIN_DECISION.exec(verdict)?.[3] : undefined;
     return give(other, message, {
       state: reason === undefined ? 'approved' : 'rejected',
       text: reasonIn(reason),

@@ -99,6 +99,19 @@ describe('with nobody signed in', () => {
     expect([world.prompts().length, sim.az.runs]).toEqual([asked.length + 1, 0]);
   });
 
+  test('an instruction whose push was lost does not run if its asker has cancelled it since', async () => {
+    const world = await botOnline({ connection: 'https', speed: 100 });
+    await world.settle();
+    const end = OUTAGES['a tunnel that is down'](world);
+    const lost = world.bot.mention('deploy staging', { lateMs: MINUTE });
+    await until(() => world.now() > lost.createdAt + 5000);
+    end();
+    world.bot.mention('cancel', { thread: lost });
+    await world.post(lost, 'nothing to cancel');
+    await world.post(lost, /Cancelled by .*It had not started/);
+    expect(world.prompts()).toHaveLength(1);
+  });
+
   test('a reply under the oldest of 700 threads is answered after a stop', async () => {
     const world = await setUpBot({ connection: 'socket', speed: 25, sim: { order: 'creation' } });
     const { sim, bot } = world;

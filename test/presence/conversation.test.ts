@@ -231,6 +231,18 @@ test('an approver answers the agent’s question, although it ends in a list', a
   await world.post(message, 'You said: resume');
 });
 
+test('a question in a detached command’s report is answered with no mention', async () => {
+  const world = await online();
+  const asked = world.sim.say(
+    script({ report: 'It failed. Roll back?', until: world.path('go') }, { say: 'Started.' }),
+  );
+  await world.post(asked, /^Started/);
+  world.write('go', '');
+  await world.post(asked, /^It failed/);
+  world.sim.say('yes', { thread: asked });
+  await world.post(asked, 'You said: yes');
+});
+
 test('what the agent reports of a detached command is posted in the thread that started it, and nowhere else', async () => {
   const world = await online();
   const launch = (name, from) =>
@@ -327,12 +339,6 @@ test('a request for an edit shows a relative path, the branch and a tidy diff, a
     () => /^🔐 Change src\/big\.ts · ✅ Approved by Dana Whitfield\.\n🤖[^\n]*$/.test(post.text),
     () => post.text,
   );
-});
-
-test('a guest is told why, whom to ask, and that no further reply will come', async () => {
-  const world = await online();
-  const message = world.sim.say('@artemis hello', { from: world.people.guest });
-  await world.post(message, /only for members of this organisation.*Ask Dana Whitfield to add you.*once a day/);
 });
 
 test('in a bot’s chat, cancel is no answer to an open question', async () => {

@@ -278,6 +278,21 @@ test.each([
   await until(async () => !(await isAlive(shell)));
 });
 
+test('a plain yes answers a question that is asked while a command is left running', async () => {
+  const world = await withCopilot(
+    ({ lastUser, toolResults }) => {
+      if (lastUser.includes('go ahead')) return { text: 'Migrated.' };
+      return toolResults.length ? { text: 'It is up. Shall I migrate?' } : bash('sleep 100', { mode: 'async' });
+    },
+    { teamsConfig: { permissions: 'allow' }, speed: 5 },
+  );
+  await world.start();
+  const message = world.sim.say('@artemis serve');
+  await world.post(message, /Shall I migrate.*still running/s);
+  world.sim.say('go ahead', { thread: message });
+  await world.post(message, 'Migrated.');
+});
+
 test('a channel’s session reads its own files, and nothing of a chat’s session', async () => {
   let results = [];
   const world = await withCopilot(

@@ -115,6 +115,9 @@ describe('commands', () => {
     ['@artemis', {}, 'submit'],
     ['@artemis', { message: { ...asPost, images: ['src'] } }, 'submit'],
     ['@artemis HELP!', {}, 'help'],
+    ['@artemis help please', { message: asPost }, 'help'],
+    ['@artemis can you help?', {}, 'submit'],
+    ['@artemis please help', { message: { ...asPost, files: [{ name: 'build.log' }] } }, 'submit'],
     ['@artemis Status?', {}, 'status'],
     ['@artemis <code>new</code>', {}, 'new'],
     ['new', { jobs: [job(1, 'done')] }, 'not for us'],
@@ -122,6 +125,7 @@ describe('commands', () => {
 });
 
 describe('cancel', () => {
+  const refusal = { signature: { kind: 'reply' }, createdAt: 101_000 };
   const asKim = { message: { from: kim } };
   const asDana = { message: { from: dana }, rights: APPROVER };
   test.each([
@@ -155,6 +159,15 @@ describe('cancel', () => {
       '@artemis cancel',
       { jobs: [job(1, 'running')], ruling: { type: 'answer' } },
       'cancel 1',
+    ],
+    ['read after a newer instruction', 'stop', { jobs: [job(1, 'cancelled'), job(101, 'running')] }, 'dealt with'],
+    ['read late, of the older one', 'stop', { jobs: [job(1, 'running'), job(101, 'queued')] }, 'cancel 1'],
+    ['answered before its job was read', 'stop', { priorPosts: [refusal], jobs: [job(1, 'queued')] }, 'cancel 1'],
+    [
+      'answered as a new post',
+      '@artemis stop',
+      { message: asPost, priorPosts: [refusal], elsewhere: [job(1, 'running')] },
+      'dealt with',
     ],
     ['of a long answer', 'cancel', { jobs: [job(1, 'done')], posting: job(1, 'done') }, 'cancel the rest'],
   ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
@@ -221,6 +234,10 @@ describe('steering', () => {
     ['a yes that is said again', 'Approved, lgtm ✅', { ...approver, jobs: [job(1, 'parked')] }, 'not for us'],
     ['a go-ahead', 'go ahead!', { ...approver, jobs: running }, 'not for us'],
     ['the same, after a correction', 'go ahead', { ...approver, jobs: [job(1, 'running', { remarks })] }, 'steer 1'],
+    ['a yes to a question of running work', 'ok', { jobs: [job(1, 'running', { asksBack: true })] }, 'steer 1'],
+    ['thanks for that question', 'thanks', { jobs: [job(1, 'running', { asksBack: true })] }, 'not for us'],
+    ['a package’s name', '@types/node is the wrong one', { jobs: running }, 'steer 1'],
+    ['a word to two others', '@Kim/Dana have a look', { jobs: running }, 'not for us'],
     ['the asker, after another’s retry', 'use v3', { jobs: retried }, 'steer 2'],
     ['their stop', 'stop', { jobs: retried }, 'cancel 2'],
     ['a bystander’s stop', '@artemis stop', { message: { from: kim }, jobs: retried }, 'refuse not-theirs'],
@@ -319,6 +336,10 @@ describe('after a question of the agent’s', () => {
     ['praise and thanks', 'Perfect, thank you!', {}, 'not for us'],
     ['a yes and thanks', 'ok, thanks', {}, 'submit'],
     ['"try again"', 'try again', {}, 'submit'],
+    ['"stop it"', 'Stop it please', {}, 'submit'],
+    ['"never mind"', 'oh, never mind', {}, 'refuse nothing-to-cancel'],
+    ['"cancel"', '@artemis cancel!', {}, 'refuse nothing-to-cancel'],
+    ['a package’s name', '@azure/identity', {}, 'submit'],
     ['what was written before it showed', 'staging', { at: 40 }, 'not for us'],
     ['a snippet alone', '', { quotes: [{ kind: 'snippet' }] }, 'submit'],
   ])('%s', (_, html, message, expected) => expect(outcome(html, { ...asking, message })).toBe(expected));

@@ -318,6 +318,12 @@ describe('the agent also gets', () => {
     expect(text).not.toContain('Port 80');
   });
 
+  test('another presence’s answer since its last turn, but not its own', async () => {
+    const answer = (n, name) => message(n, RAVI, `<p>So says ${name}</p><p>🤖 ${name} · AI agent · a.abcd123${n}</p>`);
+    const { text } = await prompt(asking(), [answer(6, 'artemis'), answer(7, 'apollo')], 5);
+    expect(text.match(/So says \w+/g)).toEqual(['So says apollo']);
+  });
+
   test('its own earlier answer as a bot, in a new session', async () => {
     const answer = message(2, FLOW, '<p>Forty-two</p><p>🤖 artemis · AI agent · a.abcd1234</p>');
     expect(await prompt(asking(), [answer])).toMatchObject({

@@ -183,6 +183,20 @@ test('a bot does not run a finished instruction that is edited a month later', a
   expect(ran(world, 'hello')).toBe(1);
 });
 
+test('a bot does not run a finished instruction that is edited after its records were lost', async () => {
+  const world = await botOnline();
+  const message = world.bot.mention('helo');
+  await world.post(message, 'You said');
+  await world.settle();
+  await world.daemon.stop();
+  rmSync(world.state(), { recursive: true });
+  await world.start();
+  await world.settle();
+  world.sim.edit(message, '@artemis hello');
+  await world.settle();
+  expect([ran(world, 'helo'), ran(world, 'hello')]).toEqual([1, 0]);
+});
+
 test.skipIf(process.platform === 'win32').each([2 * HOUR, -2 * HOUR, 42 * DAY])(
   'a bot goes on when its clock is set by %i ms, and after a restart too',
   async (stepMs) => {

@@ -6,6 +6,7 @@ import { withoutHandle } from '../../teams/text/handle.ts';
 import { type Input, isAskedBy, type Job, plainInput, sourceOf } from '../jobs/jobs.ts';
 import { type Schedule, schedulesAbout } from '../schedules/schedules.ts';
 import type { Task } from '../tasks/tasks.ts';
+import { writtenAt } from './cursors.ts';
 import type { Action, Facts } from './decide.ts';
 
 export type CommandName =
@@ -84,7 +85,7 @@ export function taskCommandIn(message: Message, { name, task }: Facts): Extract<
 
 const isReply = ({ id, address }: Message): boolean => address.kind === 'channel' && address.threadId !== id;
 
-/** The chat command that a message consists of. The handle alone asks for help, but in a reply it points at the thread. */
+/** The chat command that a message consists of. In a reply, the handle alone or "can you help?" points at the thread. */
 export function commandIn(message: Message, name: string): CommandName | null {
   const { text, subject, quotes, images, unreadable } = message;
   if (text.length > 100) return null;
@@ -92,7 +93,8 @@ export function commandIn(message: Message, name: string): CommandName | null {
   if (MODEL.test(withoutHandle(text, name))) return 'model';
   const bare =
     !isReply(message) && !subject && !quotes.length && !images.length && !unreadable.length && !message.files;
-  return WORDINGS.find(([, wording]) => wording.test(words))?.[0] ?? (words === '' && bare ? 'help' : null);
+  const command = words === '' ? 'help' : WORDINGS.find(([, wording]) => wording.test(words))?.[0];
+  return command === 'help' && words !== 'help' && !bare ? null : (command ?? null);
 }
 
 export function decideModel({ text }: Written, { name, rights }: Facts): Action {
@@ -119,12 +121,15 @@ export function decideCancel(message: Written, { thread, live, rights, posting, 
   const started = (job: Job): boolean => job.state !== 'queued';
   // Only a new post reaches into other threads, and then for one job.
   const here = isReply(message) || isPersonal(message.address) || (isShared(message.address) && thread.length > 0);
-  const candidates = here
+  const unended = here
     ? thread.filter(({ endedAt }) => endedAt === null).toReversed()
     : [
         ...live.filter(({ state }) => state === 'running'),
         ...live.filter((job) => job.state !== 'running' && theirs(job)),
       ];
+  // A stop that is read late does not mean what was asked after it.
+  const candidates = unended.filter(({ origin }) => (origin.message?.createdAt ?? 0) <= writtenAt(message));
+  if (unended.length && !candidates.length) return { type: 'ignore', taken: true };
   if (!candidates.length) {
     const rest = posting && (theirs(posting) || rights.approves);
     return rest

@@ -84,13 +84,10 @@ export class Cursors {
     );
   }
 
-  /** Makes a message new again, unless it was taken. */
-  reconsider({ address, id }: Message): void {
-    this.store.run(
-      'DELETE FROM seen WHERE conversation = ? AND message_id = ? AND NOT taken',
-      conversationOf(address),
-      id,
-    );
+  /** Makes a message new again. */
+  reconsider({ address, id }: Message, evenIfTaken: boolean): void {
+    const sql = 'DELETE FROM seen WHERE conversation = ? AND message_id = ? AND (? OR NOT taken)';
+    this.store.run(sql, conversationOf(address), id, Number(evenIfTaken));
   }
 
   /**

@@ -86,6 +86,8 @@ const PLEASANTRY =
 const ASSENT = /👍|✅|\b(ok|okay|approved|lgtm)\b/i;
 const THANKS = /\b(thanks|thank you|thx|ty|cheers)\b/i;
 const GO_AHEAD = /^(yes|go ahead|yes,? go ahead)[\s.!]*$/i;
+/** To a question of the agent's, these mean that no answer will come. */
+const NO_ANSWER = /never ?mind|nvm|forget it|^\W*cancel\W*$/i;
 /** An approver has these even where they may not instruct. */
 const FOR_APPROVERS: CommandName[] = ['cancel', 'schedules', 'unschedule', 'usage', 'model'];
 const NOT_FOR_US: Action = { type: 'ignore', taken: false };
@@ -117,9 +119,19 @@ export function decide(message: Written, facts: Facts): Action {
   if (isAbandoned(facts)) return { type: 'defer', reason: 'records-lost', retryable: !commandIn(message, name) };
   if (seen === 'past') return DEALT_WITH;
   const action = decideNew(message, facts);
-  // A schedule that is still there after its removal was answered has come back with a restored database.
-  const removes = action.type === 'command' && action.command.name === 'unschedule';
-  return priorPosts.length && !removes ? DEALT_WITH : action;
+  return priorPosts.length && !isStillDue(action, facts) ? DEALT_WITH : action;
+}
+
+/**
+ * Whether a command must be carried out although it has been answered. Its schedule may have come back with a restored
+ * database, and the instruction that it cancels may have been read after it.
+ */
+function isStillDue(action: Action, { thread }: Facts): boolean {
+  if (action.type !== 'command') return false;
+  const { command } = action;
+  return (
+    command.name === 'unschedule' || (command.name === 'cancel' && command.jobs.some((job) => thread.includes(job)))
+  );
 }
 
 function decideNew(message: Written, facts: Facts): Action {
@@ -127,8 +139,7 @@ function decideNew(message: Written, facts: Facts): Action {
   const mentioned = mentionsUs(message, name);
   const { involved, corrects, revises, followsUp } = bearingOf(message, facts);
   const words = withoutHandle(message.text, name);
-  // After a correction such as "wait", a go-ahead has something to say.
-  if (corrects && (PLEASANTRY.test(words) || (GO_AHEAD.test(words) && !corrects.remarks.length))) return NOT_FOR_US;
+  if (corrects && addsNothing(words, corrects)) return NOT_FOR_US;
   const ofTask = (mentioned || involved || rights.approves) && taskCommandIn(message, facts);
   if (ofTask && (rights.instructs || rights.approves)) {
     return ofTask.name === 'undo' && !rights.approves ? refuse('approvers-undo') : { type: 'command', command: ofTask };
@@ -149,12 +160,11 @@ function decideNew(message: Written, facts: Facts): Action {
   if (!rights.instructs && !(rights.approves && (command ? FOR_APPROVERS.includes(command) : atWork))) {
     return rights.unchecked ? { type: 'defer', reason: 'unchecked', retryable: !word && !tooLong } : refuse('outsider');
   }
-  if (command === 'cancel') return decideCancel(message, facts);
-  if (command === 'retry') {
-    const action = decideRetry(thread);
-    // The agent may have asked whether it should try again.
-    const isAnswer = action.type === 'refuse' && action.reason === 'nothing-to-retry' && followsUp;
-    return isAnswer ? { type: 'submit' } : action;
+  if (command === 'cancel' || command === 'retry') {
+    const action = command === 'cancel' ? decideCancel(message, facts) : decideRetry(thread);
+    // The agent may have asked whether it should try again, or stop a server.
+    const isMoot = action.type === 'refuse' && ['nothing-to-cancel', 'nothing-to-retry'].includes(action.reason);
+    return isMoot && followsUp && rights.instructs && !NO_ANSWER.test(words) ? { type: 'submit' } : action;
   }
   if (command === 'model') return decideModel(message, facts);
   if (command === 'unschedule') return decideUnschedule(message, facts);
@@ -162,6 +172,13 @@ function decideNew(message: Written, facts: Facts): Action {
   if (tooLong) return refuse('too-long');
   return corrects ? { type: 'steer', job: corrects } : { type: 'submit' };
 }
+
+/** Whether a reply would tell a job nothing. After its question, or a correction such as "wait", a go-ahead does. */
+function addsNothing(words: string, { asksBack, remarks }: Job): boolean {
+  return asksBack ? isOnlyThanks(words) : PLEASANTRY.test(words) || (GO_AHEAD.test(words) && !remarks.length);
+}
+
+const isOnlyThanks = (words: string): boolean => PLEASANTRY.test(words) && THANKS.test(words) && !ASSENT.test(words);
 
 /** How a message bears on the work in its thread. */
 interface Bearing {
@@ -179,7 +196,8 @@ function bearingOf(message: Written, facts: Facts): Bearing {
   const { name, rights, thread, reviewedSince = Infinity } = facts;
   const { author, createdAt, prose, text, files, unreadable, quotes } = message;
   const involved = thread.some((job) => job.askedAt <= createdAt && job.asker.id === author.id);
-  const toOthers = /^\s*[@＠]/.test(prose) && !opensWithHandle(prose, name);
+  // `@types/node` is a package.
+  const toOthers = /^\s*[@＠](?![a-z\d-]+\/[a-z])/.test(prose) && !opensWithHandle(prose, name);
   const isEmpty = !(text || files || unreadable.length || quotes.some(({ kind }) => kind));
   if (toOthers || isEmpty) return { involved, revises: false, followsUp: false };
   const hasContent = !PLEASANTRY.test(text);
@@ -239,8 +257,7 @@ function missedItsJob(message: Written, facts: Facts): boolean {
 }
 
 function answersQuestion({ createdAt, text }: Written, { question }: Facts): boolean {
-  const onlyThanks = PLEASANTRY.test(text) && THANKS.test(text) && !ASSENT.test(text);
-  return question !== null && createdAt >= question.at && !onlyThanks;
+  return question !== null && createdAt >= question.at && !isOnlyThanks(text);
 }
 
 /** Acknowledged before this database began, and never ended. One acknowledged since is another machine's to finish. */

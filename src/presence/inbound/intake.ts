@@ -9,6 +9,7 @@ import { isAskedBy, type Job } from '../jobs/jobs.ts';
 import type { Rights } from './access.ts';
 import { type ApplyParts, apply, withdraw } from './apply.ts';
 import { threadOf } from './chats.ts';
+import { commandIn } from './commands.ts';
 import { Cursors, type Mark, readWatermark, type StoredCursor, writeWatermark } from './cursors.ts';
 import { decide, type Facts, mentionsUs } from './decide.ts';
 import { lookUp, type Reading, reconcile, trusted } from './reading.ts';
@@ -87,10 +88,10 @@ export class Intake implements Listener {
       (direct || this.chats.includes(conversation) || this.channels.some((one) => one.channelId === conversation));
     const messages = events.flatMap((event) => (event.type === 'message' ? event.message : []));
     const cursor = this.#cursors.get(conversation) ?? this.#firstCursor(batch, direct);
-    // A correction that came before its instruction, as after a lost push, was not for us then.
+    // A correction or a stop that came before its instruction, as after a lost push, had nothing to act on then.
     const instructions = messages.filter((one) => one.author && !one.signature && mentionsUs(one, config.name));
     for (const reply of this.#cursors.readBefore(instructions, listening ? messages : [], cursor.floor)) {
-      await store.whenWritable(() => this.#cursors.reconsider(reply));
+      await store.whenWritable(() => this.#cursors.reconsider(reply, commandIn(reply, config.name) === 'cancel'));
     }
     const reading = await lookUp(this.parts, this.#cursors, listening ? messages : [], cursor);
 

@@ -1,5 +1,6 @@
 import { explain } from '../../runtime/problem.ts';
-import { addressKey } from '../../teams/address.ts';
+import { addressKey, conversationOf } from '../../teams/address.ts';
+import { asTeamsError } from '../../teams/errors.ts';
 import type { Message, Person } from '../../teams/message.ts';
 import type { Teams } from '../../teams/teams.ts';
 import type { Ending, Job } from '../jobs/jobs.ts';
@@ -10,7 +11,7 @@ import { mentionsUs } from './decide.ts';
 import { PriorPosts } from './prior-posts.ts';
 import { type Match, triggerFor } from './triggers.ts';
 
-type Parts = Pick<ApplyParts, 'config' | 'queue' | 'outbox'> & { teams: Pick<Teams, 'directory'> };
+type Parts = Pick<ApplyParts, 'config' | 'queue' | 'outbox'> & { teams: Pick<Teams, 'source' | 'directory'> };
 
 /** What has been looked up for one batch. */
 export interface Reading {
@@ -28,12 +29,10 @@ export interface Reading {
 const ENDING_BY_POST: Record<string, Ending> = { answer: 'done', failure: 'failed', reply: 'cancelled' };
 
 /** The look-ups come before a batch is stored, because a transaction cannot wait. */
-export async function lookUp(
-  { config, teams, queue, outbox }: Parts,
-  cursors: Cursors,
-  messages: Message[],
-  cursor: StoredCursor,
-): Promise<Reading> {
+export async function lookUp(parts: Parts, cursors: Cursors, heard: Message[], cursor: StoredCursor): Promise<Reading> {
+  const { config, teams, queue, outbox } = parts;
+  const isFresh = (message: Message): boolean => ['new', 'edited'].includes(cursors.stateOf(message, cursor.floor));
+  const messages = [...(await postsAroundEdits(parts, heard, isFresh)), ...heard];
   const prior = new PriorPosts(messages, config.name);
   const isRecorded = ({ signature }: Message): boolean => signature !== null && outbox.sent(signature.key);
   // A reply may come in the same batch as its instruction, whose job does not exist yet.
@@ -43,7 +42,7 @@ export async function lookUp(
   const isForUs = (message: Message): boolean => {
     const thread = addressKey(message.address);
     if (!hasWork.has(thread)) hasWork.set(thread, queue.jobs.inThread(message.address).length > 0);
-    return Boolean(hasWork.get(thread)) && ['new', 'edited'].includes(cursors.stateOf(message, cursor.floor));
+    return Boolean(hasWork.get(thread)) && isFresh(message);
   };
   const rights = new Map<string, Rights>();
   const ours = new Set(prior.ours);
@@ -71,6 +70,25 @@ export async function lookUp(
   const owner = triggered.size ? await ownerOf(config, teams.directory) : '';
   const unrecorded = trusted(prior.ours, rights).filter((post) => !isRecorded(post));
   return { cursor, prior, rights, unrecorded, triggered, owner };
+}
+
+/** An edit may come without its thread. If we have no job for it, only our posts there show whether it has ever run. */
+async function postsAroundEdits(
+  { config, teams, queue }: Parts,
+  heard: Message[],
+  isFresh: (message: Message) => boolean,
+): Promise<Message[]> {
+  const posts = new Map<string, Message>();
+  for (const message of heard) {
+    const { id, address, editedAt, signature } = message;
+    if (!editedAt || signature || !mentionsUs(message, config.name) || !isFresh(message)) continue;
+    if (queue.jobs.askedBy(conversationOf(address), id)) continue;
+    const thread = await teams.source.thread(address).catch(asTeamsError);
+    for (const post of thread instanceof Error ? [] : new PriorPosts(thread, config.name).about(id))
+      posts.set(post.id, post);
+  }
+  for (const { id } of heard) posts.delete(id);
+  return [...posts.values()];
 }
 
 /** A database that was restored from a copy lacks its last posts, and the threads show what really became of its `jobs`. */

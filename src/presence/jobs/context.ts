@@ -83,7 +83,9 @@ export async function promptFor(
     : [source, ...job.remarks.map(({ message }) => message)];
   quotations.files.push(...(await unpushedFiles(teams.source, job, written, thread)));
   const quotedIds = input.quotes.map(({ messageId }) => messageId);
-  const unseen = thread.filter((one) => !quotedIds.includes(one.id) && isUnseen(outbox, one, job, before?.askedAt));
+  const unseen = thread.filter(
+    (one) => !quotedIds.includes(one.id) && isUnseen(outbox, config.name, one, job, before?.askedAt),
+  );
   const discussion = await discussionIn(unseen, quotations, config.name, before?.askedAt);
   const images = await fetchImages(teams.source, quotations, takesImages);
   const files = quotations.files.length
@@ -173,7 +175,13 @@ async function attachedTo({ input }: Job, thread: Message[], quotations: Quotati
 }
 
 /** `since`: when the session last worked in this thread, if ever. */
-function isUnseen(outbox: Pick<Outbox, 'wrote'>, message: Message, job: Job, since: number | undefined): boolean {
+function isUnseen(
+  outbox: Pick<Outbox, 'wrote'>,
+  name: string,
+  message: Message,
+  job: Job,
+  since: number | undefined,
+): boolean {
   if (
     [sourceOf(job), job.origin.message, ...job.remarks.map((one) => one.message)].some(
       (one) => one?.id === message.id,
@@ -183,7 +191,8 @@ function isUnseen(outbox: Pick<Outbox, 'wrote'>, message: Message, job: Job, sin
     return false;
   if ((message.editedAt ?? message.createdAt) <= (since ?? 0)) return false;
   // A session that has worked here knows its own answers.
-  if (outbox.wrote(message) && !isRoot(message)) return message.signature?.kind === 'answer' && since === undefined;
+  const isKnown = since !== undefined && message.signature?.name === name;
+  if (outbox.wrote(message) && !isRoot(message)) return message.signature?.kind === 'answer' && !isKnown;
   return Boolean(
     message.text || message.subject || message.quotes.length || message.files || message.unreadable.length,
   );

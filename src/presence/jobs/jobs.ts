@@ -82,7 +82,7 @@ export interface Job extends NewJob {
   /** The posts that began and ended it. */
   acknowledgment: number | null;
   ending: number | null;
-  /** Its answer asked a question, so the next reply needs no mention. */
+  /** The agent has asked a question, so the next reply needs no mention. */
   asksBack: boolean;
   /** Its author deleted it, or edited the instruction away, so nobody can retry it. */
   withdrawn: boolean;

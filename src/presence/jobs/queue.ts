@@ -155,7 +155,7 @@ export class Queue {
       const options = { about: job.origin.message?.id, ifThreadDeleted: withoutThread(job) };
       const ending = post && outbox.add(job.address, post, options);
       this.acknowledgments.show(job, { is: 'ended', ending: state, tookMs: job.startedAt && now() - job.startedAt });
-      return this.jobs.update(job, { state, ending, awaiting: null, endedAt: now() });
+      return this.jobs.update(job, { state, ending, awaiting: null, asksBack: false, endedAt: now() });
     });
     log(`Job ${job.id} ended: ${state}`);
     return ended;
@@ -181,7 +181,7 @@ export class Queue {
   steer(which: Job, remark: Omit<Remark, 'delivered'>): void {
     const job = this.jobs.current(which) ?? which;
     const others = job.remarks.filter((one) => one.delivered || !one.message || one.message.id !== remark.message?.id);
-    this.jobs.update(job, { remarks: [...others, { ...remark, delivered: false }] });
+    this.jobs.update(job, { remarks: [...others, { ...remark, delivered: false }], asksBack: false });
   }
 
   /** Frees a job's session while it waits for its request. Returns whether it has one to wait for. */

@@ -91,6 +91,10 @@ export async function runTurn(
     void notices.push(
       store.whenWritable(() => outbox.add(started.address, { kind: 'notice', blocks, mentions }, { about, once })),
     );
+  /** For what the agent says before or after its answer. A question there waits for a reply too. */
+  const expectReplyTo = (said: string): void => {
+    if (asksBack(said)) notices.push(store.whenWritable(() => queue.jobs.update(started, { asksBack: true })));
+  };
   const offered = [...(setting.tools ?? []), attachFile(parts, started, signal), schedule(parts, started)];
   let session: OpenSession | undefined;
 
@@ -137,9 +141,15 @@ export async function runTurn(
       ranUnasked: (permission) => approvals.ranUnasked(permission),
       permit: (permission, over) => approvals.permit(permission, over),
       othersWait: () => queue.heldUpSince(started) !== undefined,
-      interim: (said) => notify([...blocksOf(said), text('⏳ A command that I started is still running.')]),
+      interim(said) {
+        notify([...blocksOf(said), text('⏳ A command that I started is still running.')]);
+        expectReplyTo(said);
+      },
       overtaken: (said) => notify(blocksOf(said)),
-      lateNews: (said) => notify(blocksOf(said), [started.asker]),
+      lateNews(said) {
+        notify(blocksOf(said), [started.asker]);
+        expectReplyTo(said);
+      },
       steering: { pending: () => undelivered(job()).length > 0, take: () => nextPrompt(session as OpenSession, true) },
       async prompt(opened) {
         const resumed = !opened.lost && (session !== undefined || started.sessionId !== null);
