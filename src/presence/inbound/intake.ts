@@ -91,7 +91,8 @@ export class Intake implements Listener {
     // A correction or a stop that came before its instruction, as after a lost push, had nothing to act on then.
     const instructions = messages.filter((one) => one.author && !one.signature && mentionsUs(one, config.name));
     for (const reply of this.#cursors.readBefore(instructions, listening ? messages : [], cursor.floor)) {
-      await store.whenWritable(() => this.#cursors.reconsider(reply, commandIn(reply, config.name) === 'cancel'));
+      const stopsItsThread = reply.address.kind === 'channel' && commandIn(reply, config.name) === 'cancel';
+      await store.whenWritable(() => this.#cursors.reconsider(reply, stopsItsThread));
     }
     const reading = await lookUp(this.parts, this.#cursors, listening ? messages : [], cursor);
 
