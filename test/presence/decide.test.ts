@@ -343,6 +343,9 @@ describe('after a question of the agent’s', () => {
     ['what was written before it showed', 'staging', { at: 40 }, 'not for us'],
     ['a snippet alone', '', { quotes: [{ kind: 'snippet' }] }, 'submit'],
   ])('%s', (_, html, message, expected) => expect(outcome(html, { ...asking, message })).toBe(expected));
+
+  test('"stop it" under a schedule', () =>
+    expect(outcome('stop it', { ...asking, schedules: [{ address: thread }] })).toBe('refuse nothing-to-cancel'));
 });
 
 describe('in a task’s thread', () => {

@@ -4,7 +4,7 @@ import { isPersonal } from '../../teams/address.ts';
 import type { Message, Written } from '../../teams/message.ts';
 import { isAddressed, opensWithHandle, withoutHandle } from '../../teams/text/handle.ts';
 import { isAskedBy, type Job, ownWordsOf, sourceOf } from '../jobs/jobs.ts';
-import type { Schedule } from '../schedules/schedules.ts';
+import { type Schedule, schedulesAbout } from '../schedules/schedules.ts';
 import type { Task } from '../tasks/tasks.ts';
 import type { Rights } from './access.ts';
 import {
@@ -163,14 +163,21 @@ function decideNew(message: Written, facts: Facts): Action {
   if (command === 'cancel' || command === 'retry') {
     const action = command === 'cancel' ? decideCancel(message, facts) : decideRetry(thread);
     // The agent may have asked whether it should try again, or stop a server.
-    const isMoot = action.type === 'refuse' && ['nothing-to-cancel', 'nothing-to-retry'].includes(action.reason);
-    return isMoot && followsUp && rights.instructs && !NO_ANSWER.test(words) ? { type: 'submit' } : action;
+    const isAnswer = followsUp && rights.instructs && !NO_ANSWER.test(words) && isMoot(action, message, facts);
+    return isAnswer ? { type: 'submit' } : action;
   }
   if (command === 'model') return decideModel(message, facts);
   if (command === 'unschedule') return decideUnschedule(message, facts);
   if (command) return { type: 'command', command: { name: command } };
   if (tooLong) return refuse('too-long');
   return corrects ? { type: 'steer', job: corrects } : { type: 'submit' };
+}
+
+/** Whether a `cancel` or `retry` has nothing of ours to act on. Under a schedule, a stop is told how to remove that. */
+function isMoot(action: Action, { address }: Written, { schedules = [], thread }: Facts): boolean {
+  if (action.type !== 'refuse') return false;
+  if (action.reason === 'nothing-to-cancel') return !schedulesAbout(schedules, address, thread).length;
+  return action.reason === 'nothing-to-retry';
 }
 
 /** Whether a reply would tell a job nothing. After its question, or a correction such as "wait", a go-ahead does. */
