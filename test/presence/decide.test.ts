@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import { Cursors } from '../../src/presence/inbound/cursors.ts';
 import { decide } from '../../src/presence/inbound/decide.ts';
 import { PriorPosts } from '../../src/presence/inbound/prior-posts.ts';
 import { acknowledgment } from '../../src/presence/jobs/acknowledgments.ts';
 import { asksBack } from '../../src/presence/jobs/answer.ts';
+import { Store } from '../../src/store/store.ts';
 import { digest } from '../../src/teams/text/signature.ts';
 import { dana, kim, ravi, said, thread } from '../support/messages.ts';
 
@@ -109,6 +111,16 @@ describe('what the thread and the database already know', () => {
   ])('%s', (_, facts, expected) => expect(outcome('@artemis run', facts)).toBe(expected));
 });
 
+test.each([
+  ['dated a little later', { createdAt: 100_040 }, 'known'],
+  ['dated a little earlier', { createdAt: 99_960 }, 'known'],
+  ['edited', { editedAt: 100_040 }, 'edited'],
+])('a message that comes again, %s', (_, changes, state) => {
+  const cursors = new Cursors(new Store('', { inMemory: true }));
+  cursors.markSeen(said('use v2'), true);
+  expect(cursors.stateOf(said('use v2', changes), 0)).toBe(state);
+});
+
 describe('commands', () => {
   test.each([
     ['<p>@artemis&nbsp;</p>', { message: asPost }, 'help'],
@@ -202,7 +214,7 @@ describe('stop, in people’s words', () => {
 describe('steering', () => {
   const running = [job(1, 'running')];
   const approver = { message: { from: dana }, rights: APPROVER };
-  const remarks = [{ message: { id: 'm' } }];
+  const remarks = [{ message: { id: 'm' }, input: { text: 'use v2', images: [] } }];
   const retried = [job(1, 'failed'), job(2, 'running', { asker: dana, origin: { type: 'retry', of: 1 } })];
   test.each([
     ['the asker', 'no, use the other API', { jobs: running }, 'steer 1'],
@@ -250,12 +262,8 @@ describe('steering', () => {
     ['what was written before the instruction', 'hm', { message: { at: 0 }, jobs: running }, 'not for us'],
     ['status', 'status?', { jobs: running }, 'status'],
     ['an edit of a correction', 'use v3', { seen: 'edited', jobs: [job(1, 'running', { remarks })] }, 'steer 1'],
-    [
-      'the same, after the end',
-      '@artemis use v3',
-      { seen: 'edited', jobs: [job(1, 'done', { remarks })] },
-      'dealt with',
-    ],
+    ['that edit, heard again', 'use v2', { seen: 'edited', jobs: [job(1, 'running', { remarks })] }, 'dealt with'],
+    ['an edit after the end', '@artemis use v3', { seen: 'edited', jobs: [job(1, 'done', { remarks })] }, 'dealt with'],
   ])('%s', (_, html, facts, expected) => expect(outcome(html, facts)).toBe(expected));
 });
 

@@ -59,7 +59,8 @@ export class Cursors {
       ...[conversationOf(message.address), message.id],
     );
     if (!seen) return writtenAt(message) > floor ? 'new' : 'past';
-    if (writtenAt(message) <= seen.at) return 'known';
+    // A push and Graph may date one message a little apart.
+    if (!message.editedAt || writtenAt(message) <= seen.at) return 'known';
     return seen.taken ? 'edited' : 'new';
   }
 

@@ -109,8 +109,7 @@ export function decide(message: Written, facts: Facts): Action {
   if (seen === 'known') return DEALT_WITH;
   if (seen === 'edited') {
     const corrected = facts.thread.find(({ remarks }) => remarks.some((one) => one.message?.id === message.id));
-    if (corrected)
-      return corrected.state !== 'done' && !commandIn(message, name) ? { type: 'steer', job: corrected } : DEALT_WITH;
+    if (corrected) return rewords(message, corrected, name) ? { type: 'steer', job: corrected } : DEALT_WITH;
     // It may hold an instruction for the first time, as when the handle was sent too early.
     const asked = facts.thread.some(({ origin }) => origin.message?.id === message.id);
     const acknowledged = priorPosts.some(({ signature }) => signature?.kind === 'acknowledgment');
@@ -239,6 +238,13 @@ function decideEdit(message: Written, job: Job, facts: Facts): Action {
   if (isAddressed(ownWordsOf(job), facts.name) && !instructs) return { type: 'amend', job, change: 'withdrawn' };
   const tooLong = wordsOf(message, facts.name).length > MAX_INSTRUCTION_LENGTH;
   return { type: 'amend', job, change: tooLong ? 'too-long' : 'reworded' };
+}
+
+/** Whether an edited correction has news for its job. A bot hears of one edit twice, from the push and from Graph. */
+function rewords(message: Written, { state, remarks }: Job, name: string): boolean {
+  const last = remarks.findLast((one) => one.message?.id === message.id)?.input;
+  const isSame = last?.text === wordsOf(message, name) && last.images.length === message.images.length;
+  return state !== 'done' && !isSame && !commandIn(message, name);
 }
 
 /** The jobs that had not ended when a reply was written, and that its author may correct. */
