@@ -5,7 +5,7 @@ import { addAbortSignal, pipeline, Readable } from 'node:stream';
 import { constants, createGunzip } from 'node:zlib';
 import { proxyAgentFor } from './proxy.ts';
 
-// Not Node's `fetch`, which costs the daemon 9 MB and twice the work for each call.
+// Not Node's `fetch`, which takes more memory, and more work for each call.
 
 export interface HttpRequest {
   method?: string;
